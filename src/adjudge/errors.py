@@ -1,0 +1,52 @@
+"""The errors that adjudge raises."""
+
+from __future__ import annotations
+
+import importlib.util
+
+from adjudge.usage import Usage
+
+
+class AdjudgeError(Exception):
+    """The base of every error below."""
+
+
+class InputError(AdjudgeError, ValueError):
+    """Bad usage or input. The message says what to change."""
+
+
+class MissingFieldError(InputError):
+    """A case lacks a field that a metric needs."""
+
+
+class DeclinedError(InputError):
+    """The judge can't be trusted with this metric or this text."""
+
+
+class MissingExtraError(AdjudgeError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class JudgeError(AdjudgeError):
+    """The judge gave no usable answer, after any retries."""
+
+    fatal = False
+    """Later calls would fail too (a bad key, spent quota), so a run stops."""
+    usage = Usage()
+    """What the failed attempts cost."""
+
+
+def require(extra: str, *modules: str) -> None:
+    """Name the install command unless all these modules can be imported."""
+    for module in modules:
+        try:
+            found = importlib.util.find_spec(module) is not None
+        except ModuleNotFoundError:  # A dotted name whose parent is missing.
+            found = False
+        if not found:
+            raise MissingExtraError(f"This needs {module}. Run: pip install 'adjudge[{extra}]'")
+
+
+def describe(error: BaseException) -> str:
+    """One line for a result's `error`. Others' errors need their type to make sense."""
+    return str(error) if isinstance(error, AdjudgeError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,79 @@
+"""The plain chat layer below questions: a request, a reply, and the ways that a call fails."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from adjudge.errors import JudgeError
+from adjudge.images import MLLMImage
+from adjudge.usage import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str | Sequence[str | MLLMImage]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChatRequest:
+    messages: Sequence[Message]
+    schema: Mapping[str, Any] | None = None
+    """A JSON schema for the reply. If a server can't enforce it, it is put in the prompt."""
+    top_logprobs: int = 0
+    temperature: float | None = None
+    max_tokens: int | None = None
+    """This and the three above are our wishes: adapted or dropped where a server refuses."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    """The caller's own fields, in OpenAI's spelling. Never dropped in silence."""
+    lasting: bool = False
+    """Cache the reply with no expiry, and share it between repeats."""
+
+    @property
+    def has_images(self) -> bool:
+        parts = (part for m in self.messages if not isinstance(m.content, str) for part in m.content)
+        return any(isinstance(part, MLLMImage) for part in parts)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChatReply:
+    text: str
+    model: str
+    """As the reply names it, else as it was asked for."""
+    finish: Literal["stop", "length", "tool_calls"] = "stop"
+    logprobs: Sequence[Mapping[str, Any]] | None = None
+    """In OpenAI's shape: `token`, `logprob` and `top_logprobs` for each token."""
+    tool_calls: Sequence[Mapping[str, Any]] = ()
+    """In OpenAI's shape. Only a caller that passes `tools` gets any."""
+    usage: Usage = field(default_factory=Usage)
+    notes: tuple[str, ...] = ()
+
+
+class BadReplyError(JudgeError):
+    """The reply is not a valid answer. It is worth asking again."""
+
+
+class TruncatedError(BadReplyError):
+    """The reply was cut off. It is worth asking again with a larger cap."""
+
+
+class TransientError(JudgeError):
+    """A lost connection, a time-out or a server's fault. It is worth trying again."""
+
+    retry_after: float | None = None
+
+
+class ThrottledError(TransientError):
+    """The endpoint asks for fewer requests."""
+
+
+class RejectedError(JudgeError):
+    """This judge will never take this request: it is too long, filtered or malformed."""
+
+
+class AccessError(JudgeError):
+    """A bad key, an unknown model, or spent quota or budget."""
+
+    fatal = True

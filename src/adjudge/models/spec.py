@@ -1,0 +1,79 @@
+"""Find the judge that a `model=` argument names."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from adjudge.errors import InputError
+from adjudge.lazy import load
+from adjudge.questions import Judge
+
+if TYPE_CHECKING:
+    from adjudge.models.llm import LLM
+
+PROVIDERS = {
+    "openai": "OpenAIModel",
+    "azure": "AzureOpenAIModel",
+    "anthropic": "AnthropicModel",
+    "gemini": "GeminiModel",
+    "xai": "GrokModel",
+    "groq": "GroqModel",
+    "openrouter": "OpenRouterModel",
+    "ollama": "OllamaModel",
+    "local": "LocalModel",
+    "embedded": "EmbeddedModel",
+}
+_OTHER_NAMES = {"google": "gemini", "grok": "xai"}
+_BARE_NAMES = {"gpt-": "openai", "claude-": "anthropic", "gemini-": "gemini", "grok-": "xai"}
+
+
+def parse_spec(spec: str) -> tuple[str, str] | None:
+    """The provider and the model's name (empty for the default embedded judge), if it has them."""
+    prefix, _, name = spec.partition(":")
+    provider = _OTHER_NAMES.get(prefix.lower(), prefix.lower())
+    if provider in PROVIDERS and (name or provider == "embedded"):
+        return provider, name
+    return next(((owner, spec) for bare, owner in _BARE_NAMES.items() if spec.startswith(bare)), None)
+
+
+def default_spec() -> str:
+    return os.environ.get("ADJUDGE_MODEL") or "embedded"
+
+
+def resolve_judge(model: Any = None, **settings: Any) -> Judge:
+    """A judge from a spec, a judge, or a user's object. `settings` go to a spec's constructor."""
+    if isinstance(model, Judge):
+        return model
+    if model is not None and not isinstance(model, str):
+        judge: Judge = load("adjudge.models.custom:as_judge")(model)
+        return judge
+    spec = (default_spec() if model is None else model).strip()
+    settings = {name: value for name, value in settings.items() if value is not None}
+    parsed = parse_spec(spec) or (("local", spec) if spec and "base_url" in settings else None)
+    if parsed is None:
+        raise InputError(
+            f"Unknown model {spec!r}. Give `embedded`, a gpt-, claude-, gemini- or grok- name, "
+            f"or `provider:name` with one of: {', '.join(PROVIDERS)}."
+        )
+    provider, name = parsed
+    if provider == "embedded" and settings:
+        raise InputError(
+            f"The embedded judge takes no {' or '.join(settings)}. Name the LLM too, "
+            "as in model='local:my-model' or --model local:my-model."
+        )
+    judge = load(f"adjudge.models:{PROVIDERS[provider]}")(*filter(None, [name]), **settings)
+    return judge
+
+
+def resolve_llm(model: Any = None, **settings: Any) -> LLM:
+    """As `resolve_judge`, for work that needs a model that can write."""
+    from adjudge.models.llm import LLM
+
+    judge = resolve_judge(model, **settings)
+    if not isinstance(judge, LLM):
+        raise InputError(
+            f"This needs an LLM, and {judge.get_model_name()} can't write text. Name one, as in "
+            "model='openai:gpt-6-luna' or --model ollama:qwen3:8b, or set ADJUDGE_MODEL."
+        )
+    return judge

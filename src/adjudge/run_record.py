@@ -1,0 +1,104 @@
+"""A whole run: what was measured, its results and their summary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, Protocol
+
+from adjudge.results import TestResult
+from adjudge.usage import Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MetricDefinition:
+    """Enough to tell whether two runs measured the same thing. It never holds a key."""
+
+    name: str
+    kind: str
+    """The metric's class."""
+    judge: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The constructor's arguments as JSON values, G-Eval's steps among them."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Counts:
+    """How results ended. `scored`, `not_applicable` and `errors` add up to `total`."""
+
+    total: int = 0
+    scored: int = 0
+    passed: int = 0
+    not_applicable: int = 0
+    errors: int = 0
+    pass_rate: float | None = None
+    """Among those scored."""
+
+    def __str__(self) -> str:
+        parts = [f"{self.scored:,} of {self.total:,} scored"]
+        if self.not_applicable:
+            parts.append(f"{self.not_applicable:,} not applicable")
+        if self.errors:
+            parts.append(f"{self.errors:,} error{'s' * (self.errors != 1)}")
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MetricSummary(Counts):
+    mean: float | None = None
+    interval: tuple[float, float] | None = None
+    """A 95% interval for the mean."""
+    unstable: int = 0
+    """Cases whose verdict changed between repeats."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EvaluationResult:
+    """A run. Its JSON export has the same shape."""
+
+    format: int = 1
+    run_id: str
+    started_at: str
+    """In UTC, as ISO 8601."""
+    duration: float = 0.0
+    identifier: str | None = None
+    hyperparameters: Mapping[str, Any] = field(default_factory=dict)
+    metrics: list[MetricDefinition] = field(default_factory=list)
+    summary: dict[str, MetricSummary] = field(default_factory=dict)
+    """By metric name."""
+    cases: Counts = field(default_factory=Counts)
+    usage: Usage = field(default_factory=Usage)
+    known_cost: float = 0.0
+    """The part of the cost that is known: all of it, unless `usage.cost` is `None`."""
+    stopped: str | None = None
+    """Why the run ended early, if it did."""
+    test_results: list[TestResult] = field(default_factory=list, repr=False)
+
+    def passes(self, min_pass_rate: float = 1.0) -> bool:
+        """The gate. An error, an early stop or a run with nothing scored never passes."""
+        if self.stopped or self.cases.errors or self.cases.pass_rate is None:
+            return False
+        return self.cases.pass_rate >= min_pass_rate
+
+    @property
+    def success(self) -> bool:
+        return self.passes()
+
+    def export(self, path: str | PathLike[str]) -> None:
+        """Write the run in the format that the extension names."""
+        from adjudge.report import export
+
+        export(self, path)
+
+
+class Sink(Protocol):
+    """Takes a run's results in input order, as they finish."""
+
+    def open(self, run: EvaluationResult) -> None:
+        """Start, before any work is spent. The run has no results or summary yet."""
+
+    def add(self, result: TestResult) -> None: ...
+
+    def close(self, run: EvaluationResult) -> None:
+        """Finish. Called for an interrupted run too, with `run.stopped` set."""

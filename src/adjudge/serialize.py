@@ -1,0 +1,45 @@
+"""Records to JSON and back. This is the one stored and exported shape."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from adjudge.errors import InputError
+from adjudge.values import plain
+
+T = TypeVar("T")
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def to_json(record: object, *, indent: int | None = None) -> bytes:
+    """UTF-8 JSON. A NaN in a user's metadata becomes null."""
+    return _adapter(record.__class__).dump_json(record, indent=indent, fallback=plain)
+
+
+def from_json(kind: type[T], text: str | bytes) -> T:
+    try:
+        record: T = _adapter(kind).validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"Not a valid {kind.__name__}: {first_problem(error)}") from None
+    return record
+
+
+def convert(kind: Any, value: object, name: str) -> Any:
+    """Check a value from a file or a request against a type, and coerce it."""
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise InputError(f"`{name}`: {first_problem(error)}") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"]))
+    return f"{problem['msg']} (at {place})" if place else problem["msg"]

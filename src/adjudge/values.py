@@ -1,0 +1,92 @@
+"""Turn what users put in a case's fields into text and lists, within the stated limits."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import Any, TypeVar
+
+from adjudge.errors import InputError
+from adjudge.images import MLLMImage
+
+MAX_TEXT = 10_000_000
+MAX_ITEMS = 10_000
+
+R = TypeVar("R")
+
+
+def plain(value: Any) -> Any:
+    """A `default` for `json.dumps`: records as objects, and anything else as its text."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        pairs = ((item.name, getattr(value, item.name)) for item in dataclasses.fields(value))
+        return {name: item for name, item in pairs if item is not None}
+    if isinstance(value, type):
+        return getattr(value, "model_json_schema", lambda: value.__name__)()
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.value if isinstance(value, Enum) else str(value)
+
+
+def to_text(value: Any) -> str:
+    """Text as it is, and structured data as real JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=plain)
+
+
+def as_text(name: str, value: Any) -> str | None:
+    if value is None or (isinstance(value, float) and value != value):  # pandas's missing value
+        return None
+    if isinstance(value, MLLMImage):
+        value = str(value)
+    elif isinstance(value, list) and any(isinstance(part, MLLMImage) for part in value):
+        value = "\n".join(map(str, value))
+    elif not isinstance(value, str | int | float | Mapping | list | tuple) and not (
+        dataclasses.is_dataclass(value) or hasattr(value, "model_dump")
+    ):
+        raise InputError(f"`{name}` must be text or JSON data, not {type(value).__name__}.")
+    text = to_text(value)
+    if len(text) > MAX_TEXT:
+        raise InputError(f"`{name}` has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
+    if not text.isascii():  # Half a surrogate pair can't be sent or stored.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def _as_list(name: str, value: Any) -> list[Any]:
+    single = isinstance(value, str | Mapping) or hasattr(value, "model_dump")
+    items = list(value) if isinstance(value, Iterable) and not single else [value]
+    if len(items) > MAX_ITEMS:
+        raise InputError(f"`{name}` has {len(items):,} items; the limit is {MAX_ITEMS:,}.")
+    return items
+
+
+def as_texts(name: str, value: Any) -> list[str] | None:
+    """A list of texts. One text alone is a list of one, never a list of its letters."""
+    if value is None or (isinstance(value, float) and value != value):
+        return None
+    return [as_text(name, item) or "" for item in _as_list(name, value)]
+
+
+def as_record(name: str, value: Any, kind: type[R]) -> R:
+    """A `kind`, from one, from a mapping, or from another library's object with its fields."""
+    if isinstance(value, kind):
+        return value
+    if not isinstance(value, Mapping):
+        names = [item.name for item in dataclasses.fields(kind)]  # type: ignore[arg-type]
+        value = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    try:
+        return kind(**value)
+    except TypeError as error:
+        cause = str(error).partition("() ")[2] or error
+        raise InputError(f"`{name}` is not a valid {kind.__name__}: {cause}.") from None
+
+
+def as_records(name: str, value: Any, kind: type[R]) -> list[R] | None:
+    if value is None:
+        return None
+    return [as_record(name, item, kind) for item in _as_list(name, value)]
