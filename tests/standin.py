@@ -1,0 +1,436 @@
+"""A loopback server that stands in for OpenAI, Anthropic and Gemini.
+
+    with StandIn() as server:                  # or the `standin` fixture
+        model = LocalModel("m", base_url=server.base_url)
+
+By default it fills the request's JSON schema (the first value of a string enum, the highest of an
+integer enum, two items in an array), and says `SENTENCE` if there is no schema. To script it, set
+`respond` to a function, sync or async, from a `Request` to one of:
+
+    None                                       the default answer
+    "text" or {"some": "json"}                 the model's answer
+    Response(finish="length")                  the default answer, cut off half-way
+    Response(status=429, headers={"retry-after": "1"})
+    Response(status=400, error={"message": "Unsupported", "param": "temperature"})
+    Response(hang=True), Response(drip=0.1), Response(disconnect=True), Response(body=b"<html>")
+
+`server.script(a, b)` gives those answers in turn, then the default. A sync function runs on the
+server's loop, so it must not block. As a process, for benchmarks (`GET /stats` gives counts):
+
+    python tests/standin.py --port 8000 --latency 0.3 --rate 100
+"""
+
+import argparse
+import asyncio
+import collections
+import inspect
+import json
+import math
+import random
+import re
+import threading
+import time
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import web
+
+SENTENCE = "The stand-in gives this answer."
+TOKEN = re.compile(r"\d+|\s?[^\W\d]+|\s+|.", re.DOTALL)
+
+
+def fill(schema, root=None):
+    """A value that fits a JSON schema."""
+    root = root or schema
+    if "$ref" in schema:
+        target = root
+        for step in schema["$ref"].split("/")[1:]:
+            target = target[step]
+        return fill(target, root)
+    if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        return fill(next((o for o in options if o.get("type") != "null"), options[0]), root)
+    if "const" in schema:
+        return schema["const"]
+    if values := schema.get("enum"):
+        return max(values) if all(type(value) is int for value in values) else values[0]
+    kind = schema.get("type", "object" if "properties" in schema else "string")
+    kind = kind[0] if isinstance(kind, list) else kind
+    if kind == "object":
+        return {name: fill(part, root) for name, part in schema.get("properties", {}).items()}
+    if kind == "array":
+        if "prefixItems" in schema:
+            return [fill(part, root) for part in schema["prefixItems"]]
+        count = min(max(2, schema.get("minItems", 0)), schema.get("maxItems", math.inf))
+        return [fill(schema.get("items", {}), root) for _ in range(count)]
+    if kind in ("integer", "number"):
+        return schema.get("maximum", max(1, schema.get("minimum", 1)))
+    return {"boolean": True, "null": None}.get(kind, SENTENCE)
+
+
+def _texts(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for part in value:
+            yield from _texts(part)
+    elif isinstance(value, dict):
+        for name in ("content", "parts", "text"):
+            yield from _texts(value.get(name))
+
+
+@dataclass
+class Request:
+    path: str
+    """With any query."""
+    headers: Mapping[str, str]
+    """Looked up in any letter case."""
+    body: Any
+    """Parsed if it is JSON, else bytes."""
+    number: int = 0
+    """Counts from 0, in order of arrival."""
+    method: str = "POST"
+    time: float = field(default_factory=time.monotonic)
+
+    @property
+    def protocol(self):
+        if "enerateContent" in self.path:
+            return "gemini"
+        return "anthropic" if self.path.partition("?")[0].endswith("/messages") else "openai"
+
+    @property
+    def model(self):
+        return self.body.get("model") or self.path.rpartition("/")[2].partition(":")[0]
+
+    @property
+    def prompt(self):
+        """The text of all the messages."""
+        names = ("system", "systemInstruction", "messages", "contents")
+        return "\n".join(_texts([self.body.get(name) for name in names]))
+
+    @property
+    def schema(self):
+        """The schema that the server is asked to enforce, if any."""
+        return (
+            self.body.get("response_format", {}).get("json_schema", {}).get("schema")
+            or self.body.get("output_config", {}).get("format", {}).get("schema")
+            or self.body.get("generationConfig", {}).get("responseJsonSchema")
+        )
+
+    def default(self):
+        """The answer that the stand-in would give, to change and return."""
+        return fill(self.schema) if self.schema else SENTENCE
+
+
+@dataclass
+class Response:
+    content: Any = None
+    """The model's answer: text, or a value to write as JSON. `None` is the default answer."""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    error: dict | str | None = None
+    """The `error` member of the body, or just its message."""
+    body: Any = None
+    """The whole body instead, as bytes, text or JSON."""
+    finish: str = "stop"
+    """`stop`, `length` (which halves a default answer), `content_filter`, or a provider's word."""
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """Each is a quarter of the characters unless given."""
+    probabilities: dict | None = None
+    """A token's alternatives, as in `{"7": {"7": 0.6, "8": 0.4}}`. Other tokens are certain."""
+    logprobs: bool = True
+    """Whether to give logprobs when they are asked for."""
+    tool_calls: list | None = None
+    """In OpenAI's shape, for its protocol only."""
+    delay: float = 0
+    hang: bool = False
+    drip: float = 0
+    """Seconds between the bytes of a body, or the events of a stream."""
+    disconnect: bool = False
+    """Close the connection: at once, or half-way through a stream."""
+
+
+class _Answer:
+    """A successful reply, whole or as events, in each protocol."""
+
+    def __init__(self, request, response):
+        content = request.default() if response.content is None else response.content
+        self.text = content if isinstance(content, str) else json.dumps(content)
+        if response.finish == "length" and response.content is None:
+            self.text = self.text[: len(self.text) // 2]
+        self.body, self.response = request.body, response
+        self.model = response.model or request.model
+        self.read, self.written = response.input_tokens, response.output_tokens
+        if self.read is None:
+            self.read = len(request.prompt) // 4 + 1
+        if self.written is None:
+            self.written = len(self.text) // 4 + 1
+
+    def logprobs(self, count):
+        for token in TOKEN.findall(self.text):
+            given = (self.response.probabilities or {}).get(token, {token: 1})
+            top = [(name, math.log(p)) for name, p in given.items()]
+            top += [(f"<{'x' * n}>", -30.0) for n in range(len(top), count)]
+            yield token, math.log(given.get(token, 1)), top
+
+    def openai(self, stream):
+        def entry(token, logprob):
+            return {"token": token, "logprob": logprob, "bytes": list(token.encode())}
+
+        calls = self.response.tool_calls
+        finish = "tool_calls" if calls else self.response.finish
+        head = {"id": "chatcmpl-1", "created": 1, "model": self.model}
+        usage = {"prompt_tokens": self.read, "completion_tokens": self.written}
+        usage["total_tokens"] = self.read + self.written
+        if stream:
+            deltas = [{"content": token} for token in TOKEN.findall(self.text)]
+            if calls:
+                deltas = [{"tool_calls": [{"index": n, **call}]} for n, call in enumerate(calls)]
+            deltas = [{"role": "assistant", "content": ""}, *deltas]
+            choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+            choices.append({"index": 0, "delta": {}, "finish_reason": finish})
+            head["object"] = "chat.completion.chunk"
+            events = [{**head, "choices": [choice]} for choice in choices]
+            if self.body.get("stream_options", {}).get("include_usage"):
+                events.append({**head, "choices": [], "usage": usage})
+            return [*events, "[DONE]"]
+        message = {"role": "assistant", "content": None if calls else self.text}
+        if calls:
+            message["tool_calls"] = calls
+        choice = {"index": 0, "message": message, "finish_reason": finish, "logprobs": None}
+        if self.body.get("logprobs") and self.response.logprobs:
+            choice["logprobs"] = {
+                "content": [
+                    {**entry(token, logprob), "top_logprobs": [entry(*each) for each in top]}
+                    for token, logprob, top in self.logprobs(self.body.get("top_logprobs", 0))
+                ]
+            }
+        return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+
+    def anthropic(self, stream):
+        words = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
+        end = {"stop_reason": words.get(self.response.finish, self.response.finish)}
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.model}
+        usage = {"input_tokens": self.read, "output_tokens": self.written}
+        if not stream:
+            content = [{"type": "text", "text": self.text}]
+            return {**message, **end, "content": content, "usage": usage}
+        start = {**message, "content": [], "usage": {**usage, "output_tokens": 0}}
+        deltas = [{"type": "text_delta", "text": token} for token in TOKEN.findall(self.text)]
+        block = {"type": "text", "text": ""}
+        return [
+            {"type": "message_start", "message": start},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": end, "usage": {"output_tokens": self.written}},
+            {"type": "message_stop"},
+        ]
+
+    def gemini(self, stream):
+        def entry(token, logprob):
+            return {"token": token, "logProbability": logprob}
+
+        def reply(text, **end):
+            candidate = {"content": {"role": "model", "parts": [{"text": text}]}, **end}
+            return {"candidates": [candidate], "modelVersion": self.model, "usageMetadata": usage}
+
+        words = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
+        end = {"finishReason": words.get(self.response.finish, self.response.finish)}
+        usage = {"promptTokenCount": self.read, "candidatesTokenCount": self.written}
+        if stream:
+            return [*map(reply, TOKEN.findall(self.text)), reply("", **end)]
+        config = self.body.get("generationConfig", {})
+        if config.get("responseLogprobs") and self.response.logprobs:
+            tokens = list(self.logprobs(config.get("logprobs", 0)))
+            end["logprobsResult"] = {
+                "chosenCandidates": [entry(token, logprob) for token, logprob, _ in tokens],
+                "topCandidates": [{"candidates": [entry(*e) for e in top]} for *_, top in tokens],
+            }
+        return reply(self.text, **end)
+
+
+class StandIn:
+    """Serves on a thread while it is entered. Every attribute may be changed at any time."""
+
+    def __init__(self, respond=None, *, latency=0.0, rate=None, port=0, record=True):
+        self.respond = respond
+        self.latency = latency
+        """Seconds before each answer."""
+        self.rate = rate
+        """Requests allowed in any one second. Others get a 429 with `rate_headers`."""
+        self.rate_headers = {}
+        self.requests = []
+        self.statuses = collections.Counter()
+        self.count = self.concurrency = self.peak_concurrency = self.prompt_characters = 0
+        self.port, self._record = port, record
+        self._admitted = collections.deque()
+        self._failure = None
+
+    @property
+    def url(self):
+        """The origin: the `base_url` of Anthropic and Gemini, and Azure's endpoint."""
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def base_url(self):
+        return f"{self.url}/v1"
+
+    def script(self, *answers):
+        """Give these answers in turn, then the default."""
+        waiting = iter(answers)
+        self.respond = lambda request: next(waiting, None)
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *exception):
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+        if self._failure:
+            raise AssertionError(f"The stand-in failed:\n{self._failure}")
+
+    async def _start(self):
+        self._server = web.Server(self._handle, access_log=None, handler_cancellation=True)
+        self._listener = await self._loop.create_server(
+            self._server, "127.0.0.1", self.port, backlog=4096
+        )
+        self.port = self._listener.sockets[0].getsockname()[1]
+
+    async def _stop(self):
+        self._listener.close()
+        for connection in self._server.connections:
+            connection.force_close()
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _over_rate(self, now):
+        while self._admitted and self._admitted[0] <= now - 1:
+            self._admitted.popleft()
+        if len(self._admitted) >= self.rate:
+            return True
+        self._admitted.append(now)
+        return False
+
+    async def _handle(self, http):
+        if http.path == "/stats":
+            names = ("count", "statuses", "peak_concurrency", "prompt_characters")
+            return web.json_response({name: getattr(self, name) for name in names})
+        body = await http.content.read()
+        if body and http.content_type == "application/json":
+            body = json.loads(body)
+        request = Request(http.path_qs, http.headers, body, self.count, http.method)
+        self.count += 1
+        if isinstance(body, dict):
+            self.prompt_characters += len(request.prompt)
+        if self._record:
+            self.requests.append(request)
+        self.concurrency += 1
+        self.peak_concurrency = max(self.peak_concurrency, self.concurrency)
+        try:
+            response = await self._decide(request)
+            self.statuses[response.status] += 1
+            return await self._write(http, request, response)
+        except ConnectionError:
+            return web.Response()
+        except Exception:
+            self._failure = traceback.format_exc()
+            return web.Response(status=418, text=self._failure)
+        finally:
+            self.concurrency -= 1
+
+    async def _decide(self, request):
+        if self.rate is not None and self._over_rate(request.time):
+            return Response(status=429, headers=self.rate_headers, error="Rate limit reached.")
+        response = self.respond and self.respond(request)
+        if inspect.isawaitable(response):
+            response = await response
+        if not isinstance(response, Response):
+            response = Response(response)
+        if wait := math.inf if response.hang else self.latency + response.delay:
+            await asyncio.sleep(min(wait, 3600))
+        return response
+
+    async def _write(self, http, request, response):
+        body, status, stream = response.body, response.status, False
+        if body is None and (response.error or status != 200):
+            error = response.error or f"The stand-in answers {status}."
+            body = {"error": {"message": error} if isinstance(error, str) else error}
+        elif body is None and not isinstance(request.body, dict):
+            body, status = {"error": {"message": "Not found."}}, 404
+        elif body is None:
+            stream = request.body.get("stream") or "streamGenerateContent" in request.path
+            body = getattr(_Answer(request, response), request.protocol)(stream)
+        if stream:
+            kind, pieces = "text/event-stream", [_event(event) for event in body]
+        else:
+            kind = "application/json" if isinstance(body, dict | list) else "text/html"
+            body = json.dumps(body) if kind == "application/json" else body
+            body = body.encode() if isinstance(body, str) else body
+            pieces = [bytes([byte]) for byte in body] if response.drip else []
+        headers = {"content-type": kind, **{k.lower(): v for k, v in response.headers.items()}}
+        if not pieces and not response.disconnect:
+            return web.Response(body=body, status=status, headers=headers)
+        out = web.StreamResponse(status=status, headers=headers)
+        for piece in pieces[: len(pieces) // 2] if response.disconnect else pieces:
+            await out.prepare(http)
+            await out.write(piece)
+            await asyncio.sleep(response.drip)
+        if response.disconnect:
+            http.transport.close()
+        return out
+
+
+def _event(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def faulty(throttled=0.0, failed=0.0, truncated=0.0, seed=0):
+    """A `respond` function that gives these shares of 429s, 500s and cut-off answers at random."""
+    chance = random.Random(seed)
+    outcomes = [Response(status=429), Response(status=500), Response(finish="length"), None]
+    shares = [throttled, failed, truncated, 1 - throttled - failed - truncated]
+    return lambda request: chance.choices(outcomes, shares)[0]
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Stand in for a judge. Prints its base URL.")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--latency", type=float, default=0, help="seconds before each answer")
+    parser.add_argument("--rate", type=int, help="requests allowed a second")
+    parser.add_argument("--retry-after", help="the header to send when over the rate")
+    parser.add_argument("--no-logprobs", action="store_true", help="never give logprobs")
+    for share in ("throttled", "failed", "truncated"):
+        parser.add_argument(f"--{share}", type=float, default=0, help="a share of the requests")
+    options = parser.parse_args()
+    fault = faulty(options.throttled, options.failed, options.truncated)
+    server = StandIn(
+        lambda request: fault(request) or Response(logprobs=not options.no_logprobs),
+        latency=options.latency,
+        rate=options.rate,
+        port=options.port,
+        record=False,
+    )
+    if options.retry_after:
+        server.rate_headers = {"retry-after": options.retry_after}
+    with server:
+        print(server.base_url, flush=True)
+        threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()
