@@ -1,0 +1,130 @@
+"""`Golden` and `EvaluationDataset`, with DeepEval's arguments."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from adjudge.dataset.cells import name_key, parse_cell
+from adjudge.dataset.columns import ALIASES, to_case
+from adjudge.dataset.files import CaseFile, save_cases
+from adjudge.dataset.rows import StrPath
+from adjudge.errors import InputError
+from adjudge.test_case import Case, LLMTestCase
+from adjudge.values import plain
+
+_NOTES = (
+    "id",
+    "comments",
+    "source_file",
+    "custom_column_key_values",
+    "token_cost",
+    "input_token_count",
+    "output_token_count",
+)
+_OPTION = re.compile(r"(?:addi?tional_)?(\w+?)_(?:col_name|key_name|col_(delimiter))")
+
+
+def _note(name: str, parse: Any = lambda value: value) -> Any:
+    def put(golden: Golden, value: Any) -> None:
+        golden.metadata = {**(golden.metadata or {}), name: value}
+
+    return property(lambda golden: parse((golden.metadata or {}).get(name)), put)
+
+
+class Golden(LLMTestCase):
+    """A case that may still lack its answer. Notes such as `source_file` live in `metadata`."""
+
+    comments = _note("comments")
+    source_file = _note("source_file")
+    custom_column_key_values = _note("custom_column_key_values", parse_cell)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        notes = {name: note for name in _NOTES if (note := kwargs.pop(name, None)) is not None}
+        super().__init__(*args, **kwargs)
+        if notes:
+            self.metadata = (self.metadata or {}) | notes
+
+
+class EvaluationDataset:
+    """Goldens and test cases. Iterating gives the test cases or, without any, the goldens."""
+
+    def __init__(self, goldens: Iterable[Case] = (), test_cases: Iterable[Case] = ()) -> None:
+        self.goldens = list(goldens)
+        self.test_cases = list(test_cases)
+
+    def __iter__(self) -> Iterator[Case]:
+        return iter(self.test_cases or self.goldens)
+
+    def __len__(self) -> int:
+        return len(self.test_cases or self.goldens)
+
+    def __repr__(self) -> str:
+        return f"EvaluationDataset({len(self.goldens)} goldens, {len(self.test_cases)} test cases)"
+
+    def add_golden(self, golden: Case) -> None:
+        self.goldens.append(golden)
+
+    def add_test_case(self, test_case: Case) -> None:
+        self.test_cases.append(test_case)
+
+    def add_test_cases_from_csv_file(self, file_path: StrPath, *names: str, **options: Any) -> None:
+        self.test_cases += _load(file_path, names, options)
+
+    def add_goldens_from_csv_file(self, file_path: StrPath, *names: str, **options: Any) -> None:
+        cases = _load(file_path, names, options)
+        self.goldens += [Golden(**plain(c)) if isinstance(c, LLMTestCase) else c for c in cases]
+
+    add_test_cases_from_json_file = add_test_cases_from_csv_file
+    add_goldens_from_json_file = add_goldens_from_jsonl_file = add_goldens_from_csv_file
+
+    def save_as(
+        self,
+        file_type: str,
+        directory: StrPath,
+        file_name: str | None = None,
+        include_test_cases: bool = False,
+    ) -> str:
+        """Save the goldens, and return the file's path. Its default name is the time."""
+        cases = self.goldens + (self.test_cases if include_test_cases else [])
+        if not cases:
+            raise InputError("There are no goldens. To save test cases, set include_test_cases.")
+        path = Path(directory, f"{file_name or time.strftime('%Y%m%d_%H%M%S')}.{file_type}")
+        save_cases(cases, path)
+        return str(path)
+
+
+def _load(path: StrPath, names: tuple[str, ...], options: dict[str, Any]) -> list[Case]:
+    """Read a file, given options such as `input_col_name` and `context_col_delimiter`."""
+    positional = ("input", "actual_output", "expected_output", "context")
+    if len(names) > len(positional):
+        raise TypeError("Give the arguments after the context's column by name.")
+    columns: dict[str, str | None] = dict(zip(positional, names, strict=False))
+    # DeepEval joins chunks with bars, except in JSON.
+    bar = None if Path(path).suffix.lower() == ".json" else "|"
+    delimiters = {"context": bar, "retrieval_context": bar}
+    encoding, notes = options.pop("encoding_type", None), {}
+    for option, value in options.items():
+        match = _OPTION.fullmatch(option)
+        if not match or match[1] not in (*ALIASES, *_NOTES):
+            raise TypeError(f"Unexpected keyword argument {option!r}.")
+        (delimiters if match[2] else columns if match[1] in ALIASES else notes)[match[1]] = value
+    # A default spelled out, such as context_col_name="context", may name an absent column.
+    columns = {
+        field: name
+        for field, name in columns.items()
+        if name not in (field, f"additional_{field}") or field == "input"
+    }
+    cases = []
+    for place, row in CaseFile(path, columns, encoding=encoding).rows():
+        row |= {note: row.pop(name) for note, name in notes.items() if name in row}
+        for field, mark in delimiters.items():
+            for name, cell in row.items():
+                ours = mark and name_key(name) == name_key(columns.get(field) or field)
+                if ours and isinstance(cell, str) and not re.match(r"""\s*\[\s*['"{\]]""", cell):
+                    row[name] = cell.split(mark)
+        cases.append(to_case(row, columns, place))
+    return cases

@@ -1,0 +1,114 @@
+"""Load and save files of cases."""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from adjudge.dataset.cells import escape_cell, name_key
+from adjudge.dataset.columns import ALIASES, KNOWN, Columns, to_case
+from adjudge.dataset.rows import SAVED_COLUMNS, Rows, StrPath, read_rows
+from adjudge.errors import InputError
+from adjudge.test_case import Case
+from adjudge.values import plain, to_text
+
+
+@dataclass
+class CaseFile:
+    """A file's cases, read afresh and one at a time whenever it is iterated."""
+
+    path: StrPath
+    columns: Columns | None = None
+    """Maps a field to its column, or to `None` to leave that field empty."""
+    _: KW_ONLY
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def __iter__(self) -> Iterator[Case]:
+        return (case for _, case in self.located())
+
+    def located(self) -> Iterator[tuple[str, Case]]:
+        """Each case after its place, such as `cases.csv, row 7`."""
+        return ((place, to_case(row, self.columns, place)) for place, row in self.rows())
+
+    def rows(self) -> Rows:
+        unseen = {name_key(name): name for name in (self.columns or {}).values() if name}
+        known, row = [*KNOWN, *unseen], None
+        for place, row in read_rows(self.path, known, sheet=self.sheet, encoding=self.encoding):
+            if unseen:  # Rows of JSON may differ, so only the end shows that a column is absent.
+                for name in row:
+                    unseen.pop(name_key(name), None)
+            yield place, row
+        if row is None:
+            raise InputError(f"{self.path} holds no cases.")
+        if unseen:
+            name = next(iter(unseen.values()))
+            raise InputError(f"{self.path} has no column {name!r}, only {list(row)!r:.300}.")
+
+
+def load_cases(
+    path: StrPath,
+    columns: Columns | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> list[Case]:
+    """Read a CSV, TSV, xlsx, JSON or JSONL file. `columns` maps a field to its column."""
+    return list(CaseFile(path, columns, sheet=sheet, encoding=encoding))
+
+
+def save_cases(cases: Iterable[Case], path: StrPath) -> None:
+    """Write CSV, TSV, JSON or JSONL that loads back the same. A failure keeps any earlier file."""
+    file = Path(path).expanduser().resolve()
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".json", ".jsonl"):
+        raise InputError(f"{path}: the name must end in .csv, .tsv, .json or .jsonl.")
+    draft = file.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+                if file.exists():
+                    shutil.copymode(file, draft)
+                _write(map(_row, cases), stream, suffix)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Can't write {path}: {error.strerror or error}.") from error
+
+
+def _row(case: Case) -> dict[str, Any]:
+    row: dict[str, Any] = plain(case)
+    if row.pop("images"):
+        raise InputError("A case with images can't be saved: files of cases hold only text.")
+    if "context" in row:  # A `context` column on its own would be read as retrieved chunks too.
+        row.setdefault("retrieval_context", None)
+    return {name: row[name] for name in ALIASES if name in row}
+
+
+def _write(rows: Iterable[dict[str, Any]], stream: TextIO, suffix: str) -> None:
+    if suffix == ".jsonl":
+        stream.writelines(f"{to_text(row)}\n" for row in rows)
+    elif suffix == ".json":
+        json.dump(list(rows), stream, ensure_ascii=False, indent=2, default=plain)
+        stream.write("\n")
+    else:
+        rows = list(rows)
+        used = set(SAVED_COLUMNS).union(*rows)
+        names = [name for name in ALIASES if name in used]
+        stream.write("\ufeff")  # Without the mark, Excel doesn't read UTF-8.
+        writer = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",")
+        writer.writerow(names)
+        writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
+
+
+def _cell(value: Any) -> str:
+    """An empty cell is a missing value, so empty text is an apostrophe alone."""
+    return "" if value is None else escape_cell(to_text(value)) or "'"
