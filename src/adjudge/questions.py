@@ -91,6 +91,8 @@ class Rate(Question[Rating]):
     scale: tuple[int, int] = (0, 10)
     levels: Sequence[tuple[int, int, str]] = ()
     """A rubric: what earns each range of the scale."""
+    top_logprobs: int = 20
+    """How many candidates to weight the score by. With 0, it is the point that was named."""
 
 
 @dataclass(frozen=True, kw_only=True)

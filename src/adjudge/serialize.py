@@ -18,9 +18,11 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def to_json(record: object, *, indent: int | None = None) -> bytes:
+def to_json(record: object, *, indent: int | None = None, exclude: Any = None) -> bytes:
     """UTF-8 JSON. A NaN in a user's metadata becomes null."""
-    return _adapter(record.__class__).dump_json(record, indent=indent, fallback=plain)
+    return _adapter(record.__class__).dump_json(
+        record, indent=indent, exclude=exclude, fallback=plain
+    )
 
 
 def from_json(kind: type[T], text: str | bytes) -> T:

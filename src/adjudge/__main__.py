@@ -1,0 +1,3 @@
+from adjudge.cli import main
+
+main()

@@ -1,0 +1,88 @@
+"""Summarise a run as its results arrive, in constant memory."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any
+
+from adjudge.results import Status, TestResult
+from adjudge.run_record import Counts, EvaluationResult, MetricSummary
+from adjudge.usage import Usage
+
+Z_95 = 1.959964
+
+
+def mean_interval(count: int, total: float, squares: float) -> tuple[float, float]:
+    """A 95% interval for a mean of scores, given their sum and the sum of their squares.
+
+    This is Agresti and Coull's interval, extended to scores between 0 and 1: about two 0s and two
+    1s join the sample, so a few equal scores never look like certainty.
+    """
+    extra = Z_95**2 / 2
+    size = count + 2 * extra
+    centre = (total + extra) / size
+    margin = Z_95 * math.sqrt(max(0.0, (squares + extra) / size - centre**2) / size)
+    return max(0.0, centre - margin), min(1.0, centre + margin)
+
+
+class _Column:
+    def __init__(self) -> None:
+        self.states = Counter[Status]()
+        self.passed = self.unstable = 0
+        self.total = self.squares = 0.0
+
+    def add(self, status: Status, success: bool | None, score: float | None = None) -> None:
+        self.states[status] += 1
+        self.passed += status is Status.SCORED and bool(success)
+        if score is not None:
+            self.total += score
+            self.squares += score * score
+
+    def counts(self) -> dict[str, Any]:
+        scored = self.states[Status.SCORED]
+        return {
+            "total": self.states.total(),
+            "scored": scored,
+            "passed": self.passed,
+            "not_applicable": self.states[Status.NOT_APPLICABLE],
+            "errors": self.states[Status.ERROR],
+            "pass_rate": self.passed / scored if scored else None,
+        }
+
+    def summary(self) -> MetricSummary:
+        scored = self.states[Status.SCORED]
+        return MetricSummary(
+            mean=round(self.total / scored, 12) if scored else None,
+            interval=mean_interval(scored, self.total, self.squares) if scored else None,
+            unstable=self.unstable,
+            **self.counts(),
+        )
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._cases = _Column()
+        self._metrics = defaultdict[str, _Column](_Column)
+        self._usage = Usage()
+        self._known_cost = 0.0
+
+    def add(self, case: TestResult) -> None:
+        self._cases.add(case.status, case.success)
+        for result in case.metrics_data:
+            column = self._metrics[result.name]
+            column.add(result.status, result.success, result.score)
+            column.unstable += bool(result.repeats and result.repeats.unstable)
+            self._usage += result.usage
+            self._known_cost += result.evaluation_cost or 0
+
+    def onto(self, run: EvaluationResult) -> EvaluationResult:
+        """The run with the summary so far."""
+        return replace(
+            run,
+            summary={name: column.summary() for name, column in self._metrics.items()},
+            cases=Counts(**self._cases.counts()),
+            usage=self._usage,
+            known_cost=self._known_cost,
+        )

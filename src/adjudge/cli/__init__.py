@@ -1,0 +1,72 @@
+"""The command line. Only the command that is run gets imported."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+import adjudge
+from adjudge.lazy import load
+
+GATE_FAILED, BAD_INPUT, ERRORS = 1, 2, 3
+
+COMMANDS = {
+    "run": "Score a file of cases.",
+    "metrics": "List the metrics.",
+    "view": "Browse stored runs and mark cases.",
+    "runs": "List, export and delete stored runs.",
+    "compare": "Test whether one run is really worse than another.",
+    "calibrate": "Measure the judge against labels.",
+    "generate": "Write starter goldens from documents.",
+    "normalize": "Turn posts into checkable claims.",
+    "serve": "Start the HTTP service.",
+    "bench": "Compare evaluators on labelled data.",
+    "cache": "Inspect or clear the reply cache.",
+}
+
+
+def _root(version: Annotated[bool, typer.Option("--version", help="Show it.")] = False) -> None:
+    """Score the output of LLM applications with a judge model."""
+    if version:
+        print(f"adjudge {adjudge.__version__}")
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Each command is the function or Typer app named `command` in the module of its name."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    app = typer.Typer(
+        rich_markup_mode=None,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_root)
+    try:
+        for name, summary in COMMANDS.items():
+            command = load(f"adjudge.cli.{name}:command") if name in arguments[:1] else lambda: None
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, short_help=summary)
+            else:
+                app.command(name, short_help=summary)(command)
+        typer.main.get_command(app).main(arguments, "adjudge")
+    except Exception as error:
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    """A crash must not exit with 1, which would read as a verdict."""
+    import traceback
+
+    from adjudge.errors import AdjudgeError, InputError, MissingExtraError
+    from adjudge.printing import printable
+
+    if isinstance(error, AdjudgeError | OSError):
+        print(printable(f"Error: {error}"), file=sys.stderr)
+    else:
+        traceback.print_exception(error)
+    sys.exit(BAD_INPUT if isinstance(error, InputError | MissingExtraError | OSError) else ERRORS)

@@ -1,0 +1,68 @@
+"""The config file of `adjudge run`: the judge and the metrics."""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from adjudge.cli.options import judge_from
+from adjudge.errors import InputError
+from adjudge.questions import Judge
+
+
+@dataclass(frozen=True)
+class Config:
+    judge: str | dict[str, Any] = field(default_factory=dict)
+    fallbacks: list[str | dict[str, Any]] = field(default_factory=list)
+    metrics: list[str | dict[str, Any]] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    min_pass_rate: float = 1.0
+
+    def build_judge(
+        self, model: str | None, base_url: str | None, api_key_env: str | None, fallbacks: list[str]
+    ) -> Judge:
+        """Flags win. A key that the file names never follows a flag to another model or URL."""
+        settings = {} if model else _settings(self.judge)
+        if base_url:
+            settings.update(base_url=base_url, api_key_env=None)
+        if api_key_env:
+            settings.update(api_key_env=api_key_env)
+        primary = judge_from(**{"model": model, **settings})
+        others = [
+            judge_from(**{"model": "", **_settings(one)}) for one in fallbacks or self.fallbacks
+        ]
+        if not others:
+            return primary
+        from adjudge.models import FallbackModel
+
+        return FallbackModel(primary, *others)
+
+
+def _settings(judge: str | dict[str, Any]) -> dict[str, Any]:
+    settings = {"model": judge} if isinstance(judge, str) else dict(judge)
+    if "api_key" in settings:
+        raise InputError("A config file holds no keys. Name a variable with `api_key_env`.")
+    return settings
+
+
+def read_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    import yaml
+
+    from adjudge.serialize import convert
+
+    try:
+        text = path.read_text("utf-8-sig")
+        data = tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text)
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        raise InputError(f"Can't read {path}: {error}") from None
+    known = [item.name for item in fields(Config)]
+    if isinstance(data, dict) and (unknown := [key for key in data if key not in known]):
+        raise InputError(f"{path} has no setting {unknown[0]!r}. Use: {', '.join(known)}.")
+    config: Config = convert(Config, data, str(path))
+    if not 0 <= config.min_pass_rate <= 1:
+        raise InputError(f"{path}: `min_pass_rate` is a number from 0 to 1.")
+    return config

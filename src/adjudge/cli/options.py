@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from adjudge.errors import InputError, describe
+from adjudge.lazy import load
+from adjudge.models.spec import resolve_judge
+from adjudge.questions import Judge
+
+Model = Annotated[
+    str | None,
+    typer.Option(metavar="SPEC", help="`embedded` or `provider:name`. Default: ADJUDGE_MODEL."),
+]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="Where the model is served.")]
+ApiKeyEnv = Annotated[
+    str | None, typer.Option(metavar="VARIABLE", help="The variable that holds the model's key.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="FIELD=COLUMN", help="Read a field from this column."),
+]
+MaxConcurrent = Annotated[int | None, typer.Option(min=1, help="Judge calls at once.")]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
+
+
+def judge_from(
+    model: str | None, base_url: str | None = None, api_key_env: str | None = None, **settings: Any
+) -> Judge:
+    if api_key_env:
+        settings["api_key"] = os.environ.get(api_key_env)
+        if not settings["api_key"]:  # Not echoed: it may be the key itself, given by mistake.
+            raise InputError("--api-key-env must name an environment variable that is set.")
+    try:
+        return resolve_judge(model, base_url=base_url, **settings)
+    except TypeError as error:
+        raise InputError(f"The judge's settings are wrong: {error}") from None
+
+
+def column_mapping(pairs: Sequence[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise InputError(f"--column takes FIELD=COLUMN, such as input=Frage, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def users_object(target: str) -> Any:
+    """Import `module:name` from the working directory or the environment."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    module, _, name = target.rpartition(":")
+    try:
+        return load(f"{module.removesuffix('.py').replace('/', '.')}:{name}")
+    except Exception as error:
+        raise InputError(f"Can't load {target!r} as module:name. {describe(error)}") from error
+
+
+def refuse_overwrite(source: Path, outputs: Iterable[Path]) -> None:
+    for output in outputs:
+        if output.exists() and source.exists() and output.samefile(source):
+            raise InputError(f"Writing {output} would replace the input. Choose another name.")

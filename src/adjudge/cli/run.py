@@ -1,0 +1,106 @@
+"""`adjudge run`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from adjudge.cli import ERRORS, GATE_FAILED, options
+from adjudge.cli.config import read_config
+from adjudge.cli.selection import allowed_metrics, criteria_metric, filled_fields, named_metric
+from adjudge.dataset import CaseFile
+from adjudge.report.overview import percent
+from adjudge.report.terminal import say
+from adjudge.run_record import EvaluationResult
+from adjudge.runner.evaluation import evaluate
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="Cases in CSV, TSV, xlsx, JSON or JSONL.")],
+    metric: Annotated[
+        list[str] | None,
+        Option("--metric", "-m", metavar="NAME", help="A metric, or your own as module:name."),
+    ] = None,
+    criteria: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Rate on these criteria with G-Eval.")
+    ] = None,
+    config: Annotated[Path | None, Option(help="Metrics and a judge, in TOML or YAML.")] = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    api_key_env: options.ApiKeyEnv = None,
+    fallback: Annotated[
+        list[str] | None, Option(metavar="SPEC", help="A judge to try if the one before fails.")
+    ] = None,
+    output: Annotated[
+        list[Path] | None, Option("--output", "-o", help="A .json .jsonl .csv .html .xml or .md.")
+    ] = None,
+    min_pass_rate: Annotated[
+        float | None, Option(min=0, max=1, help="The share of cases that must pass. Default: 1.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(min=0, max=1, help="The score that passes. Default: 0.5.")
+    ] = None,
+    column: options.Columns = None,
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Count a row that lacks a field as not applicable.")
+    ] = False,
+    repeats: Annotated[int | None, Option(help="Judge each case this many times.")] = None,
+    max_concurrent: options.MaxConcurrent = None,
+    requests_per_minute: Annotated[float | None, Option(help="Send no more than this.")] = None,
+    max_cost: Annotated[float | None, Option(help="Stop after spending this many dollars.")] = None,
+    no_cache: options.NoCache = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Estimate calls, tokens and cost, and score nothing.")
+    ] = False,
+) -> None:
+    """Score a file of cases. With no metric named, run the RAG metrics that its columns allow.
+
+    Exit 0: the gate passed. 1: it failed. 2: bad usage or input. 3: some results are errors.
+    """
+    options.refuse_overwrite(file, output or ())
+    settings = read_config(config)
+    cases = CaseFile(file, columns=settings.columns | options.column_mapping(column) or None)
+    defaults: dict[str, Any] = {
+        "model": settings.build_judge(model, base_url, api_key_env, fallback or [])
+    }
+    if threshold is not None:
+        defaults["threshold"] = threshold
+    metrics = [named_metric(spec, defaults) for spec in metric or settings.metrics]
+    if criteria or not metrics:
+        filled = filled_fields(cases)
+        metrics += [criteria_metric(text, filled, defaults) for text in criteria or ()]
+        metrics = metrics or allowed_metrics(filled, defaults)
+    if dry_run:
+        from adjudge.cli.dry_run import print_estimate
+
+        print_estimate(cases, metrics, repeats)
+        return
+    run = evaluate(
+        cases,
+        metrics,
+        max_concurrent=max_concurrent,
+        cache=not no_cache,
+        repeats=repeats,
+        requests_per_minute=requests_per_minute,
+        max_cost=max_cost,
+        skip_missing=skip_missing,
+        output=output or (),
+        keep_results=False,
+        display=True,
+        identifier=file.name,
+    )
+    raise typer.Exit(_gate(run, settings.min_pass_rate if min_pass_rate is None else min_pass_rate))
+
+
+def _gate(run: EvaluationResult, min_pass_rate: float) -> int:
+    if run.cases.errors or run.stopped:
+        say("Gate failed: some results are errors.", "bold red")
+        return ERRORS
+    passed = run.passes(min_pass_rate)
+    rates = (
+        f"the pass rate is {percent(run.cases.pass_rate)}, and {min_pass_rate * 100:g}% is needed"
+    )
+    why = rates if run.cases.scored else "nothing was scored"
+    say(f"Gate {'passed' if passed else 'failed'}: {why}.", "green" if passed else "bold red")
+    return 0 if passed else GATE_FAILED

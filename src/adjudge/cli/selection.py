@@ -1,0 +1,66 @@
+"""Choose the metrics of `adjudge run`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from adjudge.cli.options import users_object
+from adjudge.errors import InputError
+from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.registry import configure, create_metric
+from adjudge.metrics.stateful import as_metric
+from adjudge.test_case import Case
+
+# Refusal is left out: for most files a refusal is no success.
+RAG_METRICS = (
+    "faithfulness",
+    "hallucination",
+    "answer-relevancy",
+    "contextual-precision",
+    "contextual-recall",
+    "contextual-relevancy",
+    "correctness",
+)
+_FIELDS = ("input", "actual_output", "expected_output", "context", "retrieval_context")
+
+
+def named_metric(spec: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> BaseMetric:
+    """As the registry finds it; here, `module:name` may also name the user's own."""
+    options = {"metric": spec} if isinstance(spec, str) else dict(spec)
+    if ":" not in str(options.get("metric")):
+        return create_metric(spec, **defaults)
+    found = users_object(options.pop("metric"))
+    return as_metric(
+        configure(found if isinstance(found, type) else as_metric(found), options, defaults)
+    )
+
+
+def filled_fields(cases: Iterable[Case]) -> list[str]:
+    """The text fields that at least one case has."""
+    missing = set(_FIELDS)
+    for case in cases:
+        missing = {name for name in missing if getattr(case, name, None) is None}
+    return [name for name in _FIELDS if name not in missing]
+
+
+def allowed_metrics(filled: Sequence[str], defaults: Mapping[str, Any]) -> list[BaseMetric]:
+    """The RAG metrics that these fields allow."""
+    metrics = [
+        metric
+        for metric in (create_metric(name, **defaults) for name in RAG_METRICS)
+        if all(set(field.split("|")) & set(filled) for field in metric.fields)
+    ]
+    if not metrics:
+        raise InputError(
+            f"No RAG metric can run on only {', '.join(filled)}. Name a metric with -m, "
+            "or map a column, as in --column actual_output=Antwort."
+        )
+    return metrics
+
+
+def criteria_metric(
+    criteria: str, filled: Sequence[str], defaults: Mapping[str, Any]
+) -> BaseMetric:
+    spec = {"name": "Criteria", "criteria": criteria, "evaluation_params": filled}
+    return create_metric(spec, **defaults)

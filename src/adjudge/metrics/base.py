@@ -1,0 +1,220 @@
+"""The base of every metric."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, NamedTuple, TypedDict
+
+from adjudge.call_options import using
+from adjudge.cases import as_case
+from adjudge.errors import DeclinedError, InputError, MissingFieldError, describe
+from adjudge.loop import call, run_sync
+from adjudge.metrics.latest import Latest, recall, remember
+from adjudge.metrics.ledger import Ledger
+from adjudge.metrics.outcome import Outcome, as_outcome
+from adjudge.printing import printable
+from adjudge.questions import Judge, Task
+from adjudge.results import MetricResult, Repeats, Status
+from adjudge.spans import span
+from adjudge.test_case import LLMTestCase
+from adjudge.text import shorten
+
+
+class MetricOptions(TypedDict, total=False):
+    """For a subclass that has arguments of its own and passes the rest on."""
+
+    threshold: float
+    strict_mode: bool
+    verbose_mode: bool
+    include_reason: bool
+
+
+class Attempt(NamedTuple):
+    result: MetricResult
+    error: Exception | None = None
+    """The exception behind an error result."""
+
+
+class BaseMetric:
+    """Declare `fields` and write `assess`. A metric keeps nothing about a case."""
+
+    name: str = ""
+    """As it is reported. By default, the class's name."""
+    fields: Sequence[str] = ()
+    """What a case must have. `a|b` means either."""
+    case_type: ClassVar[type] = LLMTestCase
+
+    threshold: float = 0.5
+    strict_mode = False
+    verbose_mode = False
+    include_reason = True
+    repeats = 1
+
+    score = Latest[float]()
+    reason = Latest[str]()
+    success = Latest[bool]()
+    error = Latest[str]()
+    evaluation_model = Latest[str]()
+    evaluation_cost = Latest[float]()
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        *,
+        strict_mode: bool = False,
+        verbose_mode: bool = False,
+        include_reason: bool = True,
+    ) -> None:
+        self.threshold = 1.0 if strict_mode else self.threshold if threshold is None else threshold
+        self.strict_mode = strict_mode
+        self.verbose_mode = verbose_mode
+        self.include_reason = include_reason
+        self.check()
+
+    async def assess(self, case: Any) -> Outcome | float | None:
+        """Score one case. Raise if that can't be done."""
+        raise NotImplementedError(f"{type(self).__name__} must define `assess`.")
+
+    def needs(self) -> Iterable[tuple[Judge, Task | None]]:
+        """Each judge that will be asked, and for what. `None` is a free-form question."""
+        return ()
+
+    def measure(self, test_case: Any, **_: Any) -> float | None:
+        """The score, or `None` if the metric does not apply. Raises on an error."""
+        return self._settle(run_sync(self._measure(test_case)))
+
+    async def a_measure(self, test_case: Any, **_: Any) -> float | None:
+        return self._settle(await self._measure(test_case))
+
+    @property
+    def result(self) -> MetricResult | None:
+        """What `measure` last gave this thread or task, else anyone."""
+        return recall(self)
+
+    def is_successful(self) -> bool | None:
+        return self.success if self.score is None else self.score >= self.threshold
+
+    @property
+    def __name__(self) -> str:
+        return self.name or type(self).__name__
+
+    def check(self) -> None:
+        """Refuse settings that can't work. They may have been set after construction."""
+        if not isinstance(self.threshold, int | float) or not 0 <= self.threshold <= 1:
+            raise InputError(f"`threshold` is a number from 0 to 1, not {self.threshold!r}.")
+
+    def check_case(self, case: object) -> None:
+        if not isinstance(case, self.case_type):
+            kinds = f"a {self.case_type.__name__}, not a {type(case).__name__}"
+            raise MissingFieldError(f"{self.__name__} needs {kinds}.")
+        for field in self.fields:
+            if all(getattr(case, name, None) is None for name in field.split("|")):
+                names = field.replace("|", "` or `")
+                raise MissingFieldError(f"{self.__name__} needs `{names}`, which is missing.")
+
+    async def attempt(self, case: Any, repeats: int | None = None) -> Attempt:
+        """Measure without raising or remembering. The runner and composite metrics call this."""
+        started = time.perf_counter()
+        failure = None
+        with Ledger(case) as ledger, span(self.__name__, "metric") as traced:
+            try:
+                self.check_case(case)
+                verdict = self._conclude(await self._outcomes(case, repeats or self.repeats))
+            except Exception as error:
+                failure = error
+                verdict = {"status": Status.ERROR, "success": False, "error": describe(error)}
+            traced["result"] = result = MetricResult(
+                name=self.__name__,
+                threshold=self.threshold,
+                notes=tuple(ledger.notes),
+                evaluation_model=", ".join(ledger.models) or None,
+                evaluation_cost=ledger.usage.cost,
+                calls=ledger.usage.calls,
+                cached_calls=ledger.usage.cached_calls,
+                input_tokens=ledger.usage.input_tokens,
+                output_tokens=ledger.usage.output_tokens,
+                latency=time.perf_counter() - started,
+                **verdict,
+            )
+        if self.verbose_mode:
+            self._print(result)
+        return Attempt(result, failure)
+
+    async def _outcomes(self, case: Any, repeats: int) -> list[Outcome]:
+        outcomes = [as_outcome(await call(self.assess, case))]
+        for repeat in range(1, repeats):
+            with using(repeat=repeat):
+                outcomes.append(as_outcome(await call(self.assess, case)))
+        return outcomes
+
+    def _conclude(self, outcomes: list[Outcome]) -> dict[str, Any]:
+        """The fields of a result that did not fail."""
+        scored = [
+            (_tidy(outcome.flawless if self.strict_mode else outcome.score), outcome)
+            for outcome in outcomes
+            if outcome.score is not None
+        ]
+        shown = outcomes[0]
+        verdict: dict[str, Any] = {"status": Status.NOT_APPLICABLE}
+        if scored:
+            scores = tuple(score for score, _ in scored)
+            mean = _tidy(math.fsum(scores) / len(scores))
+            shown = min(scored, key=lambda pair: abs(pair[0] - mean))[1]
+            verdict = {"status": Status.SCORED, "score": mean, "success": mean >= self.threshold}
+            if len(outcomes) > 1:
+                passed = sum(score >= self.threshold for score in scores)
+                spread = math.dist(scores, [mean] * len(scores)) / math.sqrt(len(scores) - 1 or 1)
+                unstable = 0 < passed < len(scores) or len(scores) < len(outcomes)
+                verdict["repeats"] = Repeats(scores, _tidy(spread), passed, unstable)
+        reason = shown.reason if self.include_reason else None
+        return verdict | {
+            "reason": reason,
+            "evidence": tuple(shown.evidence),
+            "details": shown.details,
+        }
+
+    async def _measure(self, test_case: Any) -> Attempt:
+        try:
+            case = as_case(test_case)
+            self.check_case(case)
+            await prepare([self])
+        except Exception as error:  # Remembered too, so that the previous score can't be misread.
+            failed = MetricResult.failed(self.__name__, self.threshold, describe(error))
+            return Attempt(failed, error)
+        return await self.attempt(case)
+
+    def _settle(self, attempt: Attempt) -> float | None:
+        remember(self, attempt.result)
+        if attempt.error:
+            raise attempt.error
+        return attempt.result.score
+
+    def _print(self, result: MetricResult) -> None:
+        steps = getattr(self, "evaluation_steps", None) or ()
+        lines = [
+            f"{result.name}: {result.status if result.score is None else result.score}",
+            *(f"  step {number}: {step}" for number, step in enumerate(steps, 1)),
+            *(f"  [{e.verdict}] {shorten(e.text)} {e.reason}" for e in result.evidence),
+            f"  {result.error or result.reason or ''}",
+        ]
+        print(printable("\n".join(lines)))
+
+
+def _tidy(score: float) -> float:
+    """Rounding keeps float error from putting a score just under its threshold, or over 1."""
+    return min(1.0, max(0.0, round(float(score), 12)))
+
+
+async def prepare(metrics: Sequence[BaseMetric]) -> None:
+    """Raise for a judge that can't do its metric; only then get the judges ready."""
+    judges = {}
+    for metric in metrics:
+        metric.check()
+        for judge, task in metric.needs():
+            if why := judge.declines(task):
+                raise DeclinedError(f"{metric.__name__}: {why}")
+            judges[id(judge)] = judge
+    for judge in judges.values():
+        await judge.prepare()

@@ -1,0 +1,61 @@
+"""A metric's options: its constructors' arguments, kept on it under the same names."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any
+
+from adjudge.metrics.base import BaseMetric
+from adjudge.questions import Judge
+from adjudge.run_record import MetricDefinition
+from adjudge.values import plain
+
+_NO_EFFECT_ON_SCORES = {"model", "async_mode", "verbose_mode", "include_reason"}
+_MAY_BE_SECRET = ("key", "token", "secret", "password", "credential", "auth", "header", "url")
+
+
+def options_of(kind: type) -> dict[str, Callable[..., None]]:
+    """Each argument that a metric's class takes, and the constructor that declares it."""
+    found: dict[str, Callable[..., None]] = {}
+    for base in kind.__mro__[:-1]:
+        if constructor := vars(base).get("__init__"):
+            _, *parameters = inspect.signature(constructor).parameters.values()
+            for parameter in parameters:
+                if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+                    found.setdefault(parameter.name, constructor)
+            if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
+                break
+    return found
+
+
+def definition(metric: BaseMetric, name: str | None = None) -> MetricDefinition:
+    judges = dict.fromkeys(judge.get_model_name() for judge, _ in metric.needs())
+    return MetricDefinition(
+        name=name or metric.__name__,
+        kind=type(metric).__name__,
+        judge=", ".join(judges) or None,
+        options=json.loads(json.dumps(_options(metric), default=_describe, skipkeys=True)),
+    )
+
+
+def _options(metric: object) -> dict[str, Any]:
+    return {
+        name: value
+        for name in options_of(type(metric))
+        if name not in _NO_EFFECT_ON_SCORES
+        and not any(part.removesuffix("s") in _MAY_BE_SECRET for part in name.lower().split("_"))
+        and (value := getattr(metric, name, None)) is not None
+    }
+
+
+def _describe(value: Any) -> Any:
+    """Never an object's repr or attributes: they may hold a key or an address in memory."""
+    if isinstance(value, Judge):
+        return value.get_model_name()
+    if hasattr(value, "measure") and not isinstance(value, type):
+        return {"kind": type(value).__name__, **_options(value)}
+    if isinstance(value, type) or type(value).__module__.startswith("adjudge."):
+        return plain(value)
+    return getattr(value, "__qualname__", type(value).__name__)

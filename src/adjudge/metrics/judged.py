@@ -1,0 +1,182 @@
+"""The base of every metric that asks a judge."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from adjudge.call_options import current_options
+from adjudge.errors import InputError, JudgeError
+from adjudge.images import images_in
+from adjudge.metrics.base import BaseMetric, MetricOptions
+from adjudge.metrics.ledger import current_ledger
+from adjudge.metrics.outcome import Outcome, findings, mean_weight
+from adjudge.models.spec import resolve_judge
+from adjudge.questions import Check, Judge, Material, Question, Task
+from adjudge.results import Evidence, Passage
+from adjudge.spans import span
+from adjudge.values import to_text
+
+T = TypeVar("T")
+
+MAX_REPEATS = 100
+
+
+class JudgeOptions(MetricOptions, total=False):
+    model: Any
+    async_mode: bool
+    instructions: str | None
+    extra_instructions: str | None
+    language: str | None
+    repeats: int
+
+
+class JudgedMetric(BaseMetric):
+    """Declare the wording as class attributes, and call `judge_each` or `ask` in `assess`."""
+
+    instructions = ""
+    verdicts: ClassVar[Mapping[str, str]] = {"yes": "", "no": ""}
+    """Each label and its meaning. The first is the good one and the second the plain bad one."""
+    left_out: ClassVar[Sequence[str]] = ()
+    """Labels that count neither for nor against the score."""
+    task: ClassVar[Task | None] = None
+
+    extra_instructions: str | None = None
+    language: str | None = None
+    _judge: Judge | None = None
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        model: Any = None,
+        *,
+        include_reason: bool = True,
+        async_mode: bool = True,
+        strict_mode: bool = False,
+        verbose_mode: bool = False,
+        instructions: str | None = None,
+        extra_instructions: str | None = None,
+        language: str | None = None,
+        repeats: int = 1,
+    ) -> None:
+        self.model = model
+        self.async_mode = async_mode
+        self.instructions = instructions or self.instructions
+        self.extra_instructions = extra_instructions
+        self.language = language
+        self.repeats = repeats
+        super().__init__(
+            threshold,
+            strict_mode=strict_mode,
+            verbose_mode=verbose_mode,
+            include_reason=include_reason,
+        )
+
+    @property
+    def model(self) -> Judge:
+        if self._judge is None:
+            self._judge = resolve_judge()
+        return self._judge
+
+    @model.setter
+    def model(self, model: Any) -> None:
+        self._judge = None if model is None else resolve_judge(model)
+
+    def check(self) -> None:
+        super().check()
+        check_repeats(self.repeats)
+
+    def needs(self) -> Iterable[tuple[Judge, Task | None]]:
+        return [(self.model, self._task)]
+
+    @property
+    def _task(self) -> Task | None:
+        """With the user's own instructions, a named task is a free-form question."""
+        reworded = self.extra_instructions or self.instructions != type(self).instructions
+        return None if reworded else self.task
+
+    async def ask(self, question: Question[T]) -> T:
+        """Put a question to the judge, with the user's additions and the images that it names."""
+        ledger = current_ledger()
+        if ledger is None:
+            raise RuntimeError("`ask` works only inside `assess`, as `measure` or a run calls it.")
+        if self.extra_instructions or self.language or ledger.case.images:
+            question = dataclasses.replace(
+                question,
+                instructions=f"{question.instructions}\n{self.extra_instructions or ''}".strip(),
+                language=self.language,
+                images=images_in(_texts(question), ledger.case.images),
+            )
+        judge, intercept = self.model, current_options().intercept
+        with span(type(question).__name__.lower(), "judge") as traced:
+            traced["question"] = question
+            try:
+                answer = await (intercept(judge, question) if intercept else judge.answer(question))
+            except JudgeError as error:
+                ledger.add(error.usage)
+                raise
+            traced["answer"] = answer
+        ledger.add(answer.usage, [answer.model], answer.notes)
+        return answer.value
+
+    async def judge_each(
+        self, passages: Sequence[Passage], material: Material, *, graded: bool = False
+    ) -> list[Evidence]:
+        """One of `verdicts` on each passage, in one call. No passages, no call."""
+        if not passages:
+            return []
+        question = Check(
+            instructions=self.instructions,
+            material=material,
+            items=[passage.text for passage in passages],
+            verdicts=self.verdicts,
+            task=self._task,
+            graded=graded,
+        )
+        good = next(iter(self.verdicts))
+        return [
+            Evidence(
+                *(passage.text, passage.field, passage.index, passage.start, passage.end),
+                verdict=verdict.label,
+                ok=None if verdict.label in self.left_out else verdict.label == good,
+                probability=verdict.probability,
+                reason=verdict.reason,
+                quote=verdict.quote,
+            )
+            for passage, verdict in zip(passages, await self.ask(question), strict=True)
+        ]
+
+    def share(self, evidence: Sequence[Evidence], of: str, *, empty: Outcome) -> Outcome:
+        """The share of good verdicts, explained as "3 of 4 <of>"; `empty` if none counts."""
+        score = mean_weight(evidence)
+        if score is None:
+            return dataclasses.replace(empty, evidence=evidence)
+        counted = [item.ok for item in evidence if item.ok is not None]
+        good, total = sum(counted), len(counted)
+        count = f"{good}/{total}." if self.language else f"{good} of {total} {of}."
+        return Outcome(score, f"{count} {findings(evidence, labelled=not self.language)}", evidence)
+
+    async def decide(self, passage: Passage, material: Material) -> Outcome:
+        """A score that rests on one verdict."""
+        [item] = evidence = await self.judge_each([passage], material, graded=True)
+        return Outcome(mean_weight(evidence), item.reason or item.verdict, evidence)
+
+
+def material(case: object, *fields: str) -> dict[str, str | list[str]]:
+    """These fields of a case, as a judge reads them."""
+    values = ((name, getattr(case, name)) for name in fields)
+    return {
+        name: list(map(to_text, value)) if isinstance(value, list) else to_text(value)
+        for name, value in values
+    }
+
+
+def check_repeats(repeats: object) -> None:
+    if not isinstance(repeats, int) or not 1 <= repeats <= MAX_REPEATS:
+        raise InputError(f"`repeats` is a whole number from 1 to {MAX_REPEATS}, not {repeats!r}.")
+
+
+def _texts(question: Question[Any]) -> Iterable[str]:
+    for value in (*question.material.values(), getattr(question, "items", ())):
+        yield from [value] if isinstance(value, str) else value

@@ -1,0 +1,41 @@
+"""What one measurement has asked of judges. It lives in the context, never on the metric."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextvars import ContextVar, Token
+
+from adjudge.test_case import Case
+from adjudge.usage import Usage
+
+_NOTHING = Usage()
+
+
+class Ledger:
+    """A measurement inside another one, such as a juror's, is entered in both ledgers."""
+
+    _token: Token[Ledger | None]
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.usage = _NOTHING
+        self.models: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
+
+    def add(self, usage: Usage, models: Iterable[str] = (), notes: Iterable[str] = ()) -> None:
+        self.usage = usage if self.usage is _NOTHING else self.usage + usage
+        self.models.update(dict.fromkeys(models))
+        self.notes.update(dict.fromkeys(notes))
+
+    def __enter__(self) -> Ledger:
+        self._token = _current.set(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _current.reset(self._token)
+        if outer := _current.get():
+            outer.add(self.usage, self.models, self.notes)
+
+
+_current: ContextVar[Ledger | None] = ContextVar("adjudge_ledger", default=None)
+current_ledger = _current.get

@@ -1,0 +1,70 @@
+"""What a metric's one method returns, and the arithmetic on verdicts that metrics share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, SupportsFloat
+
+from adjudge.errors import InputError
+from adjudge.results import Evidence
+from adjudge.text import shorten
+
+_NAMED_IN_REASON = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A score from 0 to 1, or `None` where the metric does not apply, and the grounds for it."""
+
+    score: float | None
+    reason: str | None = None
+    evidence: Sequence[Evidence] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def flawless(self) -> bool:
+        """Every hard verdict is good, which is what strict mode asks."""
+        verdicts = [item.ok for item in self.evidence if item.ok is not None]
+        return all(verdicts) if verdicts else self.score == 1
+
+
+def as_outcome(value: object) -> Outcome:
+    """Accept a bare number, bool or `None` too, and refuse what is not a score."""
+    outcome = value if isinstance(value, Outcome) else Outcome(value)  # type: ignore[arg-type]
+    score: object = outcome.score
+    if score is not None and not (
+        isinstance(score, SupportsFloat) and -1e-9 <= float(score) <= 1 + 1e-9
+    ):
+        raise InputError(f"A score is a number from 0 to 1, but the metric gave {score!r}.")
+    return outcome
+
+
+def weight(item: Evidence) -> float:
+    """The probability of a good verdict; 1 or 0 where the judge gives none."""
+    return float(bool(item.ok)) if item.probability is None else item.probability
+
+
+def mean_weight(evidence: Sequence[Evidence]) -> float | None:
+    """The share of good verdicts, among those that count."""
+    weights = [weight(item) for item in evidence if item.ok is not None]
+    return math.fsum(weights) / len(weights) if weights else None
+
+
+def findings(evidence: Sequence[Evidence], *, labelled: bool = True) -> str:
+    """The offending passages by verdict or, with none, the least certain good one."""
+    counted = [item for item in evidence if item.ok is not None]
+    shown = [item for item in counted if not item.ok] or sorted(counted, key=weight)[:1]
+    groups: dict[str, list[Evidence]] = {}
+    for item in shown:
+        groups.setdefault(item.verdict, []).append(item)
+    parts = []
+    for verdict, items in groups.items():
+        if labelled:
+            parts.append(f"{verdict.replace('_', ' ').capitalize()}:")
+        for item in items[:_NAMED_IN_REASON]:
+            parts.append(f'"{shorten(item.text)}"' + (f" ({item.reason})" if item.reason else ""))
+        if len(items) > _NAMED_IN_REASON:
+            parts.append(f"(+{len(items) - _NAMED_IN_REASON})")
+    return " ".join(parts)

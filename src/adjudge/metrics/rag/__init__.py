@@ -1,0 +1,1 @@
+"""Metrics for retrieval-augmented generation. The embedded judge can do all of them."""

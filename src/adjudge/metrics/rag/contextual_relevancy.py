@@ -1,0 +1,31 @@
+from adjudge.metrics.judged import JudgedMetric, material
+from adjudge.metrics.outcome import Outcome
+from adjudge.questions import Task
+from adjudge.test_case import LLMTestCase
+from adjudge.text import sentences
+
+
+class ContextualRelevancyMetric(JudgedMetric):
+    """The share of the retrieved context's sentences that bear on the input."""
+
+    name = "Contextual Relevancy"
+    fields = ("input", "retrieval_context")
+    task = Task.TOPICALITY
+    instructions = (
+        "The items are the sentences of passages that were retrieved for the input, in order. "
+        "Decide whether each would help someone to answer the input."
+    )
+    verdicts = {
+        "relevant": "it gives the answer, part of it, or a fact needed to reach it",
+        "irrelevant": "it does not, even if it shares the subject; markup and debris too",
+    }
+
+    async def assess(self, case: LLMTestCase) -> Outcome:
+        retrieved = [
+            sentence
+            for index, chunk in enumerate(case.retrieval_context or ())
+            for sentence in sentences(chunk, "retrieval_context", index)
+        ]
+        evidence = await self.judge_each(retrieved, material(case, "input"))
+        empty = Outcome(0, "Nothing was retrieved.")
+        return self.share(evidence, "retrieved sentences bear on the input", empty=empty)

@@ -1,0 +1,133 @@
+"""Metrics by name, for every door: Python, the command line, config files and the service."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+
+from adjudge.errors import InputError
+from adjudge.lazy import load
+
+if TYPE_CHECKING:
+    from adjudge.metrics.base import BaseMetric
+
+M = TypeVar("M", bound="type[BaseMetric]")
+
+BUILT_IN = {
+    "faithfulness": "rag.faithfulness:FaithfulnessMetric",
+    "hallucination": "rag.hallucination:HallucinationMetric",
+    "answer-relevancy": "rag.answer_relevancy:AnswerRelevancyMetric",
+    "contextual-precision": "rag.contextual_precision:ContextualPrecisionMetric",
+    "contextual-recall": "rag.contextual_recall:ContextualRecallMetric",
+    "contextual-relevancy": "rag.contextual_relevancy:ContextualRelevancyMetric",
+    "correctness": "rag.correctness:CorrectnessMetric",
+    "refusal": "rag.refusal:RefusalMetric",
+    "g-eval": "g_eval:GEval",
+    "claim-quality": "claims:ClaimQualityMetric",
+    "verifiability": "claims:VerifiabilityMetric",
+    "check-worthiness": "claims:CheckWorthinessMetric",
+    "factual-consistency": "claims:FactualConsistencyMetric",
+    "clarity": "claims:ClarityMetric",
+    "relevance": "claims:ClaimRelevanceMetric",
+    "scientific-accuracy": "claims:ScientificAccuracyMetric",
+}
+ENTRY_POINTS = "adjudge.metrics"
+
+_added: dict[str, type[BaseMetric] | BaseMetric] = {}
+
+
+def _key(name: str) -> str:
+    """`AnswerRelevancyMetric`, `answer_relevancy` and `answer-relevancy` are one name."""
+    return re.sub(r"[\W_]", "", name.lower()).removesuffix("metric")
+
+
+@cache
+def _plugins() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+
+
+def offer(name: str, metric: type[BaseMetric] | BaseMetric) -> None:
+    """Make a metric findable by name, unless a built-in one has that name."""
+    _added[name] = metric
+
+
+def register(name: str) -> Callable[[M], M]:
+    """A class decorator that makes a metric findable by name."""
+    if _key(name) in map(_key, BUILT_IN):
+        raise InputError(f"{name!r} is a built-in metric. Choose another name.")
+
+    def decorate(kind: M) -> M:
+        offer(name, kind)
+        return kind
+
+    return decorate
+
+
+def metric_names() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *_added, *_plugins()]))
+
+
+def find_metric(name: str) -> type[BaseMetric] | BaseMetric:
+    """The class, or the decorated function, that has this name. A name never imports code."""
+    key = _key(name)
+    found: type[BaseMetric] | BaseMetric
+    for known, target in BUILT_IN.items():
+        if key == _key(known):
+            found = load(f"adjudge.metrics.{target}")
+            return found
+    for known, entry in {**_plugins(), **_added}.items():
+        if key == _key(known):
+            found = load(entry) if isinstance(entry, str) else entry
+            return found
+    import difflib
+
+    close = difflib.get_close_matches(name.lower(), metric_names(), 1)
+    hint = f"Did you mean {close[0]!r}?" if close else "`adjudge metrics` lists them."
+    raise InputError(f"There is no metric named {name!r}. {hint}")
+
+
+def create_metric(spec: str | Mapping[str, Any], **defaults: Any) -> BaseMetric:
+    """A metric from its name, or from `{"metric": name, **options}` as files and requests give it.
+
+    A mapping with no `metric` is a G-Eval definition if it has criteria or steps. `defaults`,
+    such as `model`, go only to a metric that takes them.
+    """
+    options = {"metric": spec} if isinstance(spec, str) else dict(spec)
+    if "metric" not in options:
+        defined = options.keys() & {"criteria", "evaluation_steps"}
+        options["metric"] = "g-eval" if defined else options.pop("name", None)
+    name = options.pop("metric")
+    if not isinstance(name, str):
+        raise InputError("A metric needs its name in `metric`, or G-Eval's `criteria`.")
+    return configure(find_metric(name), options, defaults)
+
+
+def configure(
+    source: type[BaseMetric] | BaseMetric, options: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> BaseMetric:
+    """Build a class, or copy a ready metric, with options that are checked against their types."""
+    from adjudge.metrics.base import BaseMetric
+    from adjudge.metrics.definition import options_of
+
+    label = source.__name__
+    declared = options_of(source if isinstance(source, type) else BaseMetric)
+    settings = {key: value for key, value in defaults.items() if key in declared}
+    for key, value in options.items():
+        if key not in declared:
+            raise InputError(f"{label} has no option {key!r}. It takes: {', '.join(declared)}.")
+        settings[key] = load("adjudge.serialize:convert")(
+            get_type_hints(declared[key]).get(key, Any), value, key
+        )
+    if not isinstance(source, type):
+        ready = copy.copy(source)
+        vars(ready).update(settings)
+        return ready
+    try:
+        return source(**settings)
+    except TypeError as error:
+        raise InputError(f"{label}: {str(error).partition('() ')[2] or error}") from None

@@ -1,0 +1,12 @@
+"""Users' text on a terminal stays text."""
+
+import re
+import sys
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Without escape sequences, and with `?` for what the terminal's encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return _CONTROL.sub(" ", text).encode(encoding, "replace").decode(encoding)

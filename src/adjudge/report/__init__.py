@@ -1,0 +1,37 @@
+"""A run as a file. The extension names the format."""
+
+from __future__ import annotations
+
+from os import PathLike
+from pathlib import Path
+
+from adjudge.errors import InputError
+from adjudge.lazy import load
+from adjudge.run_record import EvaluationResult, Sink
+
+_WRITERS = {
+    ".json": "data:JsonWriter",
+    ".jsonl": "data:JsonLinesWriter",
+    ".csv": "data:CsvWriter",
+    ".html": "html:HtmlWriter",
+    ".xml": "junit:JUnitWriter",
+    ".md": "markdown:MarkdownWriter",
+}
+
+
+def writer_for(path: str | PathLike[str]) -> Sink:
+    target = _WRITERS.get(Path(path).suffix.lower())
+    if target is None:
+        raise InputError(f"Can't write {path}: end its name with one of {', '.join(_WRITERS)}.")
+    writer: Sink = load(f"adjudge.report.{target}")(Path(path))
+    return writer
+
+
+def export(run: EvaluationResult, path: str | PathLike[str]) -> None:
+    if len(run.test_results) != run.cases.total:
+        raise InputError("This run kept no results to export. Give `evaluate` an `output` instead.")
+    writer = writer_for(path)
+    writer.open(run)
+    for result in run.test_results:
+        writer.add(result)
+    writer.close(run)

@@ -1,0 +1,78 @@
+"""What every report for people says: the summary's rows, the cost and the worst cases."""
+
+from __future__ import annotations
+
+import heapq
+
+from adjudge.results import Status, TestResult
+from adjudge.run_record import EvaluationResult
+
+HEADINGS = ("Metric", "Mean", "95% interval", "Pass rate", "Results")
+
+
+def summary_rows(run: EvaluationResult) -> list[tuple[str, ...]]:
+    """A row of text for each metric, under `HEADINGS`."""
+    return [
+        (
+            name,
+            "-" if row.mean is None else f"{row.mean:.2f}",
+            "-" if row.interval is None else "{:.2f} to {:.2f}".format(*row.interval),
+            percent(row.pass_rate),
+            str(row) + (f", {row.unstable:,} unstable" if row.unstable else ""),
+        )
+        for name, row in run.summary.items()
+    ]
+
+
+def percent(share: float | None) -> str:
+    """Never 100% while one case fails, nor 0% while one passes."""
+    if share is None:
+        return "-"
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+
+
+def cases_line(run: EvaluationResult) -> str:
+    cases = run.cases
+    line = f"{cases.passed:,} of {cases.total:,} cases passed"
+    if cases.errors:
+        line += f", {cases.errors:,} had errors"
+    if cases.not_applicable:
+        line += f", {cases.not_applicable:,} had nothing to score"
+    return line + "."
+
+
+def cost_line(run: EvaluationResult) -> str:
+    usage = run.usage
+    judges = dict.fromkeys(metric.judge for metric in run.metrics if metric.judge)
+    parts = [f"Judge: {', '.join(judges)}" if judges else "No judge"]
+    if usage.calls or usage.cached_calls:
+        cached = f" and {usage.cached_calls:,} cached" if usage.cached_calls else ""
+        parts.append(f"{usage.calls:,} calls{cached}")
+    if usage.input_tokens or usage.output_tokens:
+        parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
+    if usage.cost is None:
+        known = f"${run.known_cost:.4f} and more of unknown price"
+        parts.append(known if run.known_cost else "cost unknown")
+    elif usage.cost:
+        parts.append(f"${usage.cost:.4f}")
+    return "; ".join([*parts, f"{run.duration:.1f} s."])
+
+
+class WorstCases:
+    """Keeps the few cases most worth reading: failures first, then passes with a bad sentence."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._heap: list[tuple[bool, float, int, TestResult]] = []
+
+    def add(self, case: TestResult) -> None:
+        scored = [data for data in case.metrics_data if data.status is Status.SCORED]
+        failed = any(not data.success for data in scored)
+        if failed or any(data.offending for data in scored):
+            lowest = min(data.score or 0 for data in scored)
+            heapq.heappush(self._heap, (failed, -lowest, -case.index, case))
+            if len(self._heap) > self._size:
+                heapq.heappop(self._heap)
+
+    def ranked(self) -> list[TestResult]:
+        return [entry[-1] for entry in sorted(self._heap, reverse=True)]

@@ -1,0 +1,122 @@
+"""A run on the terminal: progress while it goes, then the summary and the worst cases."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+from adjudge.printing import printable
+from adjudge.report.overview import HEADINGS, WorstCases, cases_line, cost_line, summary_rows
+from adjudge.results import TestResult
+from adjudge.run_record import EvaluationResult
+from adjudge.text import shorten
+
+_SHOWN = 5
+_COUNTED = 100
+
+
+def say(text: str = "", style: str = "", indent: int = 0) -> None:
+    """Print text as text, never as markup."""
+    console, line = Console(highlight=False), Text(printable(text), style)
+    if console.is_terminal and indent:
+        console.print(Padding.indent(line, indent))
+    else:
+        console.print(Text(" " * indent) + line, soft_wrap=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if Console().is_terminal else 200).print(table)
+
+
+def progress_bar() -> Progress:
+    """On standard error, and only if that is a terminal."""
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=Console().is_terminal,
+    )
+
+
+class TerminalReport:
+    def __init__(self, total: int | None) -> None:
+        self._progress = progress_bar()
+        self._bar = self._progress.add_task("Scoring", total=total)
+        self._worst = WorstCases(_SHOWN)
+        self._errors = Counter[str]()
+        self._notes = Counter[str]()
+
+    def open(self, run: EvaluationResult) -> None:
+        if not self._progress.disable:
+            self._progress.start()
+
+    def add(self, result: TestResult) -> None:
+        if not self._progress.disable:
+            self._progress.advance(self._bar)
+        self._worst.add(result)
+        for data in result.metrics_data:
+            _count(self._notes, data.notes)
+            _count(self._errors, [shorten(data.error, 400)] if data.error else ())
+
+    def close(self, run: EvaluationResult) -> None:
+        if not self._progress.disable:
+            self._progress.stop()
+        print_table(HEADINGS, summary_rows(run))
+        if worst := self._worst.ranked():
+            say("\nWorst cases", "bold")
+            for case in worst:
+                _print_case(case)
+        for title, counts in (("Errors", self._errors), ("Notes", self._notes)):
+            if counts:
+                say(f"\n{title}", "bold")
+            for message, count in counts.most_common(_SHOWN):
+                say(f"{count:,} x {message}", indent=2)
+        for metric in run.metrics:
+            if metric.options.get("criteria") and (steps := metric.options.get("evaluation_steps")):
+                say(f"\n{metric.name} followed these steps. Paste them in to pin them:", "bold")
+                say(f"evaluation_steps = {json.dumps(steps, indent=4, ensure_ascii=False)}")
+        say(f"\n{cases_line(run)}", "bold")
+        say(cost_line(run), "dim")
+        if run.stopped:
+            say(f"The run stopped early: {run.stopped}", "bold red")
+
+
+def _count(counts: Counter[str], messages: Iterable[str]) -> None:
+    for message in messages:
+        if message in counts or len(counts) < _COUNTED:
+            counts[message] += 1
+
+
+def _print_case(case: TestResult) -> None:
+    say(f"\n{shorten(case.name, 60)}: {shorten(case.test_case.input, 120)}", "bold")
+    marked = set()
+    for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
+        if data.score is None or (data.success and not data.offending):
+            continue
+        outcome, style = ("passed", "yellow") if data.success else ("failed", "red")
+        say(f"{data.name} {data.score:.2f}, {outcome} at {data.threshold:g}", style, 2)
+        offending = [item for item in data.offending if item.text]
+        if not offending and data.reason:
+            say(shorten(data.reason, 400), indent=4)
+        for item in offending[:3]:
+            if (item.text, item.verdict) not in marked:
+                marked.add((item.text, item.verdict))
+                say(f">> {shorten(item.text, 300)} <<", "bold red", 4)
+                say(shorten(f"{item.verdict}: {item.reason}".removesuffix(": "), 400), "dim", 7)
+        if len(offending) > 3:
+            say(f"and {len(offending) - 3} more", "dim", 4)

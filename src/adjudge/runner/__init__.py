@@ -1,0 +1,1 @@
+"""Score many cases: `evaluate`, `assert_test`, and the scheduling behind them."""

@@ -1,0 +1,45 @@
+"""`assert_test`: one case as a test."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from adjudge.loop import run_sync
+from adjudge.results import MetricResult, Status, TestResult
+from adjudge.runner.run import AsyncConfig, Run
+
+
+def assert_test(
+    test_case: Any, metrics: Sequence[Any], run_async: bool = True, **options: Any
+) -> TestResult:
+    """Raise `AssertionError` for a low score or for no score, and the error itself for an error.
+
+    `options` are those of `evaluate`.
+    """
+    __tracebackhide__ = True
+    run = Run([test_case], metrics, async_config=AsyncConfig(run_async), display=False, **options)
+    [result] = run_sync(run.execute()).test_results
+    failures = [_explain(data) for data in result.metrics_data if _scored_low(data)]
+    if error := run.scorer.first_error:
+        for failure in failures:
+            error.add_note(failure)
+        raise error
+    if failures:
+        raise AssertionError("\n".join(failures))
+    if result.status is Status.NOT_APPLICABLE:
+        reasons = (f"{data.name}: {data.reason or data.status}" for data in result.metrics_data)
+        raise AssertionError("\n".join(["Nothing was scored.", *reasons]))
+    return result
+
+
+def _scored_low(result: MetricResult) -> bool:
+    return result.status is Status.SCORED and not result.success
+
+
+def _explain(result: MetricResult) -> str:
+    lines = [f"{result.name} scored {result.score:.3g}, under its threshold of {result.threshold}."]
+    if result.reason:
+        lines.append(f"  Reason: {result.reason}")
+    lines += [f"  [{item.verdict}] {item.text}" for item in result.offending[:10] if item.text]
+    return "\n".join(lines)

@@ -1,0 +1,48 @@
+"""Find missing fields before any work is spent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from adjudge.errors import InputError, MissingFieldError
+from adjudge.metrics.base import BaseMetric
+from adjudge.test_case import Case
+
+_PLACES_NAMED = 3
+
+
+def located(cases: Any) -> Iterator[tuple[str, Case]]:
+    """Each case with words that let a person find it. A file knows its own row numbers."""
+    if hasattr(cases, "located"):
+        yield from cases.located()
+    else:
+        for index, case in enumerate(cases):
+            yield f"test case {index}" + (f" ({case.id})" if case.id else ""), case
+
+
+def check_cases(cases: Iterable[tuple[str, Case]], metrics: Sequence[BaseMetric]) -> int:
+    """Raise for all the missing fields at once. Otherwise, return the number of cases."""
+    places: dict[str, list[str]] = {}
+    counts: dict[str, int] = {}
+    total = 0
+    for place, case in cases:
+        total += 1
+        for metric in metrics:
+            try:
+                metric.check_case(case)
+            except InputError as error:
+                problem = str(error)
+                counts[problem] = counts.get(problem, 0) + 1
+                if counts[problem] <= _PLACES_NAMED:
+                    places.setdefault(problem, []).append(place)
+    if not counts:
+        return total
+    lines = [
+        f"{problem.removesuffix('.')} in {count:,} of {total:,} cases: "
+        + "; ".join(places[problem] + ["…"] * (count > _PLACES_NAMED))
+        for problem, count in counts.items()
+    ]
+    if min(counts.values()) < total:
+        lines.append("To count those as not applicable, use skip_missing=True or --skip-missing.")
+    raise MissingFieldError("\n".join(lines))

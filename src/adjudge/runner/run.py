@@ -1,0 +1,200 @@
+"""One run, from its arguments to its result."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from adjudge.analysis.summary import Tally
+from adjudge.call_options import using
+from adjudge.cases import as_case
+from adjudge.errors import InputError, describe
+from adjudge.loop import in_thread
+from adjudge.metrics.base import prepare
+from adjudge.metrics.definition import definition
+from adjudge.metrics.judged import check_repeats
+from adjudge.metrics.stateful import as_metric
+from adjudge.results import TestResult
+from adjudge.run_record import EvaluationResult, Sink
+from adjudge.runner.preflight import check_cases, located
+from adjudge.runner.schedule import in_order
+from adjudge.runner.scorer import Scorer
+
+DEFAULT_CONCURRENCY = 32
+
+
+@dataclass
+class AsyncConfig:
+    """DeepEval's spelling of concurrency. `throttle_value` is a pause between cases, in seconds."""
+
+    run_async: bool = True
+    throttle_value: float = 0
+    max_concurrent: int = 20
+
+
+@dataclass
+class Run:
+    """The arguments of `evaluate`. They are checked here, in the caller's own thread."""
+
+    test_cases: Iterable[Any]
+    metrics: Sequence[Any]
+    """Metric objects, or their names."""
+    _: KW_ONLY
+    max_concurrent: int | None = None
+    """How many measurements, and so judge calls, are under way at once."""
+    async_config: AsyncConfig | None = None
+    cache: bool = True
+    repeats: int | None = None
+    requests_per_minute: float | None = None
+    max_cost: float | None = None
+    """In US dollars. The run stops once it has spent this."""
+    skip_missing: bool = False
+    """Count a case that lacks a metric's field as not applicable, instead of refusing the run."""
+    output: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = ()
+    """Files to write as results arrive. Each one's extension names its format."""
+    save: bool = False
+    """Keep the run in the project's store."""
+    keep_results: bool = True
+    """With `False`, cases stream and only the summary is returned, so memory stays flat."""
+    sinks: Sequence[Sink] = ()
+    display: bool | None = None
+    """Show progress and a summary. By default, only on a terminal."""
+    identifier: str | None = None
+    hyperparameters: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.test_cases, str | os.PathLike):
+            from adjudge.dataset import CaseFile
+
+            self.test_cases = CaseFile(self.test_cases)
+        if not isinstance(self.test_cases, Iterable) or isinstance(self.test_cases, Mapping):
+            raise InputError("`test_cases` is a list of cases, or any other iterable of them.")
+        if not isinstance(self.metrics, Iterable) or isinstance(self.metrics, str):
+            self.metrics = [self.metrics]
+        self.metrics = [as_metric(metric) for metric in self.metrics]
+        if not self.metrics:
+            raise InputError("Give at least one metric.")
+        if self.repeats is not None:
+            check_repeats(self.repeats)
+        if not hasattr(self.test_cases, "located"):
+            self.test_cases = _Converted(self.test_cases)
+            if self.keep_results:
+                self.test_cases = list(self.test_cases)
+        self.scorer = Scorer(
+            self.metrics, width=self.width, repeats=self.repeats, skip_missing=self.skip_missing
+        )
+
+    @property
+    def width(self) -> int:
+        width, config = self.max_concurrent, self.async_config
+        if width is None and config:
+            width = config.max_concurrent if config.run_async else 1
+        if width is not None and (not isinstance(width, int) or width < 1):
+            raise InputError(f"`max_concurrent` is a whole number, at least 1, not {width!r}.")
+        return width or DEFAULT_CONCURRENCY
+
+    async def execute(self) -> EvaluationResult:
+        total = await self._preflight()
+        started = time.perf_counter()
+        now = datetime.now(UTC)
+        run = self._described(
+            EvaluationResult(
+                run_id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
+                started_at=now.isoformat(timespec="milliseconds"),
+                identifier=self.identifier,
+                hyperparameters=self.hyperparameters,
+            )
+        )
+        tally, sinks = Tally(), self._sinks(total)
+
+        def emit(result: TestResult) -> None:
+            tally.add(result)
+            if self.keep_results:
+                run.test_results.append(result)
+            for sink in sinks:
+                sink.add(result)
+
+        def close(sink: Sink) -> None:
+            sink.close(run)
+
+        with ExitStack() as opened:
+            try:
+                for sink in sinks:
+                    sink.open(run)
+                    opened.callback(partial(close, sink))
+                await self._score(emit)
+            except BaseException as error:
+                interrupted = isinstance(error, asyncio.CancelledError)
+                self.scorer.stopped = "Interrupted." if interrupted else describe(error)
+                raise
+            finally:
+                duration = time.perf_counter() - started
+                run = replace(run, duration=duration, stopped=self.scorer.stopped)
+                run = tally.onto(self._described(run))
+        return run
+
+    async def _preflight(self) -> int | None:
+        """Raise for bad input. Return the number of cases, unless they can be read only once."""
+        total = None
+        if not getattr(self.test_cases, "once", False):
+            check = partial(
+                check_cases, located(self.test_cases), () if self.skip_missing else self.metrics
+            )
+            total = check() if isinstance(self.test_cases, list) else await in_thread(check)
+        await prepare(self.metrics)
+        return total
+
+    async def _score(self, emit: Callable[[TestResult], None]) -> None:
+        allowance = None
+        if self.requests_per_minute is not None or self.max_cost is not None:
+            from adjudge.models.limits import Limits
+
+            allowance = Limits(requests_per_minute=self.requests_per_minute, max_cost=self.max_cost)
+        pause = self.async_config.throttle_value if self.async_config else 0
+        with using(cache=self.cache, allowance=allowance):
+            await in_order(self.test_cases, self.scorer.score, emit, width=self.width, pause=pause)
+
+    def _described(self, run: EvaluationResult) -> EvaluationResult:
+        """Done again at the end, when G-Eval has written its steps."""
+        metrics = [definition(metric, name) for name, metric in self.scorer.metrics.items()]
+        return replace(run, metrics=metrics)
+
+    def _sinks(self, total: int | None) -> list[Sink]:
+        sinks = list(self.sinks)
+        if self.display or (self.display is None and sys.stderr and sys.stderr.isatty()):
+            from adjudge.report.terminal import TerminalReport
+
+            sinks.append(TerminalReport(total))
+        if self.output:
+            from adjudge.report import writer_for
+
+            paths = [self.output] if isinstance(self.output, str | os.PathLike) else self.output
+            sinks.extend(map(writer_for, paths))
+        if self.save:
+            from adjudge.store import RunWriter
+
+            sinks.append(RunWriter())
+        return sinks
+
+
+class _Converted:
+    """The user's cases as checked copies, without reading them ahead."""
+
+    def __init__(self, source: Iterable[Any]) -> None:
+        self.source = source
+        self.once = isinstance(source, Iterator)
+
+    def __iter__(self) -> Iterator[Any]:
+        for index, value in enumerate(self.source):
+            try:
+                yield as_case(value)
+            except InputError as error:
+                raise InputError(f"Test case {index}: {error}") from None
