@@ -32,6 +32,8 @@ class CallOptions:
     allowance: Allowance | None = None
     intercept: Callable[[Judge, Question[Any]], Awaitable[Answer[Any]]] | None = None
     """Answers in every judge's place, as a dry run does."""
+    resolve: Callable[[str | None], Judge] | None = None
+    """Decides what each model spec means, where the specs come from someone untrusted."""
 
 
 _options = ContextVar("adjudge_call_options", default=CallOptions())  # noqa: B039

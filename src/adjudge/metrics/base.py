@@ -98,7 +98,7 @@ class BaseMetric:
 
     @property
     def __name__(self) -> str:
-        return self.name or type(self).__name__
+        return self.name or str(type(self).__name__)
 
     def check(self) -> None:
         """Refuse settings that can't work. They may have been set after construction."""

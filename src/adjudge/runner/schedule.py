@@ -58,6 +58,9 @@ async def in_order(
         running -= 1
         changed.set()
 
+    def has_room() -> bool:
+        return running < width and len(pending) < width + _HELD_BACK
+
     async def drain(until: Callable[[], bool]) -> None:
         while True:
             while pending and pending[0].done():
@@ -76,7 +79,7 @@ async def in_order(
                 index, running = index + 1, running + 1
                 if pause:
                     await asyncio.sleep(pause)
-                await drain(lambda: running < width and len(pending) < width + _HELD_BACK)
+                await drain(has_room)
         except Exception:  # A source that breaks midway: what was started is paid for.
             await drain(lambda: not pending)
             raise
