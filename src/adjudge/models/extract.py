@@ -85,7 +85,7 @@ def _end(text: str, start: int) -> int:
 
 
 def _mend(match: re.Match[str]) -> str:
-    """Mend single quotes, stray backslashes, bare keys and trailing commas, and no string's text."""
+    """Mend single quotes, stray backslashes, bare keys and trailing commas. No text changes."""
     if match["string"]:
         inner = match[0][1:-1]
         return (

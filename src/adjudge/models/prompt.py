@@ -98,7 +98,7 @@ def _check_wording(check: Check, quoted: bool) -> list[str]:
         "Verdicts:\n" + "\n".join(f"- {label}: {text}" for label, text in check.verdicts.items()),
         f'Reply with JSON only: {{"1": {entry}}}'
         if count == 1
-        else f'Reply with JSON only, one entry for each item from 1 to {count}: {{"1": {entry}, …}}',
+        else f'Reply with JSON only, an entry for each item from 1 to {count}: {{"1": {entry}, …}}',
     ]
 
 

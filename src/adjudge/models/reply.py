@@ -20,7 +20,6 @@ _DECISIVE = re.compile(r"score|verdict", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"""[\s"'\\]+""")
 _ITEM_ID = re.compile(r"(?:item)?[\s_#]*(\d{1,6})\.?")
 _NUMBER = re.compile(r"\s*(-?\d{1,6})(?:\.0*)?\s*(?:/\s*(\d{1,6})\s*)?")
-_SHOWN = 400
 
 
 class Reading(NamedTuple):
@@ -43,8 +42,7 @@ def read(question: Question[Any], reply: ChatReply) -> Reading:
             return _read_rate(question, reply)
         return Reading(_read_written(question, reply.text))
     except _Invalid as problem:
-        shown = reply.text if len(reply.text) <= _SHOWN else reply.text[:_SHOWN] + "…"
-        raise BadReplyError(f"The judge's reply {problem}. It was: {shown!r}") from None
+        raise BadReplyError(f"The judge's reply {problem}.") from None
 
 
 def _the_answer(
@@ -122,10 +120,12 @@ def _read_rate(rate: Rate, reply: ChatReply) -> Reading:
         return Reading(rating)
     choices, chosen = Choices(reply.logprobs), rating.chosen
     points = [str(point) for point in range(low, high + 1)]
+
+    def nearest(fits: list[str]) -> str:
+        return min(fits, key=lambda point: abs(int(point) - chosen))
+
     for value in _own_values(choices, reply, found, [str(chosen)]):
-        if mass := choices.probabilities(
-            value, points, lambda fits: min(fits, key=lambda point: abs(int(point) - chosen))
-        ):
+        if mass := choices.probabilities(value, points, nearest):
             mean = sum(int(point) * weight for point, weight in mass.items())
             score = round((mean - low) / (high - low), 12)
             rating = replace(rating, score=min(max(score, 0.0), 1.0), weighted=True)
