@@ -121,6 +121,9 @@ class TestResult:
         worst = (state for state in (Status.ERROR, Status.SCORED) if state in states)
         return next(worst, Status.NOT_APPLICABLE)
 
+    def result_of(self, metric: str) -> MetricResult | None:
+        return next((result for result in self.metrics_data if result.name == metric), None)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "test_case":
             raise AttributeError(name)

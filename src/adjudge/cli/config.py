@@ -18,7 +18,7 @@ class Config:
     fallbacks: list[str | dict[str, Any]] = field(default_factory=list)
     metrics: list[str | dict[str, Any]] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
-    min_pass_rate: float = 1.0
+    min_pass_rate: float | None = None
 
     def build_judge(
         self, model: str | None, base_url: str | None, api_key_env: str | None, fallbacks: list[str]
@@ -63,6 +63,6 @@ def read_config(path: Path | None) -> Config:
     if isinstance(data, dict) and (unknown := [key for key in data if key not in known]):
         raise InputError(f"{path} has no setting {unknown[0]!r}. Use: {', '.join(known)}.")
     config: Config = convert(Config, data, str(path))
-    if not 0 <= config.min_pass_rate <= 1:
+    if not 0 <= (config.min_pass_rate or 0) <= 1:
         raise InputError(f"{path}: `min_pass_rate` is a number from 0 to 1.")
     return config

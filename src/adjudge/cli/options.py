@@ -27,6 +27,12 @@ Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=COLUMN", help="Read a field from this column."),
 ]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+RunName = Annotated[
+    str, typer.Argument(help="A run's id or its start, `latest`, or a JSON export.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Compare despite other judges or steps.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MaxConcurrent = Annotated[int | None, typer.Option(min=1, help="Judge calls at once.")]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
 

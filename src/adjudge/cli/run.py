@@ -6,13 +6,11 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from adjudge.cli import ERRORS, GATE_FAILED, options
+from adjudge.cli import options
 from adjudge.cli.config import read_config
+from adjudge.cli.gate import Baseline, exit_code
 from adjudge.cli.selection import allowed_metrics, criteria_metric, filled_fields, named_metric
 from adjudge.dataset import CaseFile
-from adjudge.report.overview import percent
-from adjudge.report.terminal import say
-from adjudge.run_record import EvaluationResult
 from adjudge.runner.evaluation import evaluate
 
 
@@ -41,7 +39,12 @@ def command(
     threshold: Annotated[
         float | None, Option(min=0, max=1, help="The score that passes. Default: 0.5.")
     ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="RUN", help="Fail if significantly worse than this run.")
+    ] = None,
+    force: options.Force = False,
     column: options.Columns = None,
+    sheet: options.Sheet = None,
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Count a row that lacks a field as not applicable.")
     ] = False,
@@ -60,7 +63,7 @@ def command(
     """
     options.refuse_overwrite(file, output or ())
     settings = read_config(config)
-    cases = CaseFile(file, columns=settings.columns | options.column_mapping(column) or None)
+    cases = CaseFile(file, columns=settings.columns | options.column_mapping(column), sheet=sheet)
     defaults: dict[str, Any] = {
         "model": settings.build_judge(model, base_url, api_key_env, fallback or [])
     }
@@ -71,6 +74,7 @@ def command(
         filled = filled_fields(cases)
         metrics += [criteria_metric(text, filled, defaults) for text in criteria or ()]
         metrics = metrics or allowed_metrics(filled, defaults)
+    earlier = Baseline(baseline, metrics, force) if baseline else None
     if dry_run:
         from adjudge.cli.dry_run import print_estimate
 
@@ -86,21 +90,10 @@ def command(
         max_cost=max_cost,
         skip_missing=skip_missing,
         output=output or (),
-        keep_results=False,
+        save=True,
+        keep_results=earlier is not None,
         display=True,
         identifier=file.name,
     )
-    raise typer.Exit(_gate(run, settings.min_pass_rate if min_pass_rate is None else min_pass_rate))
-
-
-def _gate(run: EvaluationResult, min_pass_rate: float) -> int:
-    if run.cases.errors or run.stopped:
-        say("Gate failed: some results are errors.", "bold red")
-        return ERRORS
-    passed = run.passes(min_pass_rate)
-    rates = (
-        f"the pass rate is {percent(run.cases.pass_rate)}, and {min_pass_rate * 100:g}% is needed"
-    )
-    why = rates if run.cases.scored else "nothing was scored"
-    say(f"Gate {'passed' if passed else 'failed'}: {why}.", "green" if passed else "bold red")
-    return 0 if passed else GATE_FAILED
+    needed = settings.min_pass_rate if min_pass_rate is None else min_pass_rate
+    raise typer.Exit(exit_code(run, needed, earlier))

@@ -91,7 +91,7 @@ class TerminalReport:
                 say(f"\n{metric.name} followed these steps. Paste them in to pin them:", "bold")
                 say(f"evaluation_steps = {json.dumps(steps, indent=4, ensure_ascii=False)}")
         say(f"\n{cases_line(run)}", "bold")
-        say(cost_line(run), "dim")
+        say(f"{cost_line(run)} Run {run.run_id}.", "dim")
         if run.stopped:
             say(f"The run stopped early: {run.stopped}", "bold red")
 

@@ -1,0 +1,117 @@
+"""Can the judge be believed? Its agreement with labels, and the pass rate corrected for its bias."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from adjudge.analysis.agreement import Agreement, agreement
+from adjudge.analysis.labels import read_label
+from adjudge.analysis.true_rate import MIN_SAMPLE, TrueRate, true_rate
+from adjudge.errors import InputError
+from adjudge.results import Status, TestResult
+from adjudge.run_record import EvaluationResult
+
+ALL_METRICS = "All metrics"
+_DISAGREEMENTS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Disagreement:
+    name: str
+    input: str
+    score: float
+    good: bool
+    """The label."""
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Calibration:
+    scored: int
+    labelled: int
+    pass_rate: float
+    """The judge's own, over the scored cases."""
+    agreement: Agreement
+    corrected: TrueRate | None
+    """`None` without a large enough random sample."""
+    disagreements: list[Disagreement]
+
+
+class _Verdict(NamedTuple):
+    case: TestResult
+    score: float
+    passed: bool
+    reason: str | None
+
+
+def labels_in(run: EvaluationResult, column: str = "label") -> dict[int, bool]:
+    """A metadata column as good (0.5 or more) or bad, by case index."""
+    labels = {}
+    for result in run.test_results:
+        for key, value in (result.test_case.metadata or {}).items():
+            if str(key).lower() == column.lower():
+                label = read_label(value, result.name)
+                if label is not None:
+                    labels[result.index] = label >= 0.5
+    return labels
+
+
+def calibrate(
+    run: EvaluationResult, labels: Mapping[int, bool] | None = None, *, random: Collection[int] = ()
+) -> dict[str, Calibration]:
+    """By metric, and for all of them together if there are several.
+
+    `labels` is by case index, and defaults to the `label` column. `random` names the labelled
+    cases that were drawn at random; only they correct the pass rate, unless all have labels.
+    """
+    labels = labels_in(run) if labels is None else labels
+    verdicts: dict[str, list[_Verdict]] = {name: [] for name in run.summary}
+    for case in run.test_results:
+        scored = [
+            (data.name, _Verdict(case, data.score, bool(data.success), data.reason))
+            for data in case.metrics_data
+            if data.score is not None
+        ]
+        for name, verdict in scored:
+            verdicts[name].append(verdict)
+        if len(run.summary) > 1 and case.status is Status.SCORED:
+            weakest = min((verdict for _, verdict in scored), key=lambda v: (v.passed, v.score))
+            verdicts.setdefault(ALL_METRICS, []).append(weakest)
+    found = {
+        name: _calibrate(judged, labels, set(random))
+        for name, judged in verdicts.items()
+        if any(verdict.case.index in labels for verdict in judged)
+    }
+    if not found:
+        raise InputError(
+            "No scored case has a label. Add a `label` column, or mark cases in `adjudge view`."
+        )
+    return found
+
+
+def _calibrate(
+    judged: Sequence[_Verdict], labels: Mapping[int, bool], random: Collection[int]
+) -> Calibration:
+    known = [(v, labels[v.case.index]) for v in judged if v.case.index in labels]
+    complete = len(known) == len(judged)
+    sample = [(v.score, good) for v, good in known if complete or v.case.index in random]
+    wrong = sorted(
+        (pair for pair in known if pair[0].passed != pair[1]),
+        key=lambda pair: -abs(pair[0].score - pair[1]),
+    )
+    return Calibration(
+        scored=len(judged),
+        labelled=len(known),
+        pass_rate=fmean(verdict.passed for verdict in judged),
+        agreement=agreement(*zip(*((v.score, v.passed, good) for v, good in known), strict=True)),
+        corrected=true_rate([verdict.score for verdict in judged], sample)
+        if complete or len(sample) >= MIN_SAMPLE
+        else None,
+        disagreements=[
+            Disagreement(v.case.name, v.case.test_case.input, v.score, good, v.reason)
+            for v, good in wrong[:_DISAGREEMENTS]
+        ],
+    )

@@ -1,0 +1,78 @@
+"""`adjudge calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adjudge.analysis.calibrate import Calibration, calibrate, labels_in
+from adjudge.analysis.true_rate import MIN_SAMPLE
+from adjudge.cli import options
+from adjudge.errors import InputError
+from adjudge.report.terminal import print_table, say
+from adjudge.serialize import to_json
+from adjudge.store import load_run, marks
+from adjudge.text import shorten
+
+
+def command(
+    run: options.RunName,
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="Where the labels are.")] = "label",
+    random_sample: Annotated[
+        bool, typer.Option("--random-sample", help="The column's labels were drawn at random.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Measure the judge against a label column and the viewer's marks. A mark wins over a label."""
+    loaded = load_run(run)
+    labels = labels_in(loaded, label)
+    if not labels and label != "label":
+        raise InputError(f"No case of this run has a value in the column {label!r}.")
+    marked = [] if Path(run).is_file() else marks(loaded.run_id)
+    random = {mark.index for mark in marked if mark.random} | set(labels if random_sample else ())
+    found = calibrate(loaded, labels | {mark.index: mark.good for mark in marked}, random=random)
+    if as_json:
+        typer.echo(to_json(found, indent=1))
+        return
+    for name, calibration in found.items():
+        _print(name, calibration)
+
+
+def _print(name: str, found: Calibration) -> None:
+    fit = found.agreement
+    say(f"{name}: {found.labelled:,} of {found.scored:,} scored cases have labels", "bold")
+    print_table(
+        ("", "Judge passed", "Judge failed"),
+        [
+            ("Labelled good", str(fit.good_passed), str(fit.good_failed)),
+            ("Labelled bad", str(fit.bad_passed), str(fit.bad_failed)),
+        ],
+    )
+    if fit.auc is None:
+        say("AUC and kappa need both good and bad labels.")
+    else:
+        accuracy = f"balanced accuracy {fit.balanced_accuracy:.2f}"
+        say(f"AUC {fit.auc:.2f}, kappa {fit.kappa:.2f}, {accuracy}.")
+    if fit.best_threshold is not None:
+        accuracy = f"a cross-validated balanced accuracy of {fit.best_balanced_accuracy:.2f}"
+        say(f"The best threshold is {fit.best_threshold:.3g}, with {accuracy}.")
+    say(f"The judge's pass rate is {found.pass_rate:.1%}.")
+    if (rate := found.corrected) is None:
+        say(
+            f"To correct it, label {MIN_SAMPLE} or more cases in the viewer's random queue. "
+            "If the column's labels were drawn at random, add --random-sample."
+        )
+    elif rate.sample == found.scored:
+        say(f"The true pass rate is {rate.estimate:.1%}: every case has a label.", "bold")
+    else:
+        interval = "95% interval {:.1%} to {:.1%}".format(*rate.interval)
+        grounds = f"{interval}, from {rate.sample:,} random labels"
+        say(f"The corrected pass rate is {rate.estimate:.1%} ({grounds}).", "bold")
+    if found.disagreements:
+        say("Worst disagreements:")
+    for item in found.disagreements:
+        sides = f"scored {item.score:.2f}, labelled {'good' if item.good else 'bad'}"
+        say(f"{shorten(item.name, 40)}: {sides}  {shorten(item.input, 80)}", indent=2)
+        if item.reason:
+            say(shorten(item.reason, 200), "dim", 4)
+    say()
