@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, SupportsFloat
 
 from adjudge.errors import InputError
-from adjudge.results import Evidence
+from adjudge.results import Evidence, Passage
 from adjudge.text import shorten
 
 _NAMED_IN_REASON = 3
@@ -39,6 +39,12 @@ def as_outcome(value: object) -> Outcome:
     ):
         raise InputError(f"A score is a number from 0 to 1, but the metric gave {score!r}.")
     return outcome
+
+
+def ruling(passage: Passage, verdict: str, ok: bool | None, reason: str = "") -> Evidence:
+    """Evidence for a verdict that the metric reached itself."""
+    place = passage.text, passage.field, passage.index, passage.start, passage.end
+    return Evidence(*place, verdict=verdict, ok=ok, reason=reason)
 
 
 def weight(item: Evidence) -> float:

@@ -33,6 +33,9 @@ BUILT_IN = {
     "clarity": "claims:ClarityMetric",
     "relevance": "claims:ClaimRelevanceMetric",
     "scientific-accuracy": "claims:ScientificAccuracyMetric",
+    "rouge": "overlap.rouge:RougeMetric",
+    "bleu": "overlap.bleu:BleuMetric",
+    "meteor": "overlap.meteor:MeteorMetric",
 }
 ENTRY_POINTS = "adjudge.metrics"
 

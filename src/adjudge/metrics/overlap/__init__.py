@@ -1,0 +1,1 @@
+"""Word overlap with the expected output. No judge; they need the `text` extra."""

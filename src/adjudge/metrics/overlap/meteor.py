@@ -1,0 +1,21 @@
+from adjudge.metrics.overlap.base import OverlapMetric, words
+
+
+class _NoSynonyms:
+    """Takes WordNet's place, so that a score never depends on whether its data is installed."""
+
+    def synsets(self, word: str) -> tuple[()]:
+        return ()
+
+
+class MeteorMetric(OverlapMetric):
+    """METEOR against the expected output, on exact and stemmed matches but not synonyms."""
+
+    name = "METEOR"
+    library = "nltk"
+
+    def overlap(self, output: str, expected: str) -> float:
+        from nltk.translate.meteor_score import single_meteor_score
+
+        pair = (words(text, punctuation=True) for text in (expected, output))
+        return float(single_meteor_score(*pair, wordnet=_NoSynonyms()))

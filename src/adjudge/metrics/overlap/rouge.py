@@ -1,0 +1,36 @@
+from types import SimpleNamespace
+from typing import Literal, Unpack, get_args
+
+from adjudge.errors import InputError
+from adjudge.metrics.base import MetricOptions
+from adjudge.metrics.overlap.base import OverlapMetric, words
+
+Variant = Literal["rouge1", "rouge2", "rougeL"]
+
+MAX_WORD_PAIRS = 9_000_000
+"""ROUGE-L fills a table with a cell for each pair of words."""
+
+
+class RougeMetric(OverlapMetric):
+    """The ROUGE F1 score against the expected output."""
+
+    library = "rouge_score"
+
+    def __init__(self, variant: Variant = "rougeL", **options: Unpack[MetricOptions]) -> None:
+        if variant not in get_args(Variant):
+            raise InputError(f"`variant` is one of {', '.join(get_args(Variant))}.")
+        self.variant = variant
+        self.name = f"ROUGE-{variant[-1]}"
+        super().__init__(**options)
+
+    def overlap(self, output: str, expected: str) -> float:
+        from rouge_score.rouge_scorer import RougeScorer
+
+        wanted, given = words(expected), words(output)
+        if self.variant == "rougeL" and len(wanted) * len(given) > MAX_WORD_PAIRS:
+            raise InputError(
+                f"ROUGE-L compares at most {MAX_WORD_PAIRS:,} pairs of words, and these texts "
+                f"have {len(given):,} and {len(wanted):,} words. Use variant='rouge2'."
+            )
+        scorer = RougeScorer([self.variant], tokenizer=SimpleNamespace(tokenize=list))
+        return float(scorer.score(wanted, given)[self.variant].fmeasure)
