@@ -120,7 +120,9 @@ class Request:
 
     def default(self):
         """The answer that the stand-in would give, to change and return."""
-        return fill(self.schema) if self.schema else SENTENCE
+        if self.schema:
+            return fill(self.schema)
+        return "green, orange" if "two colours" in self.prompt else SENTENCE  # The image probe.
 
 
 @dataclass

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from adjudge.errors import JudgeError
@@ -15,6 +16,10 @@ from adjudge.usage import Usage
 class Message:
     role: Literal["system", "user", "assistant"]
     content: str | Sequence[str | MLLMImage]
+
+    @property
+    def parts(self) -> Sequence[str | MLLMImage]:
+        return [self.content] if isinstance(self.content, str) else self.content
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,8 +38,22 @@ class ChatRequest:
 
     @property
     def has_images(self) -> bool:
-        parts = (part for m in self.messages if not isinstance(m.content, str) for part in m.content)
-        return any(isinstance(part, MLLMImage) for part in parts)
+        return any(isinstance(part, MLLMImage) for m in self.messages for part in m.parts)
+
+    def with_schema_in_prompt(self) -> ChatRequest:
+        """The same request, ending with its schema in words for a server that won't enforce it."""
+        if self.schema is None:
+            return self
+        schema = json.dumps(self.schema, ensure_ascii=False, separators=(",", ":"))
+        words = f"\n\nReply with nothing but one JSON value that fits this JSON schema:\n{schema}"
+        *earlier, last = self.messages
+        if last.role != "user":
+            return replace(self, messages=[*self.messages, Message("user", words)])
+        if isinstance(last.content, str):
+            content: str | list[str | MLLMImage] = last.content.removesuffix(words) + words
+        else:
+            content = [*(part for part in last.content if part != words), words]
+        return replace(self, messages=[*earlier, Message("user", content)])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,6 +72,9 @@ class ChatReply:
 
 class BadReplyError(JudgeError):
     """The reply is not a valid answer. It is worth asking again."""
+
+    reply: str | None = None
+    """The whole text of the last reply, once retries are used up."""
 
 
 class TruncatedError(BadReplyError):
@@ -74,6 +96,12 @@ class RejectedError(JudgeError):
 
 
 class AccessError(JudgeError):
-    """A bad key, an unknown model, or spent quota or budget."""
+    """A bad key, an unknown model, or spent quota."""
+
+    fatal = True
+
+
+class BudgetError(JudgeError):
+    """The user's spend limit is reached. No other judge may be tried."""
 
     fatal = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from adjudge.errors import InputError
@@ -34,7 +35,9 @@ def parse_spec(spec: str) -> tuple[str, str] | None:
     provider = _OTHER_NAMES.get(prefix.lower(), prefix.lower())
     if provider in PROVIDERS and (name or provider == "embedded"):
         return provider, name
-    return next(((owner, spec) for bare, owner in _BARE_NAMES.items() if spec.startswith(bare)), None)
+    return next(
+        ((owner, spec) for bare, owner in _BARE_NAMES.items() if spec.startswith(bare)), None
+    )
 
 
 def default_spec() -> str:
@@ -62,8 +65,8 @@ def resolve_judge(model: Any = None, **settings: Any) -> Judge:
             f"The embedded judge takes no {' or '.join(settings)}. Name the LLM too, "
             "as in model='local:my-model' or --model local:my-model."
         )
-    judge = load(f"adjudge.models:{PROVIDERS[provider]}")(*filter(None, [name]), **settings)
-    return judge
+    make: Callable[..., Judge] = load(f"adjudge.models:{PROVIDERS[provider]}")
+    return make(*filter(None, [name]), **settings)
 
 
 def resolve_llm(model: Any = None, **settings: Any) -> LLM:

@@ -1,0 +1,426 @@
+"""What the providers share: where a key may go, adapting to a server, and reading its errors."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import json
+import os
+import re
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import urlsplit
+
+from adjudge.errors import InputError, JudgeError, describe
+from adjudge.images import MLLMImage
+from adjudge.loop import call
+from adjudge.models.chat import (
+    AccessError,
+    BadReplyError,
+    ChatReply,
+    ChatRequest,
+    RejectedError,
+    TransientError,
+)
+from adjudge.models.endpoint import Endpoint
+from adjudge.models.prices import Tokens
+from adjudge.models.providers.abilities import Abilities, memory
+from adjudge.models.providers.failures import Failure, failure_in, failure_of
+from adjudge.models.providers.schema import portable
+from adjudge.models.traffic import Gate, shared_gate
+from adjudge.usage import Usage
+
+T = TypeVar("T")
+Json = dict[str, Any]
+Key = str | Callable[[], str | Awaitable[str]]
+
+CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_LIMITS = {
+    *("max_retries", "timeout", "requests_per_minute", "max_cost", "skip_multimodal_check"),
+    *("cost_per_input_token", "cost_per_output_token"),
+}
+_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
+
+
+class Provider(Endpoint):
+    """A model behind an HTTP API. An instance holds settings only, so it is cheap to make."""
+
+    sdk: ClassVar[str]
+    default_url: ClassVar[str | None] = None
+    url_variables: ClassVar[Sequence[str]] = ()
+    key_variables: ClassVar[Sequence[str]] = ()
+    needs_key: ClassVar[bool] = True
+    other_names: ClassVar[Mapping[str, str]] = {}
+    """Other spellings of the constructor's arguments, and ours for each."""
+    usual: ClassVar[Abilities] = Abilities()
+    """What is assumed until the server says otherwise."""
+    error_kinds: ClassVar[Mapping[str, type[JudgeError]]] = {}
+    """Words in an error that mean more than its status does."""
+
+    def __init__(
+        self,
+        model: str | None = None,
+        api_key: Key | None = None,
+        base_url: str | None = None,
+        temperature: float | None = None,
+        *,
+        generation_kwargs: Mapping[str, Any] | None = None,
+        default_headers: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> None:
+        given: Json = {"model": model, "api_key": api_key, "base_url": base_url}
+        for other, ours in {"model_name": "model", **self.other_names}.items():
+            value = settings.pop(other, None)
+            given[ours] = value if given[ours] is None else given[ours]
+        kind = type(self).__name__
+        if unknown := sorted(settings.keys() - _LIMITS):
+            raise InputError(
+                f"{kind} takes no `{unknown[0]}`. Fields of the request go in `generation_kwargs`."
+            )
+        if not isinstance(given["model"], str) or not given["model"].strip():
+            raise InputError(f"{kind} needs the name of a model.")
+        super().__init__(given["model"], **settings)
+        self.generation_kwargs = dict(generation_kwargs or {})
+        self.temperature = self.generation_kwargs.pop("temperature", temperature)
+        if not self.generation_kwargs.keys().isdisjoint({"model", "messages", "stream"}):
+            raise InputError("`generation_kwargs` can't set `model`, `messages` or `stream`.")
+        key = given["api_key"]
+        self._key = key.get_secret_value() if hasattr(key, "get_secret_value") else key
+        self._url = _checked_url(str(given["base_url"] or ""))
+        if given["base_url"] is not None and not self._url:
+            raise InputError("`base_url` is empty.")
+        self._headers = dict(default_headers or {})
+
+    # What a provider supplies.
+
+    @abstractmethod
+    def make_client(self, http: Any) -> Any:
+        """The SDK's client, on this `httpx2.AsyncClient`, with no key and no retries."""
+
+    @abstractmethod
+    def write(self, request: ChatRequest, abilities: Abilities) -> Json:
+        """The body of a request that already fits the abilities."""
+
+    @abstractmethod
+    def parse(self, data: Json) -> ChatReply:
+        """The reply in a response's body."""
+
+    @abstractmethod
+    async def post(self, client: Any, body: Json, headers: dict[str, str]) -> Any:
+        """The response's body."""
+
+    @abstractmethod
+    def events(self, client: Any, body: Json, headers: dict[str, str]) -> AsyncGenerator[Json]:
+        """The events of a streamed response."""
+
+    @abstractmethod
+    def fold(self, whole: Json, event: Json) -> str:
+        """Add an event to what will be a whole response's body, and return its new text."""
+
+    def auth_headers(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def environment_headers(self) -> dict[str, str]:
+        """Headers that the provider's own variables ask for."""
+        return {}
+
+    def api_root(self, url: str) -> str:
+        return url
+
+    def client_settings(self) -> Any:
+        """Whatever `make_client` depends on besides the URL. It must be hashable."""
+        return None
+
+    # Where requests go, and with what.
+
+    @property
+    def base_url(self) -> str:
+        url = self._url or _checked_url(environment(*self.url_variables) or self.default_url or "")
+        if not url:
+            variable = self.url_variables[0]
+            raise InputError(f"{type(self).__name__} needs `base_url`, or {variable} set.")
+        return self.api_root(url)
+
+    def _credential(self) -> Key | None:
+        """The environment's key goes only to the environment's or the provider's own URL."""
+        if self._key is not None or self._url:
+            return self._key
+        key = environment(*self.key_variables)
+        if not key and self.needs_key:
+            raise InputError(f"No key for {self.name}. Set {self.key_variables[0]} or `api_key`.")
+        return key
+
+    async def prepare(self) -> None:
+        self.identity()
+        if isinstance(key := self._credential(), str):
+            _checked_key(key)
+
+    async def connect(self) -> tuple[Any, dict[str, str]]:
+        """This loop's SDK client, and the headers that each request through it must carry."""
+        from adjudge.models.providers.http import client_for
+
+        key = self._credential()
+        if callable(key):
+            try:
+                key = await call(key)
+            except Exception as error:
+                raise TransientError(f"The key's callback failed: {describe(error)}") from error
+        headers = {} if self._url else self.environment_headers()
+        if key := key and _checked_key(key):
+            headers |= self.auth_headers(key)
+        settings = (type(self), self.base_url, self.client_settings())
+        return await client_for(settings, self.make_client), headers | self._headers
+
+    def identity(self) -> str:
+        routing = {k: v for k, v in self._headers.items() if not _SECRET_NAME.search(k)}
+        settings = (self.temperature, self.generation_kwargs, routing, self.client_settings())
+        return f"{self.sdk} {self.base_url} {self.name} {settings}"
+
+    def _address(self) -> str:
+        """Limits and permissions go with the key, so one caller's troubles stay their own."""
+        key = self._credential()
+        secrets = None if callable(key) else key, self._headers
+        address = self.base_url, self.name, self.client_settings(), secrets
+        return digest(address)
+
+    def gate(self) -> Gate:
+        address = self._address()
+        for module in (self.sdk, "adjudge.models.providers.http"):  # Too slow for a deadline.
+            importlib.import_module(module)
+        self.price(Tokens(0, 0))
+        return shared_gate(address)
+
+    def fixed_cap(self, request: ChatRequest) -> int | None:
+        fields = (request.parameters, self.generation_kwargs)
+        return next((own[name] for own in fields for name in CAP_NAMES if own.get(name)), None)
+
+    # One attempt.
+
+    def wishes(self, request: ChatRequest) -> ChatRequest:
+        """The request, with our wishes giving way to the user's and the caller's own settings."""
+        own = request.parameters.keys() | self.generation_kwargs.keys()
+        if self.temperature is not None:
+            request = replace(request, temperature=self.temperature)
+        if not own:
+            return request
+        return replace(
+            request,
+            temperature=None if "temperature" in own else request.temperature,
+            max_tokens=None if self.fixed_cap(request) else request.max_tokens,
+            top_logprobs=0 if own & {"logprobs", "top_logprobs"} else request.top_logprobs,
+        )
+
+    def build(self, request: ChatRequest, abilities: Abilities | None = None) -> Json:
+        """The body to send, by default as far as the server is known to take it."""
+        abilities = abilities or memory(self._address(), self.usual).abilities
+        request = self.wishes(request)
+        if request.schema is not None and abilities.format == "schema":
+            if strict := portable(request.schema):
+                request = replace(request, schema=strict)
+            else:
+                an_object = request.schema.get("type") == "object"
+                abilities = replace(abilities, format="json" if an_object else "text")
+        return self.write(abilities.fit(request), abilities)
+
+    def reply_to(self, request: ChatRequest, data: Any) -> ChatReply:
+        """The reply in a response's body, unless it is no answer to the request."""
+        try:
+            if data.get("error"):
+                raise failure_in(data)
+            reply = self.parse(data)
+            empty = not reply.text.strip() and reply.finish == "stop"
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise BadReplyError(f"{self.name} gave no chat reply: {data!r:.200}") from error
+        if empty and not request.parameters:
+            raise billed(BadReplyError(f"{self.name} gave an empty reply."), reply.usage)
+        return reply
+
+    async def send(self, request: ChatRequest) -> ChatReply:
+        client, headers = await self.connect()
+        with self._errors():
+            data, finish = await self._adapting(
+                request, lambda body, abilities: self.post(client, body, headers)
+            )
+            return finish(data)
+
+    async def send_stream(self, request: ChatRequest) -> AsyncGenerator[str | ChatReply]:
+        client, headers = await self.connect()
+
+        async def start(body: Json, abilities: Abilities) -> tuple[AsyncGenerator[Json], Any]:
+            events = self.events(client, self.streamed(body, abilities), headers)
+            return events, await anext(events, None)
+
+        whole: Json = {}
+        with self._errors():
+            (events, event), finish = await self._adapting(request, start)
+            async with aclosing(events):
+                while event is not None:
+                    if text := self.fold(whole, event):
+                        yield text
+                    event = await anext(events, None)
+            if not whole.get("finished"):
+                raise TransientError(f"The stream from {self.name} ended early.")
+            reply = finish(whole)
+        yield reply
+
+    def streamed(self, body: Json, abilities: Abilities) -> Json:
+        """The body of the same request, streamed."""
+        return {**body, "stream": True}
+
+    async def _adapting(
+        self, request: ChatRequest, post: Callable[[Json, Abilities], Awaitable[T]]
+    ) -> tuple[T, Callable[[Any], ChatReply]]:
+        """Post, giving up each wish that is refused. Also returns what reads the body."""
+        known = memory(self._address(), self.usual)
+        abilities, refusals = known.abilities, 0
+        while True:
+            try:
+                response = await post(self.build(request, abilities), abilities)
+                break
+            except Exception as error:
+                failure = failure_of(error)
+                if failure is None:
+                    raise
+                sent = abilities.fit(self.wishes(request))
+                fewer = None if self._known_kind(failure) else abilities.after(failure, sent)
+                if fewer is None:
+                    raise billed(self.classify(failure), Usage(calls=refusals + 1)) from error
+                abilities, refusals = fewer, refusals + 1
+        if refusals and abilities.lasting:  # Only what worked is remembered.
+            known.abilities = abilities
+
+        def finish(data: Any) -> ChatReply:
+            reply = self.reply_to(request, data)
+            if abilities is self.usual:
+                return reply
+            notes = reply.notes + abilities.notes(self.wishes(request), self.usual)
+            return replace(reply, notes=notes, usage=reply.usage + Usage(calls=refusals))
+
+        return response, finish
+
+    # Errors and usage.
+
+    def _known_kind(self, failure: Failure) -> type[JudgeError] | None:
+        return next((kind for words, kind in self.error_kinds.items() if failure.says(words)), None)
+
+    def classify(self, failure: Failure) -> JudgeError:
+        kind = self._known_kind(failure) or failure.kind
+        said = failure.message.rstrip(".")
+        text = f"{self.name} at {self.base_url} answered {failure.status}: {said or 'no reason'}."
+        if 300 <= failure.status < 400:
+            text += " Redirects are not followed: give the final address as `base_url`."
+        elif failure.status in (401, 403) and self._url and self._key is None:
+            text += " No key was sent: a `base_url` gets only the key that is given with it."
+        error = kind(text)
+        if isinstance(error, TransientError):
+            error.retry_after = failure.retry_after
+        return error
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (JudgeError, InputError):
+            raise
+        except Exception as error:
+            import httpx2
+
+            if failure := failure_of(error):
+                raise self.classify(failure) from error
+            for cause in (error, error.__cause__):
+                if isinstance(cause, httpx2.TransportError):
+                    raise TransientError(f"Can't reach {self.base_url}: {cause}.") from error
+            if isinstance(error, json.JSONDecodeError | UnicodeDecodeError) or isinstance(
+                error.__cause__, json.JSONDecodeError
+            ):
+                raise BadReplyError(f"{self.base_url} did not answer in JSON.") from error
+            kind = AccessError if "google.auth" in type(error).__module__ else RejectedError
+            raise kind(f"The call to {self.name} failed: {describe(error)}") from error
+
+    def usage(self, tokens: Tokens | None, model: str) -> Usage:
+        """Of one call. `None`: the reply gave no counts."""
+        if tokens is None:
+            return Usage(calls=1, cost=None)
+        cost = self.price(tokens, model)
+        if cost is None and model != self.name:
+            cost = self.price(tokens)
+        return Usage(1, tokens.input, tokens.output, cost)
+
+    def translated(self, request: ChatRequest, names: Mapping[str, str]) -> Json:
+        """A caller's OpenAI fields under this provider's names."""
+        fields = {
+            k: v for k, v in request.parameters.items() if v is not None and (k, v) != ("n", 1)
+        }
+        if unknown := sorted(fields.keys() - names.keys()):
+            raise RejectedError(
+                f"{self.name} can't take {', '.join(unknown)}. It takes: {', '.join(names)}."
+            )
+        if isinstance(fields.get("stop"), str):
+            fields["stop"] = [fields["stop"]]
+        return {names[name]: value for name, value in fields.items()}
+
+
+def billed(error: JudgeError, usage: Usage) -> JudgeError:
+    error.usage = usage
+    return error
+
+
+def environment(*names: str) -> str | None:
+    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+
+
+def headers_from(variable: str) -> dict[str, str]:
+    """The `Name: value` lines of a variable."""
+    lines = (line.partition(":") for line in os.environ.get(variable, "").splitlines())
+    return {name.strip(): value.strip() for name, colon, value in lines if colon}
+
+
+def turns(
+    request: ChatRequest, write: Callable[[str | MLLMImage], Json]
+) -> tuple[list[Json], list[tuple[str, list[Json]]]]:
+    """The system messages' parts, and each other message's role and parts."""
+    system, others = [], []
+    for message in request.messages:
+        parts = [write(part) for part in message.parts if not isinstance(part, str) or part.strip()]
+        if message.role == "system":
+            system += parts
+        else:
+            others.append((str(message.role), parts))
+    return system, others
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def encode(body: Json) -> bytes:
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+@lru_cache(maxsize=64)
+def _checked_url(url: str) -> str:
+    """The messages don't show the URL, which may hold a key."""
+    if not url:
+        return url
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError("The base URL must look like http://host:port/v1 or https://host/v1.")
+    if parts.username is not None or parts.query or parts.fragment:
+        raise InputError(
+            "The base URL can't hold a password or a query. Use `api_key` or `default_headers`."
+        )
+    return url.strip().rstrip("/")
+
+
+def _checked_key(key: object) -> str:
+    if not isinstance(key, str) or not (key.isascii() and key.strip().isprintable()):
+        raise InputError("The API key must be one line of ASCII text.")
+    return key.strip()
