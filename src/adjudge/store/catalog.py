@@ -1,0 +1,89 @@
+"""Find runs, in the store or in a JSON export."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from adjudge.errors import InputError
+from adjudge.run_record import EvaluationResult
+from adjudge.serialize import from_json
+from adjudge.store import database
+from adjudge.store.marking import Mark, Marks
+from adjudge.store.stored import StoredRun
+
+_SECOND = len("20270101-120000")
+"""An id starts with the second at which its run did."""
+
+
+def run_files() -> list[Path]:
+    """Newest first, to the second."""
+    return sorted(database.runs_dir().glob(f"*{database.SUFFIX}"), reverse=True)
+
+
+def list_runs(limit: int | None = None, skip: int = 0) -> tuple[list[StoredRun], list[str]]:
+    """The runs, newest first, and a message for each file that can't be opened."""
+    runs, problems = [], []
+    for path in run_files()[skip:][:limit]:
+        try:
+            runs.append(StoredRun(path))
+        except InputError as error:
+            problems.append(str(error))
+    return sorted(runs, key=_start, reverse=True), problems
+
+
+def find_run(ref: str) -> StoredRun:
+    """By id, by the start of an id, or `latest`."""
+    files = run_files()
+    if not files:
+        raise InputError(f"No run {ref!r}: {database.runs_dir().parent} holds no runs yet.")
+    if ref == "latest":
+        last = [path for path in files if path.stem[:_SECOND] == files[0].stem[:_SECOND]]
+        return max(map(StoredRun, last), key=_start)
+    found = [path for path in files if path.stem == ref]
+    found = found or [path for path in files if ref and path.stem.startswith(ref)]
+    if not found:
+        raise InputError(f"No stored run has the id {ref!r}. `adjudge runs` lists them.")
+    if len(found) > 1:
+        names = ", ".join(path.stem for path in found[:3])
+        raise InputError(f"{len(found):,} runs start with {ref!r}, such as {names}.")
+    return StoredRun(found[0])
+
+
+def load_run(ref: str | os.PathLike[str]) -> EvaluationResult:
+    """A run with its results: a stored one, as `find_run` names it, or a JSON export."""
+    path = Path(ref)
+    if path.suffix or len(path.parts) > 1:
+        return _read_export(path)
+    stored = find_run(os.fspath(ref))
+    return replace(stored.run, test_results=list(stored.results()))
+
+
+def marks(run_id: str) -> list[Mark]:
+    """The marks made in the viewer, by index."""
+    return Marks(find_run(run_id)).all()
+
+
+def _start(stored: StoredRun) -> str:
+    return stored.run.started_at
+
+
+@dataclass
+class _Export:
+    format: int
+
+
+def _read_export(path: Path) -> EvaluationResult:
+    try:
+        text = path.read_text("utf-8-sig")
+        version = from_json(_Export, text).format
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+    except ValueError:
+        raise InputError(f"{path} is not a run, as `--output run.json` writes one.") from None
+    database.check_format(version, path, EvaluationResult(run_id="", started_at="").format)
+    run = from_json(EvaluationResult, text)
+    if len(run.test_results) != run.cases.total:
+        raise InputError(f"{path} holds {len(run.test_results):,} of {run.cases.total:,} results.")
+    return run

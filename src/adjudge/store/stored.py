@@ -1,0 +1,71 @@
+"""Read one stored run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.results import TestResult
+from adjudge.run_record import EvaluationResult
+from adjudge.serialize import from_json
+from adjudge.store import database
+
+_BATCH = 200
+
+
+class StoredRun:
+    """A run as it stood when it was opened. `run` has its summary, and no results."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        alive = database.is_locked(path)  # Asked first: a run that ends meanwhile reads as closed.
+        [(header, commit, closed, last)] = self.query(
+            "SELECT json, git_commit, closed, (SELECT max(idx) FROM results) FROM run"
+        )
+        self.git_commit: str | None = commit
+        self.last_index: int = -1 if last is None else last
+        self.running = alive and not closed
+        self.run = from_json(EvaluationResult, header)
+        if not closed:
+            why = "It is still running." if alive else "Interrupted."
+            self.run = replace(self.run, stopped=why)
+
+    @property
+    def id(self) -> str:
+        return self.path.stem
+
+    @property
+    def state(self) -> str:
+        return "running" if self.running else "interrupted" if self.run.stopped else "finished"
+
+    def query(self, sql: str, values: Any = ()) -> list[Any]:
+        with database.opened(self.path) as connection:
+            return connection.execute(sql, values).fetchall()
+
+    def results(self) -> Iterator[TestResult]:
+        """In order, a few at a time: memory stays flat, and no lock is held in between."""
+        sql = f"SELECT idx, json FROM results WHERE idx > ? AND idx <= ? LIMIT {_BATCH}"
+        after = -1
+        while rows := self.query(sql, (after, self.last_index)):
+            after = rows[-1][0]
+            yield from (from_json(TestResult, text) for _, text in rows)
+
+    def pick(self, indexes: Iterable[int]) -> list[TestResult]:
+        """The results with these indexes, in this order. Those that the run lacks are left out."""
+        with database.opened(self.path) as connection:
+            return [
+                from_json(TestResult, text)
+                for index in indexes
+                if 0 <= index <= self.last_index
+                for (text,) in connection.execute("SELECT json FROM results WHERE idx = ?", [index])
+            ]
+
+    def delete(self) -> None:
+        if self.running:
+            raise InputError(f"Run {self.id} is still running.")
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        database.lock_path(self.path).unlink(missing_ok=True)

@@ -1,0 +1,160 @@
+"""Save a run as its results arrive."""
+
+from __future__ import annotations
+
+import logging
+import re
+import sqlite3
+import subprocess
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from adjudge.analysis.summary import Tally
+from adjudge.results import TestResult
+from adjudge.run_record import EvaluationResult
+from adjudge.serialize import to_json
+from adjudge.store import database
+from adjudge.store.outcome import outcome
+from adjudge.test_case import LLMTestCase
+
+_COMMIT_SECONDS = 0.25
+_COMMIT_BYTES = 2**21
+
+
+class RunWriter:
+    """A sink that never fails a run: if it can't write, it says so once and does no more."""
+
+    def __init__(self) -> None:
+        self.path: Path | None = None
+        """The run's file, unless saving failed."""
+        self._resources = ExitStack()
+        self._mutex = threading.Lock()
+        self._closing = threading.Event()
+        self._rows = defaultdict[str, list[tuple[Any, ...]]](list)
+        self._waiting_bytes = 0
+        self._tally = Tally()
+
+    def open(self, run: EvaluationResult) -> None:
+        self._run, self._started = run, time.perf_counter()
+        with self._forgiving():
+            path = _make_folder() / f"{run.run_id}{database.SUFFIX}"
+            self._resources.callback(database.lock_path(path).unlink, missing_ok=True)
+            self._resources.enter_context(closing(database.hold_lock(path)))
+            _create(path, run)
+            self._connection = self._resources.enter_context(closing(database.connect(path)))
+            self._connection.execute("PRAGMA synchronous = NORMAL")
+            self.path = path
+            threading.Thread(
+                target=self._keep_committing, name="adjudge-store", daemon=True
+            ).start()
+
+    def add(self, result: TestResult) -> None:
+        with self._forgiving():
+            if not self.path:
+                return
+            index, rows, text = result.index, self._rows, to_json(result).decode()
+            scores = [data.score for data in result.metrics_data if data.score is not None]
+            rows["results"].append((index, text))
+            rows["cases"].append((index, outcome(result), min(scores, default=None)))
+            rows["texts"].append((index, database.fold("\n".join(_searched(result)))))
+            for data in result.metrics_data:
+                rows["scores"].append((data.name, index, outcome(data), data.score))
+            self._tally.add(result)
+            self._waiting_bytes += len(text)
+            if self._waiting_bytes > _COMMIT_BYTES:
+                self._commit()
+
+    def close(self, run: EvaluationResult) -> None:
+        self._closing.set()
+        with self._forgiving(), self._resources:
+            if self.path:
+                self._commit(run)
+                with suppress(sqlite3.OperationalError):  # Someone is reading it just now.
+                    self._connection.execute("PRAGMA journal_mode = DELETE")
+
+    def _keep_committing(self) -> None:
+        while not self._closing.wait(_COMMIT_SECONDS):
+            with self._forgiving():
+                if self._rows:
+                    self._commit()
+
+    def _commit(self, final: EvaluationResult | None = None) -> None:
+        """The summary goes with the rows, so the two agree wherever the process is killed."""
+        elapsed = time.perf_counter() - self._started
+        run = final or self._tally.onto(replace(self._run, duration=elapsed))
+        with self._connection as connection:
+            for table, rows in self._rows.items():
+                slots = ", ".join("?" * len(rows[0]))
+                connection.executemany(f"INSERT INTO {table} VALUES ({slots})", rows)
+            connection.execute("UPDATE run SET json = ?, closed = ?", (_header(run), bool(final)))
+        self._rows.clear()
+        self._waiting_bytes = 0
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        with self._mutex:
+            try:
+                yield
+            except (sqlite3.Error, OSError, ValueError) as error:
+                logging.getLogger("adjudge").warning(
+                    "Going on without saving this run in %s: %s. ADJUDGE_HOME names the folder.",
+                    *(database.runs_dir().parent, error),
+                )
+                self.path = None
+                self._rows.clear()
+                self._closing.set()
+                with suppress(OSError):
+                    self._resources.close()
+
+
+def _make_folder() -> Path:
+    folder = database.runs_dir()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A folder that ADJUDGE_HOME names may hold the user's own files too.
+    ignore = (folder.parent if folder.parent.name == ".adjudge" else folder) / ".gitignore"
+    if not ignore.exists():
+        ignore.write_text("*\n", "utf-8")
+    return folder
+
+
+def _create(path: Path, run: EvaluationResult) -> None:
+    """Under another name at first, so that no reader meets a file without tables."""
+    partial = path.with_suffix(".partial")
+    with closing(database.connect(partial, "rwc")) as connection:
+        connection.executescript(f"PRAGMA synchronous = OFF; {database.TABLES}")
+        with connection:
+            connection.execute("INSERT INTO run VALUES (?, ?, 0)", (_header(run), _git_commit()))
+        connection.execute("PRAGMA journal_mode = WAL")
+    partial.replace(path)
+
+
+def _header(run: EvaluationResult) -> str:
+    return to_json(replace(run, test_results=[])).decode()
+
+
+def _git_commit() -> str | None:
+    """With `-dirty` if tracked files have changed."""
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+    try:
+        status = subprocess.run(command, capture_output=True, timeout=2).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+    commit = re.search(rb"^# branch.oid ([0-9a-f]+)$", status, re.MULTILINE)
+    dirty = any(not line.startswith(b"#") for line in status.splitlines())
+    return commit[1].decode() + "-dirty" * dirty if commit else None
+
+
+def _searched(result: TestResult) -> Iterator[str]:
+    case = result.test_case
+    yield from (result.name, result.id or "", *(case.tags or ()))
+    if isinstance(case, LLMTestCase):
+        yield from (case.input, case.actual_output or "", case.expected_output or "")
+    else:
+        yield from (turn.content for turn in case.turns)
+    yield from (data.error or data.reason or "" for data in result.metrics_data)
