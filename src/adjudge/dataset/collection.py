@@ -28,11 +28,11 @@ _NOTES = (
 _OPTION = re.compile(r"(?:addi?tional_)?(\w+?)_(?:col_name|key_name|col_(delimiter))")
 
 
-def _note(name: str, parse: Any = lambda value: value) -> Any:
+def _note(name: str) -> Any:
     def put(golden: Golden, value: Any) -> None:
         golden.metadata = {**(golden.metadata or {}), name: value}
 
-    return property(lambda golden: parse((golden.metadata or {}).get(name)), put)
+    return property(lambda golden: (golden.metadata or {}).get(name), put)
 
 
 class Golden(LLMTestCase):
@@ -40,7 +40,7 @@ class Golden(LLMTestCase):
 
     comments = _note("comments")
     source_file = _note("source_file")
-    custom_column_key_values = _note("custom_column_key_values", parse_cell)
+    custom_column_key_values = _note("custom_column_key_values")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         notes = {name: note for name in _NOTES if (note := kwargs.pop(name, None)) is not None}
@@ -106,7 +106,8 @@ def _load(path: StrPath, names: tuple[str, ...], options: dict[str, Any]) -> lis
     # DeepEval joins chunks with bars, except in JSON.
     bar = None if Path(path).suffix.lower() == ".json" else "|"
     delimiters = {"context": bar, "retrieval_context": bar}
-    encoding, notes = options.pop("encoding_type", None), {}
+    notes: dict[str, str | None] = {}
+    encoding = options.pop("encoding_type", None)
     for option, value in options.items():
         match = _OPTION.fullmatch(option)
         if not match or match[1] not in (*ALIASES, *_NOTES):
@@ -120,7 +121,9 @@ def _load(path: StrPath, names: tuple[str, ...], options: dict[str, Any]) -> lis
     }
     cases = []
     for place, row in CaseFile(path, columns, encoding=encoding).rows():
-        row |= {note: row.pop(name) for note, name in notes.items() if name in row}
+        row |= {note: row.pop(name) for note, name in notes.items() if name and name in row}
+        if custom := row.get("custom_column_key_values"):
+            row["custom_column_key_values"] = parse_cell(custom)
         for field, mark in delimiters.items():
             for name, cell in row.items():
                 ours = mark and name_key(name) == name_key(columns.get(field) or field)

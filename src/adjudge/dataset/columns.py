@@ -44,15 +44,15 @@ ALIASES = {
     "id": "",
     "label": "",
 }
-KNOWN = [name for field, others in ALIASES.items() if others for name in (field, *others.split())]
-KNOWN.remove("metadata")  # The names that mark a table as one of cases. Any table has metadata.
-
 _FIELD_OF = {
     name_key(name): field for field, others in ALIASES.items() for name in (field, *others.split())
 }
+KNOWN = [name for name, field in _FIELD_OF.items() if ALIASES[field] and field != "metadata"]
+"""The names that mark a table as one of cases."""
 _SINGLE, _CONVERSATION = (
     {field.name for field in fields(kind)} for kind in (LLMTestCase, ConversationalTestCase)
 )
+_SHAPES = {"metadata": dict, "trace": list}  # Anything else by these names is an ordinary column.
 _LISTS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("context", "retrieval_context"), parse_cell),
     **dict.fromkeys(("retrieved_ids", "expected_ids", "tags"), parse_names),
@@ -82,14 +82,14 @@ def _plan(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> 
             )
         if found:
             plan[field] = found[0]
-    if name_key(plan.get("context", "")) == "context" and not {"retrieval_context"} & set(claims):
+    if name_key(plan.get("context", "")) == "context" and "retrieval_context" not in claims:
         plan["retrieval_context"] = plan["context"]
     return plan
 
 
 def _read(field: str, column: str, value: Any) -> Any:
     if field in _LISTS:
-        return as_texts(field, _LISTS[field](value))
+        return None if value == "" else as_texts(field, _LISTS[field](value))
     if field in ("tools_called", "expected_tools"):
         return to_tool_calls(value)
     if field == "turns":
@@ -97,7 +97,7 @@ def _read(field: str, column: str, value: Any) -> Any:
     if field == "trace":
         from adjudge.serialize import convert
 
-        return convert(list[Span], parse_cell(value), field)
+        return convert(list[Span], value, field)
     if field == "expected_output" and name_key(column) == "groundtruths":  # Ragas's list of one.
         value = "\n".join(as_texts(field, parse_cell(value)) or ())
     return as_text(field, value)
@@ -117,17 +117,11 @@ def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str =
         rest = dict(present)
         for field, column in plan.items():
             value = present[column]
-            if field in ("metadata", "trace") and isinstance(value := parse_cell(value), str):
-                continue  # Free text under one of these names is an ordinary column.
-            if field == "metadata":
-                if not isinstance(value, dict):
-                    continue
-                values[field] = value
-            elif field in (_CONVERSATION if talk else _SINGLE):
-                values[field] = _read(field, column, value)
-            else:
+            if field in _SHAPES and not isinstance(value := parse_cell(value), _SHAPES[field]):
                 continue
-            rest.pop(column, None)
+            if field in (_CONVERSATION if talk else _SINGLE):
+                values[field] = value if field == "metadata" else _read(field, column, value)
+                rest.pop(column, None)
         column = None
         if talk:
             values["turns"], system = values["turns"]

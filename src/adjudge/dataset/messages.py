@@ -62,7 +62,8 @@ def to_turns(value: Any) -> tuple[list[Turn], str | None]:
     calling = False
     for number, item in enumerate(_items(parse_cell(value)), 1):
         try:
-            message = {name: v for name, v in parse_object(item).items() if v is not None}
+            given = parse_object(item)
+            message = {name: value for name, value in given.items() if value is not None}
             role = str(message.pop("role", "")).lower()
             role, content = _ROLES.get(role, role), _text(message.pop("content", None))
             if role == "system":
@@ -72,6 +73,8 @@ def to_turns(value: Any) -> tuple[list[Turn], str | None]:
                     raise InputError("This tool result's `tool_call_id` matches no earlier call.")
                 calls.pop(0).output = content
             else:
+                if not {"content", "tool_calls", "tools_called"} & given.keys():
+                    raise InputError("A message needs `content`.")
                 requests = _items(message.pop("tool_calls", []))
                 turn = _turn(role, content or message.pop("refusal", ""), message)
                 for request in requests:

@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from itertools import chain, islice
@@ -48,9 +48,7 @@ def read_rows(
         _check_size(file, file.stat().st_size, whole=suffix in (".json", ".xlsx"))
         if suffix in (".csv", ".tsv", ".txt"):
             yield from _delimited(file, encoding or _encoding(file), keys)
-        elif suffix in (".jsonl", ".ndjson"):
-            yield from _json_lines(file, encoding or _encoding(file))
-        elif suffix == ".json":
+        elif suffix in (".json", ".jsonl", ".ndjson"):
             yield from _json(file, encoding or _encoding(file), keys)
         elif suffix == ".xlsx":
             yield from _workbook(file, sheet, keys)
@@ -72,13 +70,14 @@ def _encoding(file: Path) -> str:
             pass
         while not sample[-2:].isascii() and (more := stream.read(2)):  # End on a whole character.
             sample += more
-    if not sample:
-        return "utf_8"
+    # The library takes some valid UTF-8 for cp1252. A stray byte is reported later, by its line.
+    text = sample.decode(errors="ignore")
+    valid = len(text.encode())
+    if valid - len(text) >= len(sample) - valid:
+        return "utf-8"
     from charset_normalizer import from_bytes
 
-    match = from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], preemptive_behaviour=False
-    ).best()
+    match = from_bytes(sample, cp_isolation=["utf_16", "utf_32", "cp1252"], threshold=0.6).best()
     if match is None:
         raise InputError(f"{file}: not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
     return match.encoding
@@ -108,17 +107,16 @@ class _Header(NamedTuple):
 
 def _find_header(top: list[list[str]], keys: set[str]) -> _Header:
     """The first row with two known names, else with one, else the first that is no title."""
-    found = [
-        _Header(sum(name_key(cell[:200]) in keys for cell in filled), len(filled), position)
-        for position, cells in enumerate(top)
-        if (filled := [cell for cell in cells if cell.strip()])
-    ]
+    found, widest = [], 0
+    for position, cells in enumerate(top):
+        if filled := [cell for cell in cells if cell.strip()]:
+            matches = min(2, sum(name_key(cell[:200]) in keys for cell in filled))
+            if matches == 1 and widest >= max(2, len(filled) - 1):
+                matches = 0  # Below a full row, one such word is data.
+            found.append(_Header(matches, len(filled), position))
+            widest = max(widest, len(filled))
     wide = 2 * sum(row.width > 1 for row in found) > len(found)
-    return max(
-        found,
-        key=lambda row: (min(row.matches, 2), wide and row.width > 1),
-        default=_Header(0, 0, 0),
-    )
+    return max(found, key=lambda h: (h.matches, wide and h.width > 1), default=_Header(0, 0, 0))
 
 
 def _table(records: Records) -> Rows:
@@ -167,13 +165,15 @@ def _csv() -> Any:
 def _delimited(file: Path, encoding: str, keys: set[str]) -> Rows:
     def top(separator: str) -> list[list[str]]:
         found: list[list[str]] = []
-        with closing(_lines(file, encoding)) as lines, suppress(_csv().Error):  # type: ignore[type-var]
-            found.extend(islice(_csv().reader(lines, delimiter=separator), HEADER_WITHIN))
+        reader = _csv().reader(_lines(file, encoding), delimiter=separator)
+        with suppress(_csv().Error):
+            found.extend(islice(reader, HEADER_WITHIN))
         return [[] if re.fullmatch("sep=.?", "".join(cells)) else cells for cells in found]
 
     tops = {mark: top(mark) for mark in ("\t,;|" if file.suffix.lower() == ".tsv" else ",;\t|")}
     headers = {mark: _find_header(rows, keys) for mark, rows in tops.items()}
-    separator = max(headers, key=lambda mark: headers[mark][:2])
+    ranks = {mark: (h.matches, h.width > 1, -h.position, h.width) for mark, h in headers.items()}
+    separator = max(ranks, key=ranks.__getitem__)
     start = headers[separator].position
     header = tops[separator][start] if tops[separator] else []
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
@@ -217,7 +217,8 @@ def _workbook(file: Path, sheet: str | None, keys: set[str]) -> Rows:
     from python_calamine import CalamineError, SheetVisibleEnum, load_workbook
 
     def records(name: str) -> Records:
-        rows = book.get_sheet_by_name(name).iter_rows(preserve_errors=True)
+        page = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows: Iterator[Any] = page.iter_rows(preserve_errors=True)
         for number, cells in enumerate(rows, 1):
             yield f"{file}, sheet {name!r}, row {number}", [_shown(cell) for cell in cells]
 
@@ -241,7 +242,7 @@ def _workbook(file: Path, sheet: str | None, keys: set[str]) -> Rows:
             if names:
                 yield from _table(tables[names[0]])
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{file}: damaged, locked by a password or not xlsx ({error}).") from None
+        raise InputError(f"{file}: damaged, locked, too large or not xlsx ({error}).") from None
 
 
 def _bad_json(place: str, error: ValueError) -> InputError:
@@ -268,6 +269,10 @@ def _json_lines(file: Path, encoding: str) -> Rows:
 
 
 def _json(file: Path, encoding: str, keys: set[str]) -> Rows:
+    first = next(filter(str.strip, _lines(file, encoding)), "").strip()
+    if file.suffix.lower() != ".json" and first != "{" and not first.startswith("["):
+        return _json_lines(file, encoding)
+    _check_size(file, file.stat().st_size, whole=True)
     text = "".join(_lines(file, encoding))
     try:
         data = parse_json(text) if text.strip() else []
