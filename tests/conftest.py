@@ -42,3 +42,16 @@ def standin():
 
     with StandIn() as server:
         yield server
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and gives its exit code and all that it printed."""
+    from adjudge.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run

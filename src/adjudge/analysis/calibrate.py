@@ -1,4 +1,4 @@
-"""Can the judge be believed? Its agreement with labels, and the pass rate corrected for its bias."""
+"""Can the judge be believed? Its agreement with labels, and a pass rate without its bias."""
 
 from __future__ import annotations
 

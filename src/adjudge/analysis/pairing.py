@@ -33,7 +33,7 @@ _KEYS: Sequence[Callable[[TestResult], Hashable]] = (
 def pair_cases(before: Sequence[TestResult], after: Sequence[TestResult]) -> Pairing:
     """By id and input, then by input, then by id alone. Equal cases pair in order.
 
-    Input comes before a bare id so that ids which are only row numbers can't mispair a shifted file.
+    A bare id comes last, so that ids which are only row numbers can't mispair a shifted file.
     """
     pairs = []
     for key in _KEYS:

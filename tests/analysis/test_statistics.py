@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adjudge.analysis.agreement import agreement
+from adjudge.analysis.paired_test import holm, paired_test
+from adjudge.analysis.summary import mean_interval
+from adjudge.analysis.true_rate import true_rate
+
+
+def test_the_interval_of_zeros_and_ones_is_agresti_and_coulls():
+    assert mean_interval(20, 15, 15) == pytest.approx((0.5275, 0.8919), abs=1e-4)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1))
+def test_the_interval_holds_the_mean_and_is_never_a_point(scores):
+    low, high = mean_interval(len(scores), sum(scores), sum(score**2 for score in scores))
+    assert 0 <= low <= sum(scores) / len(scores) <= high <= 1
+    assert low < high
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.06, 0.06])
+
+
+def test_a_few_changed_cases_get_an_exact_p_value():
+    assert paired_test([-1] * 5 + [0] * 95)[1] == 2 / 2**5
+    assert paired_test([0] * 10) == ((0, 0), 1)
+
+
+@pytest.mark.parametrize(
+    ("metrics", "cases", "trials"), [(1, 100, 1500), (4, 100, 600), (1, 20, 300)]
+)
+def test_false_alarms_come_about_one_time_in_twenty(metrics, cases, trials):
+    random = np.random.default_rng(1)
+    alarms = 0
+    for _ in range(trials):
+        quality = random.beta(4, 2, cases)
+        before, after = np.clip(quality + random.normal(0, 0.15, (2, metrics, cases)), 0, 1)
+        alarms += min(holm([paired_test(row)[1] for row in after - before])) < 0.05
+    assert 0.025 < alarms / trials < 0.075
+
+
+@pytest.mark.parametrize(("truth", "lenience"), [(0.6, 0.25), (0.85, -0.3), (0.5, 0)])
+def test_the_corrected_interval_covers_the_truth_with_a_biased_judge(truth, lenience):
+    random = np.random.default_rng(2)
+    covered, raw_errors, errors = 0, [], []
+    for _ in range(1000):
+        good = random.random(1000) < truth
+        scores = np.clip(random.normal(0.3 + 0.4 * good + lenience, 0.2), 0, 1)
+        drawn = random.choice(1000, 100, replace=False)
+        rate = true_rate(scores, list(zip(scores[drawn], good[drawn], strict=True)))
+        covered += rate.interval[0] <= good.mean() <= rate.interval[1]
+        errors.append(rate.estimate - good.mean())
+        raw_errors.append(good[drawn].mean() - good.mean())
+    assert 930 <= covered <= 975
+    assert abs(np.mean(errors)) < 0.005
+    assert np.std(errors) < np.std(raw_errors)
+
+
+def test_agreement_on_a_worked_example():
+    scores = [0.9, 0.8, 0.4, 0.6, 0.2]
+    found = agreement(scores, [s >= 0.5 for s in scores], [True, True, True, False, False])
+    assert (found.good_passed, found.good_failed, found.bad_passed, found.bad_failed) == (
+        2,
+        1,
+        1,
+        1,
+    )
+    assert (found.auc, found.kappa) == pytest.approx((5 / 6, 1 / 6))
+
+
+def test_the_threshold_is_judged_on_rows_that_did_not_choose_it():
+    separable = agreement([0.9] * 6 + [0.7] * 6, [True] * 12, [True] * 6 + [False] * 6)
+    assert (separable.best_threshold, separable.best_balanced_accuracy) == (pytest.approx(0.8), 1)
+    random = np.random.default_rng(3)
+    noise = [agreement(random.random(30), [True] * 30, [True, False] * 15) for _ in range(20)]
+    assert np.mean([found.best_balanced_accuracy for found in noise]) < 0.56

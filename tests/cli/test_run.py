@@ -1,0 +1,159 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from adjudge.run_record import EvaluationResult
+from adjudge.serialize import from_json
+
+OWN_METRIC = """
+from adjudge.metrics import Outcome, metric
+
+@metric
+def stated(case):
+    return Outcome(float(case.actual_output), case.input)
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("own_metrics.py").write_text(OWN_METRIC)
+    Path("rag.csv").write_text("question,answer,contexts\nWhen?,At 9.,It opens at 9.\n")
+
+
+def scores(*values, name="scores.jsonl", question="q"):
+    rows = (json.dumps({"input": f"{question}{n}", "answer": v}) for n, v in enumerate(values))
+    Path(name).write_text("\n".join(rows))
+    return "run", name, "-m", "own_metrics:stated"
+
+
+def llm(standin):
+    return "--model", "local:judge", "--base-url", standin.base_url
+
+
+@pytest.mark.parametrize(
+    ("values", "flags", "code"),
+    [
+        ((1, 0.6), (), 0),
+        ((1, 0.2), (), 1),
+        ((1, 0.2), ("--min-pass-rate", 0.5), 0),
+        ((1, 0.6), ("--threshold", 0.7), 1),
+        ((1, "x"), ("--min-pass-rate", 0), 3),
+        ((), (), 2),
+        ((1,), ("-m", "faithfulnes"), 2),
+        ((1,), ("--model", "llama"), 2),
+        ((1,), ("--output", "out.pdf"), 2),
+        ((1,), ("--output", "scores.jsonl"), 2),
+    ],
+)
+def test_exit_codes(cli, values, flags, code):
+    assert cli(*scores(*values), *flags)[0] == code
+
+
+def test_the_columns_choose_the_metrics_and_json_has_the_python_shape(cli, standin):
+    code, printed = cli("run", "rag.csv", *llm(standin), "-o", "out/run.json")
+    run = from_json(EvaluationResult, Path("out/run.json").read_bytes())
+    names = ["Faithfulness", "Hallucination", "Answer Relevancy", "Contextual Relevancy"]
+    assert (code, list(run.summary)) == (0, names)
+    assert run.test_results[0].metrics_data[0].evidence[0].text == "At 9."
+    assert "1 of 1 scored" in printed
+
+
+def test_a_missing_cell_is_named_before_any_call(cli, standin):
+    Path("rag.csv").write_text("question,answer\nWhen?,At 9.\nWhere?,\n")
+    code, printed = cli("run", "rag.csv", *llm(standin))
+    assert (code, standin.requests) == (2, [])
+    assert "rag.csv, row 3" in printed and "actual_output" in printed
+
+
+def test_a_formula_stays_text_in_csv(cli):
+    cli(*scores(1, question="=SUM(A1)"), "-o", "out.csv")
+    with Path("out.csv").open(encoding="utf-8-sig") as file:
+        [row] = csv.DictReader(file)
+    assert row["score"] == "1.0"
+    assert row["input"] == row["reason"] == "'=SUM(A1)0"
+
+
+def test_markup_and_escape_sequences_stay_text(cli):
+    _, printed = cli(*scores(0, question="[/red]\x1b[2J"))
+    assert "[/red]" in printed and "\x1b" not in printed
+
+
+def test_a_narrow_console_encoding_does_not_raise():
+    done = subprocess.run(
+        [sys.executable, "-m", "adjudge", *scores(0, question="商店"), "-o", "out.jsonl"],
+        env={**os.environ, "PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert "商店" in Path("out.jsonl").read_text("utf-8")
+
+
+def test_an_unwritable_store_and_cache_do_not_stop_a_run(cli, standin, monkeypatch):
+    monkeypatch.setenv("ADJUDGE_HOME", "rag.csv/home")
+    monkeypatch.setenv("ADJUDGE_CACHE_DIR", "rag.csv/cache")
+    assert cli("run", "rag.csv", *llm(standin))[0] == 0
+
+
+def test_a_config_file_defines_the_judge_and_metrics(cli, standin, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "secret-key")
+    Path("c.toml").write_text(f"""
+        [judge]
+        model = "local:judge"
+        base_url = "{standin.base_url}"
+        api_key_env = "JUDGE_KEY"
+        [[metrics]]
+        name = "Tone"
+        evaluation_steps = ["Is it polite?"]
+        [[metrics]]
+        metric = "faithfulness"
+        threshold = 0.9
+    """)
+    assert cli("run", "rag.csv", "--config", "c.toml", "-o", "run.json")[0] == 0
+    saved = Path("run.json").read_text()
+    assert list(json.loads(saved)["summary"]) == ["Tone [GEval]", "Faithfulness"]
+    assert "secret-key" in str(standin.requests[0].headers) and "secret-key" not in saved
+    standin.requests.clear()
+    cli("run", "rag.csv", "--config", "c.toml", "--base-url", standin.base_url, "--no-cache")
+    assert "secret-key" not in str(standin.requests[0].headers)
+
+
+@pytest.mark.parametrize("text", ["metric: [a]", "metrics: 3", "judge: {api_key: k}", "a: ["])
+def test_a_bad_config_is_bad_input(cli, text):
+    Path("c.yaml").write_text(text)
+    assert cli("run", "rag.csv", "--config", "c.yaml")[0] == 2
+
+
+def test_criteria_show_their_steps_and_a_baseline_lends_them(cli, standin):
+    command = "run", "rag.csv", "--criteria", "Is it polite?", *llm(standin), "--no-cache"
+    assert "evaluation_steps = [" in cli(*command)[1]
+    assert len(standin.requests) == 2
+    assert cli(*command, "--baseline", "latest")[0] == 0
+    assert len(standin.requests) == 3
+    code, printed = cli(*command, "--baseline", "latest", "--model", "local:other")
+    assert (code, len(standin.requests)) == (2, 3)
+    assert "--force" in printed
+
+
+def test_a_regression_fails_compare_and_the_baseline_gate(cli):
+    cli(*scores(*[0.9] * 12, 0), "-o", "a.json")
+    assert cli(*scores(*[0.9] * 11, 0.2, 0), "--baseline", "a.json")[0] == 0
+    assert cli(*scores(*[0.4] * 12), "--baseline", "a.json")[0] == 1
+    code, printed = cli("compare", "a.json", "latest")
+    assert code == 1 and "12 now fail" in printed and "first run (1): test_case_12" in printed
+    assert cli("compare", "latest", "a.json")[0] == 0
+
+
+def test_calibrate_corrects_only_from_a_random_sample(cli):
+    rows = [f"q{n},{n % 10 / 10},{('no', 'Yes')[n % 10 > 6] if n < 40 else ''}" for n in range(80)]
+    Path("labelled.csv").write_text("\n".join(["input,answer,Label", *rows]))
+    cli("run", "labelled.csv", "-m", "own_metrics:stated")
+    code, printed = cli("calibrate", "latest")
+    assert code == 0 and "AUC 1.00" in printed and "corrected pass rate" not in printed
+    assert "corrected pass rate is 30.0%" in cli("calibrate", "latest", "--random-sample")[1]

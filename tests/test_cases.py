@@ -1,0 +1,50 @@
+import pytest
+
+from adjudge import InputError
+from adjudge.test_case import ConversationalTestCase, LLMTestCase, MLLMImage, ToolCall
+from adjudge.values import MAX_ITEMS, MAX_TEXT
+
+
+def test_one_text_is_one_chunk():
+    assert LLMTestCase(input="q", retrieval_context="abc").retrieval_context == ["abc"]
+
+
+def test_structured_values_become_json_and_nan_is_missing():
+    case = LLMTestCase(input=7, actual_output={"a": [None]}, expected_output=float("nan"))
+    assert (case.input, case.actual_output, case.expected_output) == ("7", '{"a": [null]}', None)
+
+
+def test_half_a_surrogate_pair_is_replaced():
+    assert LLMTestCase(input="a\ud83d").input == "a\ufffd"
+
+
+def test_tool_calls_can_be_dicts():
+    assert LLMTestCase(input="q", tools_called=[{"name": "a"}]).tools_called == [ToolCall("a")]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"input": None},
+        {"input": object()},
+        {"input": "x" * (MAX_TEXT + 1)},
+        {"input": "q", "context": [""] * (MAX_ITEMS + 1)},
+        {"input": "q", "tools_called": [{"tool": "a"}]},
+    ],
+)
+def test_bad_fields_are_refused(fields):
+    with pytest.raises(InputError):
+        LLMTestCase(**fields)
+
+
+def test_a_conversation_needs_turns():
+    with pytest.raises(InputError):
+        ConversationalTestCase(turns=[])
+
+
+def test_only_an_image_object_makes_an_image(tmp_path):
+    path = tmp_path / "a.png"
+    path.write_bytes(b"png")
+    assert LLMTestCase(input=f"See {path}").images == []
+    [image] = LLMTestCase(input=f"See {MLLMImage(url=str(path))}").images
+    assert (image.mimeType, image.data()) == ("image/png", "cG5n")
