@@ -26,7 +26,6 @@ REST = 30.0
 
 @dataclass
 class _Member:
-    given: Any
     judge: Judge
     failures: int = 0
     fatal: bool = False
@@ -69,12 +68,9 @@ class FallbackModel(LLM):
     def __init__(self, primary: Any, *fallbacks: Any, skip_multimodal_check: bool = False) -> None:
         if any(isinstance(model, list | tuple) or model is None for model in (primary, *fallbacks)):
             raise InputError("Give each judge as an argument: FallbackModel(first, second, ...).")
-        self._members = [_Member(model, resolve_judge(model)) for model in (primary, *fallbacks)]
+        self._members = [_Member(resolve_judge(model)) for model in (primary, *fallbacks)]
         self._winner: _Member | None = None
         self.skip_multimodal_check = skip_multimodal_check
-        for member in self._members:
-            if isinstance(member.given, str):
-                member.given = member.judge
 
     def __repr__(self) -> str:
         return f"FallbackModel({', '.join(map(repr, self.judges))})"
@@ -85,8 +81,8 @@ class FallbackModel(LLM):
 
     @property
     def winning_invoker(self) -> Any:
-        """The judge that answered last, as it was given, or `None` if none has."""
-        return self._winner and self._winner.given
+        """The judge or user's object that answered last, or `None` if none has."""
+        return self._winner and getattr(self._winner.judge, "inner", self._winner.judge)
 
     def get_model_name(self) -> str:
         """The first judge's. Each answer names the one that gave it."""

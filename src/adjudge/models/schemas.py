@@ -20,6 +20,10 @@ class Schema(dict[str, Any]):
     source: type[BaseModel] | None = None
     """The class that it was made from. Without one, the prompt spells the shape out."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a plain dict, because a class defined in a function can't be pickled."""
+        return dict, (dict(self),)
+
     def as_class(self) -> type[BaseModel]:
         if self.source is not None:
             return self.source
