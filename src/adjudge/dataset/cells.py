@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import json
 import re
-from functools import lru_cache
 from typing import Any
 
 from adjudge.errors import InputError
@@ -21,7 +20,6 @@ _FLAT_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})(?:\s*+,\s*+|\s++|(?=\])))*+\]")
 _OPENS_LIST = re.compile(r"""\[\s*(?:\{\s*)?['"]""")
 
 
-@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """The same for `actual_output`, `Actual Output` and `actualOutput`."""
     return re.sub(r"[\W_]+", "", name.casefold())

@@ -59,7 +59,7 @@ _LISTS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def _plan(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> dict[str, str]:
     """Each field's column: the one given, else the one of its own name, else its only alias."""
     claims: dict[str, list[str]] = {}
