@@ -1,6 +1,7 @@
 import pytest
 
 from adjudge import InputError
+from adjudge.serialize import from_json, to_json
 from adjudge.test_case import ConversationalTestCase, LLMTestCase, MLLMImage, ToolCall
 from adjudge.values import MAX_ITEMS, MAX_TEXT
 
@@ -48,3 +49,8 @@ def test_only_an_image_object_makes_an_image(tmp_path):
     assert LLMTestCase(input=f"See {path}").images == []
     [image] = LLMTestCase(input=f"See {MLLMImage(url=str(path))}").images
     assert (image.mimeType, image.data()) == ("image/png", "cG5n")
+
+
+def test_any_metadata_can_be_written_as_json():
+    case = LLMTestCase(input="q", metadata={"file": "caf\udce9", "size": float("nan")})
+    assert from_json(LLMTestCase, to_json(case)).metadata == {"file": "caf?", "size": None}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
+import pydantic_core
 from pydantic import TypeAdapter, ValidationError
 
 from adjudge.errors import InputError
@@ -18,10 +20,14 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def to_json(record: object, *, indent: int | None = None, exclude: Any = None) -> bytes:
-    """UTF-8 JSON. A NaN in a user's metadata becomes null."""
-    return _adapter(record.__class__).dump_json(
-        record, indent=indent, exclude=exclude, fallback=plain
-    )
+    """UTF-8 JSON. A NaN in a user's metadata becomes null, and half a surrogate pair `?`."""
+    adapter = _adapter(record.__class__)
+    try:
+        return adapter.dump_json(record, indent=indent, exclude=exclude, fallback=plain)
+    except pydantic_core.PydanticSerializationError:
+        data = adapter.dump_python(record, exclude=exclude, warnings=False)
+        text = json.dumps(data, default=plain, ensure_ascii=False).encode("utf-8", "replace")
+        return pydantic_core.to_json(json.loads(text), indent=indent, inf_nan_mode="null")
 
 
 def from_json(kind: type[T], text: str | bytes) -> T:
