@@ -54,3 +54,8 @@ def test_only_an_image_object_makes_an_image(tmp_path):
 def test_any_metadata_can_be_written_as_json():
     case = LLMTestCase(input="q", metadata={"file": "caf\udce9", "size": float("nan")})
     assert from_json(LLMTestCase, to_json(case)).metadata == {"file": "caf?", "size": None}
+
+
+def test_metadata_has_deepevals_other_name_too():
+    case = LLMTestCase(input="q", additional_metadata={"id": 7})
+    assert (case.additional_metadata, case.id) == ({"id": 7}, "7")

@@ -118,6 +118,11 @@ class _Labelled:
         return self.name if given in (None, "") else str(given)
 
 
+_Labelled.additional_metadata = property(  # type: ignore[attr-defined]
+    lambda case: case.metadata, lambda case, value: setattr(case, "metadata", value)
+)
+
+
 @dataclass
 class LLMTestCase(_Labelled):
     """One input to an application, and whatever is known of its answer."""
