@@ -1,0 +1,1 @@
+"""The benchmark: whose metrics agree best with people, given the same rows and judge."""
