@@ -28,7 +28,6 @@ T = TypeVar("T")
 
 BACKOFF = 0.25
 """Seconds before the first retry. It doubles for each further one. Tests may shrink it."""
-LONGEST_BACKOFF = 30.0
 LONGEST_RETRY_AFTER = 300.0
 MAX_BAD_REPLIES = 3
 MAX_CUT_REPLIES = 5
@@ -123,9 +122,12 @@ class Call:
             return False
         if self._attempts > max(MAX_ATTEMPTS, self._max_retries):
             return False
-        backoff = min(BACKOFF * 2 ** min(failures - 1, 16), LONGEST_BACKOFF)
+        doublings = failures - 1
+        if self._throttles and self._gate.successes and error.retry_after is None:
+            doublings += self._throttles - 1  # It worked before, so outlast a limit by the minute.
+        backoff = BACKOFF * 2 ** min(doublings, 8)
         asked = (error.retry_after or 0) * random.uniform(1, 1.05)
-        await asyncio.sleep(max(asked, backoff * random.uniform(0.5, 1)))
+        await asyncio.sleep(max(asked, backoff * random.uniform(0.7, 1)))
         return True
 
     def _rephrase(self, error: BadReplyError) -> bool:

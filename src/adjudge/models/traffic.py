@@ -20,7 +20,11 @@ from adjudge.models.chat import ThrottledError, TransientError
 # about a quarter are refused, so a real limit is found, and stray 429s slow nothing.
 SLOWER, FASTER = 1.15, 0.95
 SHORTEST_GAP, LONGEST_GAP = 0.001, 5.0
-PATIENCE = 60.0
+HEADROOM = 1.25
+"""After a success, requests go at least this much faster than successes have been coming."""
+SPAN = 2.0
+"""Over about how many seconds that pace is measured."""
+PATIENCE = 70.0
 """An endpoint that only fails for this many seconds is down."""
 MEMORY = 10.0
 """For how many seconds being down or throttled is remembered."""
@@ -47,8 +51,10 @@ class Gate:
         self._queue: deque[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = deque()
         self._in_flight = 0
         self._width = math.inf
-        self._gap = 0.0
-        self._last_start = self._last_throttled = self._paused_until = -math.inf
+        self._gap = self._pace = 0.0
+        self._last_start = self._last_success = self._last_throttled = (
+            self._paused_until
+        ) = -math.inf
         # These describe the failures since the last success.
         self._failures = self._given_up = 0
         self._failing_since = self._last_failed = self._down_until = -math.inf
@@ -125,9 +131,14 @@ class Gate:
         if self.down:
             self._gap, self._width, self._paused_until = 0, math.inf, -math.inf
         self._down_until = -math.inf
-        self._width += 1 if monotonic() - slot.start < slot.timeout / 2 else 0.05
+        now = monotonic()
+        self._pace = self._pace * math.exp((self._last_success - now) / SPAN) + 1 / SPAN
+        self._last_success = now
+        self._width += 1 if now - slot.start < slot.timeout / 2 else 0.05
         # A late answer says little about today's gap, so it moves it only so far from its own.
-        self._gap = min(self._gap, max(self._gap * FASTER, slot.gap / 2))
+        self._gap = min(
+            self._gap, max(self._gap * FASTER, slot.gap / 2), 1 / (self._pace * HEADROOM)
+        )
         if self._gap < SHORTEST_GAP:
             self._gap = 0
 
@@ -139,8 +150,9 @@ class Gate:
             self._failing_since = now + asked
         self._failures += 1
         self._last_failed, self._complaint = now, str(error)
-        # Whole seconds can't say less than 1, so a repeated 1 is left to the gap.
-        if asked > 1 or now > self._last_throttled + MEMORY:
+        # Every call pauses for a first Retry-After. For a repeat, its own call waits and the gap
+        # does the rest, unless that shows a real limit and the wait is more than a rounded-up 1 s.
+        if (asked > 1 and self._gap > 10 * SHORTEST_GAP) or now > self._last_throttled + MEMORY:
             self._paused_until = max(self._paused_until, now + asked)
         if isinstance(error, ThrottledError):
             self._last_throttled = now

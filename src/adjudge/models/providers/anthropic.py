@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import AsyncGenerator
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 from adjudge.images import MLLMImage
 from adjudge.models.chat import AccessError, BadReplyError, ChatReply, ChatRequest, RejectedError
 from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
-from adjudge.models.providers.base import Json, Provider, billed, encode, headers_from, turns
+from adjudge.models.providers.base import Json, billed, turns
+from adjudge.models.providers.json_post import JsonProvider
+from adjudge.models.providers.settings import headers_from
 
 DEFAULT_CAP = 4096
 """The API demands one."""
@@ -26,8 +24,10 @@ _PARAMETERS = {
 }
 
 
-class AnthropicModel(Provider):
+class AnthropicModel(JsonProvider):
     sdk = "anthropic"
+    client_name = "AsyncAnthropic"
+    path = "/v1/messages"
     vendor = "anthropic"
     default_url = "https://api.anthropic.com"
     url_variables = ("ANTHROPIC_BASE_URL",)
@@ -44,11 +44,6 @@ class AnthropicModel(Provider):
 
     def environment_headers(self) -> dict[str, str]:
         return headers_from("ANTHROPIC_CUSTOM_HEADERS")
-
-    def make_client(self, http: Any) -> Any:
-        return _client_class()(
-            api_key="unused", base_url=self.base_url, http_client=http, max_retries=0, timeout=None
-        )
 
     def wishes(self, request: ChatRequest) -> ChatRequest:
         """The API has dropped `temperature`, so only a user's own is tried."""
@@ -73,29 +68,6 @@ class AnthropicModel(Provider):
         if not self.fixed_cap(request):
             body["max_tokens"] += budget
         return body
-
-    async def post(self, client: Any, body: Json, headers: dict[str, str]) -> Any:
-        options = {"headers": headers}
-        raw = await client.post(
-            "/v1/messages", cast_to=bytes, content=encode(body), options=options
-        )
-        return json.loads(raw)
-
-    async def events(
-        self, client: Any, body: Json, headers: dict[str, str]
-    ) -> AsyncGenerator[Json]:
-        from anthropic import AsyncStream
-
-        async with await client.post(
-            "/v1/messages",
-            cast_to=object,
-            content=encode(body),
-            options={"headers": headers},
-            stream=True,
-            stream_cls=AsyncStream[object],
-        ) as stream:
-            async for event in stream:
-                yield event
 
     def fold(self, whole: Json, event: Json) -> str:
         delta = event.get("delta") or {}
@@ -139,25 +111,3 @@ def _part(part: str | MLLMImage) -> Json:
         "type": "image",
         "source": {"type": "base64", "media_type": part.mimeType, "data": data},
     }
-
-
-@cache
-def _client_class() -> Any:
-    import anthropic
-
-    class Client(anthropic.AsyncAnthropic):
-        """Adds nothing from the environment, where Anthropic's own headers may lie."""
-
-        @property
-        def default_headers(self) -> dict[str, Any]:
-            kept = ("Content-Type", "Accept", "User-Agent", "anthropic-version")
-            return {name: value for name, value in super().default_headers.items() if name in kept}
-
-        @property
-        def auth_headers(self) -> dict[str, str]:
-            return {}
-
-        def _validate_headers(self, headers: Any, omitted: Any) -> None:
-            pass
-
-    return Client

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import json
-import os
-import re
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
-from urllib.parse import urlsplit
 
 from adjudge.errors import InputError, JudgeError, describe
 from adjudge.images import MLLMImage
@@ -31,6 +26,13 @@ from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities, memory
 from adjudge.models.providers.failures import Failure, failure_in, failure_of
 from adjudge.models.providers.schema import portable
+from adjudge.models.providers.settings import (
+    SECRET_HEADER,
+    checked_key,
+    checked_url,
+    digest,
+    environment,
+)
 from adjudge.models.traffic import Gate, shared_gate
 from adjudge.usage import Usage
 
@@ -43,7 +45,6 @@ _LIMITS = {
     *("max_retries", "timeout", "requests_per_minute", "max_cost", "skip_multimodal_check"),
     *("cost_per_input_token", "cost_per_output_token"),
 }
-_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
 
 
 class Provider(Endpoint):
@@ -90,7 +91,7 @@ class Provider(Endpoint):
             raise InputError("`generation_kwargs` can't set `model`, `messages` or `stream`.")
         key = given["api_key"]
         self._key = key.get_secret_value() if hasattr(key, "get_secret_value") else key
-        self._url = _checked_url(str(given["base_url"] or ""))
+        self._url = checked_url(str(given["base_url"] or ""))
         if given["base_url"] is not None and not self._url:
             raise InputError("`base_url` is empty.")
         self._headers = dict(default_headers or {})
@@ -121,6 +122,9 @@ class Provider(Endpoint):
     def fold(self, whole: Json, event: Json) -> str:
         """Add an event to what will be a whole response's body, and return its new text."""
 
+    def stream_fields(self, abilities: Abilities) -> Json:
+        return {"stream": True}
+
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
@@ -139,7 +143,7 @@ class Provider(Endpoint):
 
     @property
     def base_url(self) -> str:
-        url = self._url or _checked_url(environment(*self.url_variables) or self.default_url or "")
+        url = self._url or checked_url(environment(*self.url_variables) or self.default_url or "")
         if not url:
             variable = self.url_variables[0]
             raise InputError(f"{type(self).__name__} needs `base_url`, or {variable} set.")
@@ -157,7 +161,7 @@ class Provider(Endpoint):
     async def prepare(self) -> None:
         self.identity()
         if isinstance(key := self._credential(), str):
-            _checked_key(key)
+            checked_key(key)
 
     async def connect(self) -> tuple[Any, dict[str, str]]:
         """This loop's SDK client, and the headers that each request through it must carry."""
@@ -170,13 +174,13 @@ class Provider(Endpoint):
             except Exception as error:
                 raise TransientError(f"The key's callback failed: {describe(error)}") from error
         headers = {} if self._url else self.environment_headers()
-        if key := key and _checked_key(key):
+        if key := key and checked_key(key):
             headers |= self.auth_headers(key)
         settings = (type(self), self.base_url, self.client_settings())
         return await client_for(settings, self.make_client), headers | self._headers
 
     def identity(self) -> str:
-        routing = {k: v for k, v in self._headers.items() if not _SECRET_NAME.search(k)}
+        routing = {k: v for k, v in self._headers.items() if not SECRET_HEADER.search(k)}
         settings = (self.temperature, self.generation_kwargs, routing, self.client_settings())
         return f"{self.sdk} {self.base_url} {self.name} {settings}"
 
@@ -251,7 +255,7 @@ class Provider(Endpoint):
         client, headers = await self.connect()
 
         async def start(body: Json, abilities: Abilities) -> tuple[AsyncGenerator[Json], Any]:
-            events = self.events(client, self.streamed(body, abilities), headers)
+            events = self.events(client, body | self.stream_fields(abilities), headers)
             return events, await anext(events, None)
 
         whole: Json = {}
@@ -266,10 +270,6 @@ class Provider(Endpoint):
                 raise TransientError(f"The stream from {self.name} ended early.")
             reply = finish(whole)
         yield reply
-
-    def streamed(self, body: Json, abilities: Abilities) -> Json:
-        """The body of the same request, streamed."""
-        return {**body, "stream": True}
 
     async def _adapting(
         self, request: ChatRequest, post: Callable[[Json, Abilities], Awaitable[T]]
@@ -369,16 +369,6 @@ def billed(error: JudgeError, usage: Usage) -> JudgeError:
     return error
 
 
-def environment(*names: str) -> str | None:
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
-
-
-def headers_from(variable: str) -> dict[str, str]:
-    """The `Name: value` lines of a variable."""
-    lines = (line.partition(":") for line in os.environ.get(variable, "").splitlines())
-    return {name.strip(): value.strip() for name, colon, value in lines if colon}
-
-
 def turns(
     request: ChatRequest, write: Callable[[str | MLLMImage], Json]
 ) -> tuple[list[Json], list[tuple[str, list[Json]]]]:
@@ -391,36 +381,3 @@ def turns(
         else:
             others.append((str(message.role), parts))
     return system, others
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()
-
-
-def encode(body: Json) -> bytes:
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-
-
-@lru_cache(maxsize=64)
-def _checked_url(url: str) -> str:
-    """The messages don't show the URL, which may hold a key."""
-    if not url:
-        return url
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise InputError("The base URL must look like http://host:port/v1 or https://host/v1.")
-    if parts.username is not None or parts.query or parts.fragment:
-        raise InputError(
-            "The base URL can't hold a password or a query. Use `api_key` or `default_headers`."
-        )
-    return url.strip().rstrip("/")
-
-
-def _checked_key(key: object) -> str:
-    if not isinstance(key, str) or not (key.isascii() and key.strip().isprintable()):
-        raise InputError("The API key must be one line of ASCII text.")
-    return key.strip()

@@ -13,7 +13,8 @@ from adjudge.images import MLLMImage
 from adjudge.models.chat import AccessError, ChatReply, ChatRequest, RejectedError
 from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
-from adjudge.models.providers.base import Json, Key, Provider, billed, digest, environment, turns
+from adjudge.models.providers.base import Json, Key, Provider, billed, turns
+from adjudge.models.providers.settings import digest, environment
 
 _PARAMETERS = {
     "temperature": "temperature",
@@ -126,8 +127,8 @@ class GeminiModel(Provider):
         contents = [{"role": roles[role], "parts": parts} for role, parts in messages]
         return {"model": self.name, "contents": contents, "config": config}
 
-    def streamed(self, body: Json, abilities: Abilities) -> Json:
-        return body
+    def stream_fields(self, abilities: Abilities) -> Json:
+        return {}
 
     async def post(self, client: Any, body: Json, headers: dict[str, str]) -> Any:
         return _plain(await client.aio.models.generate_content(**_arguments(body, headers)))

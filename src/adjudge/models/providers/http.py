@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import ssl
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterator
@@ -14,48 +13,56 @@ from typing import Any
 import aiohttp
 import httpx2
 
-MAX_CLIENTS = 64
-SHORTEST_KEY = 8
-"""A shorter one is a placeholder, such as `ollama`, that honest text may hold."""
+from adjudge.models.providers.settings import SECRET_HEADER
 
-_SECRET_HEADER = re.compile(rb"auth|key|token|secret|cookie", re.IGNORECASE)
+MAX_CLIENTS = 64
+SHORTEST_KEY_IN_ERRORS, SHORTEST_KEY_IN_REPLIES = 8, 16
+"""A shorter one is a placeholder, such as `ollama` or `anything`, that honest text may hold."""
+
 _DROPPED = (b"content-encoding", b"content-length", b"set-cookie")
 
 
-class _Transport(httpx2.AsyncBaseTransport):
-    """aiohttp at half of httpx's CPU, with no cap on connections. Echoed keys are blanked."""
+class _Client(httpx2.AsyncClient):
+    """Sends by aiohttp, at half the CPU. It follows no redirect, and blanks echoed keys."""
 
     def __init__(self) -> None:
+        super().__init__(transport=httpx2.AsyncBaseTransport(), trust_env=False, timeout=None)
+        self.headers.clear()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
         )
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        url, sent = request.url, request.headers.raw
-        values = (value.rpartition(b" ")[2] for name, value in sent if _SECRET_HEADER.search(name))
-        keys = [value for value in values if len(value) >= SHORTEST_KEY]
+    async def send(
+        self, request: httpx2.Request, *, stream: bool = False, **_: Any
+    ) -> httpx2.Response:
+        url, sent = request.url, request.headers.multi_items()
+        values = (value.rpartition(" ")[2] for name, value in sent if SECRET_HEADER.search(name))
+        keys = [value.encode() for value in values if len(value) >= SHORTEST_KEY_IN_ERRORS]
         with _as_httpx_errors(keys):
             response = await self._session.request(
                 request.method,
                 str(url),
-                headers=[(name.decode(), value.decode()) for name, value in sent],
+                headers=sent,
                 data=await request.aread() or None,
                 allow_redirects=False,
                 proxy=_proxy(url.scheme, url.host),
                 ssl=_trust() if url.scheme == "https" else True,
             )
+            if response.status == 200:
+                keys = [key for key in keys if len(key) >= SHORTEST_KEY_IN_REPLIES]
             headers = [
                 (name, _blanked(value, keys))
                 for name, value in response.raw_headers
                 if name.lower() not in _DROPPED
             ]
-            if response.content_type == "text/event-stream":
-                stream: httpx2.AsyncByteStream = _Events(response, keys)
+            body: dict[str, Any]
+            if stream and response.status == 200:
+                body = {"stream": _Events(response, keys)}
             else:
-                stream = httpx2.ByteStream(_blanked(await response.read(), keys))
-        return httpx2.Response(response.status, headers=headers, stream=stream)
+                body = {"content": _blanked(await response.read(), keys)}
+        return httpx2.Response(response.status, headers=headers, request=request, **body)
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -107,11 +114,7 @@ def _trust() -> ssl.SSLContext:
 
 class _Pool:
     def __init__(self) -> None:
-        self.http = httpx2.AsyncClient(
-            transport=_Transport(),
-            trust_env=False,
-            timeout=None,
-        )
+        self.http = _Client()
         self.clients: dict[Hashable, Any] = {}
         self.life = self._live()
 

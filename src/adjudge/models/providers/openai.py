@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
-from collections.abc import AsyncGenerator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from adjudge.images import MLLMImage
@@ -25,13 +22,11 @@ from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.base import (
     CAP_NAMES,
     Json,
-    Provider,
     billed,
-    encode,
-    environment,
-    headers_from,
 )
 from adjudge.models.providers.failures import failure_in
+from adjudge.models.providers.json_post import JsonProvider
+from adjudge.models.providers.settings import environment, headers_from
 from adjudge.usage import Usage
 
 _PIECE = re.compile(
@@ -39,10 +34,11 @@ _PIECE = re.compile(
 )
 
 
-class ChatCompletions(Provider):
+class ChatCompletions(JsonProvider):
     """Any server with OpenAI's wire format. Gateways relay others' errors, so all are known."""
 
     sdk = "openai"
+    client_name = "AsyncOpenAI"
     usual = Abilities(cap_names=("max_tokens", "max_completion_tokens"))
     error_kinds = {
         r"json_validate_failed": BadReplyError,
@@ -55,11 +51,6 @@ class ChatCompletions(Provider):
     path = "/chat/completions"
     cuts_input = False
     """Whether the server is known to drop the part of a prompt that doesn't fit."""
-
-    def make_client(self, http: Any) -> Any:
-        return _client_class()(
-            api_key="unused", base_url=self.base_url, http_client=http, max_retries=0, timeout=None
-        )
 
     def write(self, request: ChatRequest, abilities: Abilities) -> Json:
         body: Json = {"model": self.name, "messages": [_message(m) for m in request.messages]}
@@ -83,30 +74,9 @@ class ChatCompletions(Provider):
             raise RejectedError("`n` must be 1. Make separate calls for more replies.")
         return body
 
-    def streamed(self, body: Json, abilities: Abilities) -> Json:
+    def stream_fields(self, abilities: Abilities) -> Json:
         usage = {"stream_options": {"include_usage": True}} if abilities.stream_usage else {}
-        return {**body, **usage, "stream": True}
-
-    async def post(self, client: Any, body: Json, headers: dict[str, str]) -> Any:
-        options = {"headers": headers}
-        raw = await client.post(self.path, cast_to=bytes, content=encode(body), options=options)
-        return json.loads(raw)
-
-    async def events(
-        self, client: Any, body: Json, headers: dict[str, str]
-    ) -> AsyncGenerator[Json]:
-        from openai import AsyncStream
-
-        async with await client.post(
-            self.path,
-            cast_to=object,
-            content=encode(body),
-            options={"headers": headers},
-            stream=True,
-            stream_cls=AsyncStream[object],
-        ) as stream:
-            async for event in stream:
-                yield event
+        return {"stream": True, **usage}
 
     def fold(self, whole: Json, event: Json) -> str:
         choice = whole.setdefault("choices", [{"message": {"content": ""}}])[0]
@@ -210,29 +180,6 @@ def _part(part: str | MLLMImage) -> Json:
     data = part.data()
     url = part.url if data is None else f"data:{part.mimeType};base64,{data}"
     return {"type": "image_url", "image_url": {"url": url}}
-
-
-@cache
-def _client_class() -> Any:
-    import openai
-
-    headers = {
-        "Content-Type": "application/json",
-        "User-Agent": f"OpenAI/Python {openai.__version__}",
-    }
-
-    class Client(openai.AsyncOpenAI):
-        """Adds nothing from the environment, where OpenAI's own key and headers may lie."""
-
-        default_headers = headers  # type: ignore[assignment]
-
-        def _auth_headers(self, security: Any) -> dict[str, str]:
-            return {}
-
-        def _validate_headers(self, headers: Any, custom_headers: Any) -> None:
-            pass
-
-    return Client
 
 
 class OpenAIModel(ChatCompletions):
