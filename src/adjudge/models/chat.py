@@ -14,8 +14,10 @@ from adjudge.usage import Usage
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str | Sequence[str | MLLMImage]
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """OpenAI's other fields of a message: `name`, `tool_calls` and `tool_call_id`."""
 
     @property
     def parts(self) -> Sequence[str | MLLMImage]:
@@ -53,7 +55,7 @@ class ChatRequest:
             content: str | list[str | MLLMImage] = last.content.removesuffix(words) + words
         else:
             content = [*(part for part in last.content if part != words), words]
-        return replace(self, messages=[*earlier, Message("user", content)])
+        return replace(self, messages=[*earlier, replace(last, content=content)])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from adjudge.call_options import current_options, using
 from adjudge.errors import InputError
 from adjudge.lazy import load
 from adjudge.questions import Judge
@@ -51,6 +52,9 @@ def resolve_judge(model: Any = None, **settings: Any) -> Judge:
     if model is not None and not isinstance(model, str):
         judge: Judge = load("adjudge.models.custom:as_judge")(model)
         return judge
+    if vet := current_options().resolve:
+        with using(resolve=None):
+            return vet(model)
     spec = (default_spec() if model is None else model).strip()
     settings = {name: value for name, value in settings.items() if value is not None}
     parsed = parse_spec(spec) or (("local", spec) if spec and "base_url" in settings else None)

@@ -375,6 +375,8 @@ def turns(
     """The system messages' parts, and each other message's role and parts."""
     system, others = [], []
     for message in request.messages:
+        if message.role == "tool" or message.fields:
+            raise RejectedError("Tool calls and named messages need an OpenAI-compatible model.")
         parts = [write(part) for part in message.parts if not isinstance(part, str) or part.strip()]
         if message.role == "system":
             system += parts

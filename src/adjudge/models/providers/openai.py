@@ -171,7 +171,9 @@ def _text(content: Any) -> str:
 def _message(message: Message) -> Json:
     content = message.content
     parts = content if isinstance(content, str) else [_part(part) for part in content if part]
-    return {"role": message.role, "content": parts}
+    if not parts and message.fields.get("tool_calls"):
+        return {**message.fields, "role": message.role, "content": None}
+    return {**message.fields, "role": message.role, "content": parts}
 
 
 def _part(part: str | MLLMImage) -> Json:
