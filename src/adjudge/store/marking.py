@@ -5,10 +5,8 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from adjudge.errors import InputError
-from adjudge.store import database
 from adjudge.store.stored import StoredRun
 
 
@@ -66,12 +64,11 @@ class Marks:
     def _queue(self) -> list[int]:
         if self._stored.running:
             raise InputError("The random queue opens when the run has ended.")
-        return _shuffled(self._stored.path, self._stored.run.run_id)
+        return _shuffled(self._stored)
 
 
 @lru_cache(maxsize=4)
-def _shuffled(path: Path, seed: str) -> list[int]:
+def _shuffled(stored: StoredRun) -> list[int]:
     """By a hash, which unlike `random.shuffle` gives one order in every version of Python."""
-    with database.opened(path) as connection:
-        indexes = [index for (index,) in connection.execute("SELECT idx FROM cases")]
+    seed, indexes = stored.run.run_id, [index for (index,) in stored.query("SELECT idx FROM cases")]
     return sorted(indexes, key=lambda index: hashlib.sha256(f"{seed}:{index}".encode()).digest())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,13 @@ from adjudge.store import database
 _BATCH = 200
 
 
+@dataclass(init=False, unsafe_hash=True)
 class StoredRun:
     """A run as it stood when it was opened. `run` has its summary, and no results."""
+
+    # Two are equal if they hold the same results, so one can be the key of a cache.
+    path: Path
+    last_index: int
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -26,7 +31,7 @@ class StoredRun:
             "SELECT json, git_commit, closed, (SELECT max(idx) FROM results) FROM run"
         )
         self.git_commit: str | None = commit
-        self.last_index: int = -1 if last is None else last
+        self.last_index = -1 if last is None else last
         self.running = alive and not closed
         self.run = from_json(EvaluationResult, header)
         if not closed:
@@ -47,7 +52,7 @@ class StoredRun:
 
     def results(self) -> Iterator[TestResult]:
         """In order, a few at a time: memory stays flat, and no lock is held in between."""
-        sql = f"SELECT idx, json FROM results WHERE idx > ? AND idx <= ? LIMIT {_BATCH}"
+        sql = f"SELECT * FROM results WHERE idx > ? AND idx <= ? ORDER BY idx LIMIT {_BATCH}"
         after = -1
         while rows := self.query(sql, (after, self.last_index)):
             after = rows[-1][0]

@@ -1,0 +1,75 @@
+"""Find, in a case's texts, the passages that count against it and the words quoted as evidence."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from adjudge.results import Evidence, MetricResult
+
+_CONTEXTS = ("context", "retrieval_context")
+
+
+@dataclass
+class Finding:
+    """One passage, and what each metric held against it."""
+
+    number: int
+    start: int
+    end: int
+    verdicts: list[tuple[str, Evidence]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    style: str
+    """`bad`, `quoted`, or empty."""
+    numbers: list[int]
+    """Of the findings that end here."""
+
+
+class Highlighter:
+    """For one case. Findings are numbered in the order in which its texts are shown."""
+
+    def __init__(self, results: Sequence[MetricResult]) -> None:
+        self._against = defaultdict[tuple[str | None, int | None], list[tuple[str, Evidence]]](list)
+        for result in results:
+            for item in result.offending:
+                self._against[item.field, item.index].append((result.name, item))
+        self._quotes = {item.quote for result in results for item in result.evidence if item.quote}
+        self._count = 0
+
+    def split(self, text: str, name: str, index: int | None) -> tuple[list[Piece], list[Finding]]:
+        """The pieces join to make the text again."""
+        findings = self._findings(text, name, index)
+        bad = [(finding.start, finding.end) for finding in findings]
+        # A verdict on the whole text must not hide the one sentence that is wrong.
+        bad = [span for span in bad if span != (0, len(text))] or bad
+        quotes = self._quotes if name in _CONTEXTS else ()
+        quoted = [(at, at + len(quote)) for quote in quotes if (at := text.find(quote)) >= 0]
+        cuts = sorted({0, len(text), *(edge for span in bad + quoted for edge in span)})
+        pieces = []
+        for start, end in pairwise(cuts):
+            styles = (
+                style
+                for style, spans in (("bad", bad), ("quoted", quoted))
+                if any(low <= start < high for low, high in spans)
+            )
+            numbers = [finding.number for finding in findings if finding.end == end]
+            pieces.append(Piece(text[start:end], next(styles, ""), numbers))
+        return pieces, findings
+
+    def _findings(self, text: str, name: str, index: int | None) -> list[Finding]:
+        verdicts = defaultdict[tuple[int, int], list[tuple[str, Evidence]]](list)
+        for metric, item in self._against[name, index]:
+            start = item.start
+            if start is None or start < 0 or not text.startswith(item.text, start):
+                start = text.find(item.text)
+            if item.text and start >= 0:
+                verdicts[start, start + len(item.text)].append((metric, item))
+        spans = enumerate(sorted(verdicts), self._count + 1)
+        self._count += len(verdicts)
+        return [Finding(number, *span, verdicts[span]) for number, span in spans]

@@ -1,0 +1,91 @@
+"""A summary for a pull request. Users' text goes in code spans, where it links to nothing."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from adjudge.report.file import FileWriter
+from adjudge.report.overview import HEADINGS, WorstCases, cases_line, cost_line, summary_rows
+from adjudge.results import TestResult
+from adjudge.run_record import EvaluationResult
+from adjudge.store.outcome import outcome
+from adjudge.text import shorten
+
+_SHOWN = 10
+_ERRORS_SHOWN = 5
+_CASE_ROOM = 5_000
+"""In characters. GitHub refuses a comment of over 65,536."""
+
+
+class MarkdownWriter(FileWriter):
+    def start(self, run: EvaluationResult) -> None:
+        self._worst = WorstCases(_SHOWN)
+        self._errors = Counter[str]()
+
+    def add(self, result: TestResult) -> None:
+        self._worst.add(result)
+        for error in (code(data.error) for data in result.metrics_data if data.error):
+            known = error in self._errors or len(self._errors) < _ERRORS_SHOWN
+            self._errors[error if known else "other errors"] += 1
+
+    def finish(self, run: EvaluationResult) -> None:
+        self.file.write("\n".join([*self._lines(run), ""]).encode(errors="replace"))
+
+    def _lines(self, run: EvaluationResult) -> Iterator[str]:
+        yield f"## Evaluation{f' of {code(run.identifier)}' if run.identifier else ''}\n"
+        yield f"**{cases_line(run)}**\n"
+        if run.stopped:
+            yield f"**The run stopped early:** {code(run.stopped)}\n"
+        yield _row(HEADINGS)
+        yield _row(["---", "---:", "---:", "---:", "---"])
+        for name, *cells in summary_rows(run):
+            yield _row([code(name).replace("|", r"\|"), *cells])
+        if worst := self._worst.ranked():
+            failed = run.cases.scored - run.cases.passed
+            yield "\n### Worst cases\n"
+            if failed > len(worst):
+                yield f"{failed:,} cases failed. These are the {len(worst)} lowest.\n"
+            for case in worst:
+                yield from _within(_CASE_ROOM, _case(case))
+        if self._errors:
+            yield "\n### Errors\n"
+            yield from (f"- {count:,} × {error}" for error, count in self._errors.items())
+        yield f"\nRun {code(run.run_id)}. {code(cost_line(run))}"
+
+
+def code(text: str, length: int = 300) -> str:
+    """One line, between more backticks than it holds in a row."""
+    line = re.sub(r"[\x00-\x1f\x7f]", " ", shorten(text, length))
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _case(case: TestResult) -> Iterator[str]:
+    yield f"- **{code(case.name, 60)}**: {code(case.test_case.input, 160)}"
+    for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
+        if data.score is None or (data.success and not data.offending):
+            continue
+        yield f"  - {code(data.name, 60)} {data.score:.2f}, {outcome(data)} at {data.threshold:g}"
+        offending = [item for item in data.offending if item.text]
+        for item in offending[:3]:
+            why = f"{item.verdict}: {item.reason}".removesuffix(": ")
+            yield f"    - {code(item.text)} is {code(why)}"
+        if len(offending) > 3:
+            yield f"    - and {len(offending) - 3:,} more"
+        if data.reason and not offending:
+            yield f"    - {code(data.reason)}"
+
+
+def _within(room: int, lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
+        room -= len(line)
+        if room < 0:
+            yield "  - and more"
+            return
+        yield line

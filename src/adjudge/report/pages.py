@@ -1,0 +1,77 @@
+"""The templates that the HTML report and the viewer share, and what they may call."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from adjudge.images import PLACEHOLDER
+from adjudge.report import overview
+from adjudge.report.highlight import Highlighter
+from adjudge.spans import Span
+from adjudge.store.outcome import OUTCOMES, outcome
+from adjudge.text import shorten
+from adjudge.values import plain
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
+    """A page shows this many characters of a text and items of a list, and counts the rest."""
+    pages = Environment(
+        loader=FileSystemLoader([*folders, TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    pages.globals.update(
+        MAX_TEXT=max_text,
+        MAX_ITEMS=max_items,
+        OUTCOMES=OUTCOMES,
+        Highlighter=Highlighter,
+        overview=overview,
+        nested=nested,
+    )
+    pages.filters.update(
+        outcome=outcome,
+        shorten=shorten,
+        percent=overview.percent,
+        thousands="{:,}".format,
+        score=lambda score: "–" if score is None else f"{score:.2f}",
+        words=lambda name: name.replace("_", " "),
+        when=lambda moment: f"{datetime.fromisoformat(moment).astimezone():%d %b %Y, %H:%M %Z}",
+        seconds=lambda time: f"{time * 1000:.0f} ms" if time < 1 else f"{time:,.1f} s",
+        name_images=lambda text: PLACEHOLDER.sub(lambda found: f"[image {found[1][:6]}]", text),
+        readable=_readable,
+    )
+    return pages
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    line = json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
+    return line if len(line) <= 80 else json.dumps(json.loads(line), ensure_ascii=False, indent=2)
+
+
+def nested(spans: Sequence[Span]) -> Iterator[tuple[int, Span]]:
+    """Each span once, with its depth, under its parent. One with no parent here is a root."""
+    children = defaultdict[str | None, list[Span]](list)
+    known = {span.id for span in spans}
+    for span in sorted(spans, key=lambda span: span.start):
+        children[span.parent_id if span.parent_id in known else None].append(span)
+    while children:  # More than once only if parents form a ring.
+        roots = children.pop(None if None in children else next(iter(children)))
+        stack = [(0, span) for span in reversed(roots)]
+        while stack:
+            depth, span = stack.pop()
+            yield depth, span
+            stack += [(depth + 1, child) for child in reversed(children.pop(span.id, []))]

@@ -1,0 +1,1 @@
+"""`adjudge view`: stored runs in a browser."""
