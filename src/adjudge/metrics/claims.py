@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 from adjudge.metrics.g_eval import GEval
-from adjudge.metrics.judged import JudgeOptions
 from adjudge.metrics.outcome import Outcome
-from adjudge.questions import Material
 
 _VERIFIABLE = (
     "Decide whether evidence could show the claim to be true or false. "
@@ -36,22 +34,20 @@ class ClaimMetric(GEval):
     """A G-Eval preset: a name and fixed steps."""
 
     instructions = (
-        "A claim was drawn from a social media post, for fact-checkers. Rate the claim by "
-        "following the steps. Whether it is true does not matter: a false claim can be well put. "
-        "In your reason, say what should change, if anything."
+        "The input is a social media post. The actual output is a claim drawn from it for "
+        "fact-checkers. Rate the claim by following the steps. It need not be true: a false claim "
+        "can be well put. In your reason, say what should change, if anything."
     )
     steps: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, threshold: float = 0.5, **options: Unpack[JudgeOptions]) -> None:  # type: ignore[misc]
-        settings: dict[str, Any] = {"threshold": threshold, **options}
-        super().__init__(self.name, evaluation_steps=self.steps, **settings)
+    def __init__(self, threshold: float = 0.5, model: Any = None, **options: Any) -> None:
+        super().__init__(
+            self.name, evaluation_steps=self.steps, threshold=threshold, model=model, **options
+        )
 
     @property
     def __name__(self) -> str:
         return self.name
-
-    def shown(self, case: Any) -> Material:
-        return {"post": case.input, "claim": case.actual_output}
 
     async def assess(self, case: Any) -> Outcome:
         if not case.actual_output.strip():

@@ -1,0 +1,88 @@
+"""Refinement as the work of a run, which brings order, limits, summaries and the store."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from adjudge.errors import JudgeError
+from adjudge.metrics.base import BaseMetric
+from adjudge.refine.history import Refinement
+from adjudge.refine.loop import Refiner, source_case
+from adjudge.results import MetricResult, Status, TestResult
+from adjudge.runner.scorer import Scorer, distinct_names
+from adjudge.test_case import Case, LLMTestCase
+from adjudge.usage import Usage
+
+
+class RefiningScorer(Scorer):
+    """Refines each input afresh. `references` then score the result, and never steer it."""
+
+    def __init__(self, refiner: Refiner, references: Sequence[BaseMetric], *, width: int) -> None:
+        metrics = [*refiner.metrics, *references]
+        super().__init__(metrics, width=width, repeats=None, skip_missing=True)
+        self.refiner = refiner
+        self._steering = distinct_names(refiner.metrics)
+
+    async def score(self, index: int, case: Case) -> TestResult:
+        result = await self._refine(case.input)
+        notes = {
+            "refinement_score": result.score,
+            "refinement_error": result.error,
+            "refinement_history": [version.entry() for version in result.history],
+        }
+        case = LLMTestCase(
+            case.input,
+            result.claim,
+            getattr(case, "expected_output", None),
+            name=case.name,
+            tags=case.tags,
+            metadata={**(case.metadata or {}), **notes},
+        )
+        results = self._results(result)
+        for name, metric in list(self.metrics.items())[len(results) :]:
+            results.append(await self._measure(name, metric, case))
+        return TestResult(
+            index=index,
+            id=case.id,
+            name=case.name or case.id or f"post {index + 1}",
+            success=result.success and not result.error,
+            test_case=case,
+            metrics_data=results,
+        )
+
+    async def _refine(self, post: str) -> Refinement:
+        if self.stopped:
+            return Refinement(error=f"Not run: {self.stopped}")
+        if not post.strip():
+            return Refinement(error="The post is empty.")
+        result = await self.refiner.run(source_case(post))
+        if isinstance(result.exception, JudgeError) and result.exception.fatal:
+            self.stopped = self.stopped or result.error
+        return result
+
+    def _results(self, refinement: Refinement) -> list[MetricResult]:
+        """Those of the best version. The first bears the cost of all rounds, and any error."""
+        best = refinement.history[-1].results if refinement.history else ()
+        results = []
+        for number, name in enumerate(self._steering):
+            if refinement.error and not (number and best):
+                threshold = self.metrics[name].threshold
+                result = MetricResult.failed(name, threshold, refinement.error)
+            elif (result := best[number]).status is Status.NOT_APPLICABLE:
+                result = replace(
+                    result, status=Status.SCORED, score=0.0, success=not result.threshold
+                )
+            usage = Usage() if number else refinement.usage
+            results.append(
+                replace(
+                    result,
+                    name=name,
+                    calls=usage.calls,
+                    cached_calls=usage.cached_calls,
+                    input_tokens=usage.input_tokens,
+                    output_tokens=usage.output_tokens,
+                    evaluation_cost=usage.cost,
+                )
+            )
+        return results
