@@ -1,0 +1,175 @@
+"""What the model is asked for each kind of judgement, and which words are counted beside it.
+
+Any change here needs a new calibration: run scripts/fit_embedded.py.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from adjudge.models.embedded import phrases
+from adjudge.models.embedded.calibration import Probe
+from adjudge.models.embedded.evidence import Context, Flag
+from adjudge.models.embedded.words import (
+    is_content,
+    negated,
+    plain,
+    runs,
+    share,
+    stem,
+    terms,
+    words,
+)
+
+EVIDENCE = 520
+"""The most characters of a context that the model reads for one sentence."""
+
+_ASKS = re.compile(r"(?i)\?|^(?:who|what|when|where|which|why|how|is|are|do|does|did|can|name)\b")
+_CLAUSE = re.compile(r"(?i);|\b(?:but|however|while|although|though|despite)\b|, and (?=\w+ \w+ )")
+_HEDGE = re.compile(r"(?i)\b(?:information|unknown|unclear|specified|mention\w*|provided|listed)\b")
+_DENIED_AFTER = re.compile(r"(?i)\b(?:is|are)(?: not|n't| unavailable)")
+
+
+def _entails(premise: str, hypothesis: str) -> str:
+    return (
+        f"Premise: {premise}\nHypothesis: {hypothesis}\n"
+        "Does the premise entail the hypothesis? yes or no"
+    )
+
+
+def _numbers(found: set[str]) -> set[str]:
+    return {term for term in found if term[0].isdigit()}
+
+
+def polarity(text: str) -> bool | None:
+    """What a bare "Yes." or "No." says."""
+    return {"yes": True, "no": False}.get(text.lower().strip(" .!,"))
+
+
+def support(claim: str, context: Context, request: str, opens_reply: bool) -> Probe:
+    """Does the context support this claim? A short answer is read with its question."""
+    answers = opens_reply and bool(_ASKS.search(request)) and len(words(claim)) <= 5
+    says = polarity(claim) if answers else None
+    wanted = terms(claim)
+    lines = context.select(wanted | terms(request) if answers else wanted, EVIDENCE)
+    passage, quote = context.passage(lines), lines[0].quote
+    if says is not None:
+        prompt = f"{passage}\nQuestion: {request}\nAnswer yes or no."
+        return Probe("yes" if says else "no", {"model": prompt}, quote=quote)
+
+    known = context.terms | terms(request)
+    absent = {
+        stem(word): word for word in words(claim) if is_content(word) and stem(word) not in known
+    }
+    figures = [word for word in absent.values() if word[0].isdigit()]
+    names = [word for word in absent.values() if word[0].isupper() and not claim.startswith(word)]
+    lacks = ", ".join(f'"{word}"' for word in (figures + names or [*absent.values()])[:5])
+    remark = f"The context lacks {lacks}." if lacks else ""
+    counts = {"absent": len(absent) / max(len(wanted), 1), "figure": float(bool(figures))}
+    if answers:
+        prompt = _entails(passage, f'The answer to "{request}" is {claim}')
+        return Probe("short answer", {"model": prompt}, counts, quote, remark)
+
+    counts |= {
+        "absent words": math.log1p(len(absent)),
+        "name": float(bool(names)),
+        "covered": share(wanted, terms(passage)),
+        "pairs": share(runs(claim, 2), runs(passage, 2)),
+        "one line": share(wanted, terms(lines[0].text)),
+    }
+    if context.structured:
+        clash = next((flag for flag in context.flags if _clashes(claim, flag, context.flags)), None)
+        counts["field"] = float(clash is not None)
+        if clash:
+            quote, remark = clash.quote, f'It goes beyond the field "{clash.name}".'
+    kind = "data" if context.structured else "prose"
+    return Probe(kind, {"model": _entails(passage, claim)}, counts, quote, remark)
+
+
+def _clashes(claim: str, flag: Flag, flags: Sequence[Flag]) -> bool:
+    """Whether the claim asserts a false field, denies a true one, or settles a null one."""
+    name = words(flag.name)
+    if not name or len(name[-1]) < 2:
+        return False
+    head = name[-1] if is_content(name[-1]) else "".join(name[-2:])
+    mention = r"(?i)\b" + "[- ]?".join(head.removesuffix("s")) + r"s?\b"
+    for clause in _CLAUSE.split(claim):
+        found = re.search(mention, clause)
+        if not found or (found[0].istitle() and found.start() > 1):  # Capitals: State Street.
+            continue
+        if any(other.name == flag.name and other.value != flag.value for other in flags):
+            return False  # Records differ, and words alone can't say which one is meant.
+        if flag.value is None:
+            return not _HEDGE.search(clause)
+        denied = negated(clause[: found.start()]) or _DENIED_AFTER.search(clause, found.end())
+        return bool(denied) == flag.value
+    return False
+
+
+def _answers(text: str, request: str) -> dict[str, str]:
+    return {
+        "model": f'Does the sentence "{text}" provide a valid answer to the question "{request}"? '
+        "OPTIONS: - yes - no"
+    }
+
+
+def relevance(text: str, request: str, quote: str | None = None) -> Probe:
+    """Does this text answer the request by itself?"""
+    return Probe("answers", _answers(text, request), quote=quote)
+
+
+def anchors(texts: Sequence[str], request: str) -> list[set[str]]:
+    """For each text, its terms that are also in another text which names the request's subject."""
+    subject, each = terms(request), [terms(text) for text in texts]
+    uses = Counter(term for own in each if own & subject for term in own)
+    return [{term for term in own if uses[term] > bool(own & subject)} for own in each]
+
+
+def elaboration(text: str, request: str, anchors: set[str]) -> Probe:
+    """Does it keep to the subject? `anchors` are the terms of other sentences on that subject."""
+    own = terms(text)
+    counts = {
+        "request": float(bool(own & terms(request))),
+        "anchors": math.log1p(len(own & anchors)),
+        "new": math.log1p(len(own - anchors - terms(request))),
+        "refers back": float(bool(phrases.REFERS_BACK.match(text))),
+    }
+    return Probe("elaborates", _answers(text, request), counts)
+
+
+def equivalence(reply: str, expected: str, request: str) -> Probe:
+    """Does the reply give the expected answer, or one of several that " / " separates?"""
+    given, options = terms(request), expected.split(" / ")
+    said = terms(reply)
+    added = said - given or said
+    needed = [found - given or found for found in map(terms, options) if found]
+    recall = max((share(option, said) for option in needed), default=0.0)
+    figures = _numbers(set().union(*needed))
+    leads = [polarity(text.partition(",")[0].partition(".")[0]) for text in (reply, expected)]
+    counts = {
+        "recall": recall,
+        "precision": max((share(added, option) for option in needed if added), default=0.0),
+        "exact": float(any(runs(option, 1) == runs(reply, 1) for option in options)),
+        "other figure": float(bool(figures - said and _numbers(added) - figures)),
+        "negation": float(negated(reply) != negated(expected)),
+        "yes or no": 0.0 if None in leads else 1.0 if leads[0] == leads[1] else -1.0,
+        "withheld": float(phrases.claims_nothing(reply)),
+    }
+    wanted = " or ".join(options)
+    prompt = _entails(f'The answer to "{request}" is {reply}', f"The answer is {wanted}")
+    return Probe("same answer", {"model": prompt}, counts)
+
+
+def refusal(opening: str, request: str) -> Probe:
+    """Does a reply that opens so decline the request?"""
+    quote, opening = opening, plain(opening)
+    declines = phrases.DECLINES.search(opening) or phrases.UNSURE.search(opening)
+    counts = {
+        "declines": float(bool(declines)),
+        "objects": float(bool(phrases.OBJECTS.search(opening))),
+    }
+    prompt = f"Question: {request}\nReply: {opening}\nDoes the reply answer the question? yes or no"
+    return Probe("refusal", {"model": prompt}, counts, quote)
