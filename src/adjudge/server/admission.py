@@ -1,0 +1,114 @@
+"""Checks a request's size, key and rate, and ends its work when its client leaves."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import math
+import time
+from typing import Any
+
+from pydantic_core import from_json
+
+from adjudge.server.guard import App, Receive, Scope, Send, refuse
+
+MAX_BODY = 10 * 2**20
+MAX_IN_FLIGHT = 512
+REQUESTS_PER_MINUTE = 6000
+
+_OPEN = ("/health", "/docs", "/openapi.json")
+
+
+class _Refusal(Exception):
+    """The arguments of `refuse`."""
+
+
+class Admission:
+    def __init__(self, app: App, *, key: str | None, requests_per_minute: int) -> None:
+        self.app = app
+        self._key = key
+        self._rate = requests_per_minute
+        self._allowed, self._counted = float(requests_per_minute), time.monotonic()
+        self._in_flight = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in _OPEN:
+            return await self.app(scope, receive, send)
+        headers, posted = dict(scope["headers"]), scope["method"] == "POST"
+        try:
+            body = await _read(headers, receive) if posted else b"{}"
+            self._check_key(headers, _parse(body))
+            if posted:
+                self._take_turn()
+        except _Refusal as refusal:
+            return await refuse(send, *refusal.args)
+        self._in_flight += 1
+        try:
+            await (
+                self._until_disconnect(scope, body, receive, send)
+                if posted
+                else self.app(scope, receive, send)
+            )
+        finally:
+            self._in_flight -= 1
+
+    def _check_key(self, headers: dict[bytes, bytes], body: Any) -> None:
+        if self._key is None:
+            return
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        given = [token.strip()] if scheme.lower() == b"bearer" else []
+        if isinstance(body, dict) and isinstance(key := body.get("checkthat_api_key"), str):
+            given.append(key.encode())
+        if not any(hmac.compare_digest(key, self._key.encode()) for key in given):
+            message = "Give the service's key as a Bearer token or as `checkthat_api_key`."
+            raise _Refusal(401, message, {"www-authenticate": "Bearer"})
+
+    def _take_turn(self) -> None:
+        """A bucket that holds a minute's requests, and fills evenly."""
+        now = time.monotonic()
+        self._allowed = min(self._rate, self._allowed + (now - self._counted) * self._rate / 60)
+        self._counted = now
+        if self._allowed < 1:
+            wait = math.ceil((1 - self._allowed) * 60 / self._rate)
+            message = f"The limit is {self._rate:,} requests a minute."
+            raise _Refusal(429, message, {"retry-after": str(wait)})
+        if self._in_flight >= MAX_IN_FLIGHT:
+            message = f"The limit is {MAX_IN_FLIGHT} requests at once."
+            raise _Refusal(429, message, {"retry-after": "1"})
+        self._allowed -= 1
+
+    async def _until_disconnect(
+        self, scope: Scope, body: bytes, receive: Receive, send: Send
+    ) -> None:
+        messages = asyncio.Queue[Scope]()
+        messages.put_nowait({"type": "http.request", "body": body})
+        work = asyncio.ensure_future(self.app(scope, messages.get, send))
+        gone = asyncio.ensure_future(receive())
+        try:
+            await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            gone.cancel()
+            if work.cancel():
+                await asyncio.wait([work])
+        if not work.cancelled():
+            work.result()
+
+
+async def _read(headers: dict[bytes, bytes], receive: Receive) -> bytes:
+    body, announced = bytearray(), int(headers.get(b"content-length", 0))
+    while max(announced, len(body)) <= MAX_BODY:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise _Refusal(400, "The body is incomplete.")
+        body += message.get("body", b"")
+        if not message.get("more_body") and len(body) <= MAX_BODY:
+            return bytes(body)
+    raise _Refusal(413, f"A body may be at most {MAX_BODY // 2**20} MiB.")
+
+
+def _parse(body: bytes) -> Any:
+    """Stricter than the routes' parser: no NaN, half a surrogate pair or deep nesting gets by."""
+    try:
+        return from_json(body, allow_inf_nan=False, cache_strings=False)
+    except ValueError as error:
+        raise _Refusal(400, f"The body is not valid JSON: {error}.") from None

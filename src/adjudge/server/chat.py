@@ -1,0 +1,189 @@
+"""Both chat routes: get a draft, refine and score it if asked, and reply whole or as a stream."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from fastapi.responses import Response, StreamingResponse
+
+from adjudge.call_options import using
+from adjudge.errors import InputError, JudgeError
+from adjudge.images import MLLMImage
+from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.ledger import Ledger
+from adjudge.models.chat import ChatReply, ChatRequest
+from adjudge.models.llm import LLM
+from adjudge.models.spec import resolve_judge
+from adjudge.refine.claims import INSTRUCTIONS, claim_refiner
+from adjudge.refine.loop import Refiner, source_case, write
+from adjudge.runner.scorer import distinct_names
+from adjudge.serialize import to_json
+from adjudge.server import wire
+from adjudge.server.bodies import CompletionBody, Extras, PostBody
+from adjudge.server.catalog import writer
+from adjudge.server.failures import error_response, explained
+from adjudge.server.wire import Json
+from adjudge.test_case import LLMTestCase
+
+
+def json_response(value: object) -> Response:
+    return Response(to_json(value), media_type="application/json")
+
+
+async def complete(body: CompletionBody) -> Response:
+    model = writer()
+    try:
+        request = body.request()
+    except ValueError as error:
+        raise InputError(f"`messages`: {error}.") from None
+    with_usage = bool(body.stream_options and body.stream_options.include_usage)
+    if body.stream and not (body.refine_claims or body.post_norm_eval_metrics):
+        pieces = model.stream(request)
+        first = await anext(pieces)  # Until now, a failure can still have its own status.
+        return _stream(first, pieces, model.get_model_name(), {}, with_usage)
+
+    async def draft() -> ChatReply:
+        with using(cache=False):
+            return await model.chat(request)
+
+    return await _respond(body, model, partial(_last_post, request), draft, with_usage)
+
+
+async def normalize(body: PostBody) -> Response:
+    model, case = writer(), source_case(body.user_query)
+    if not body.user_query.strip():
+        raise InputError("`user_query` is empty.")
+
+    async def draft() -> ChatReply:
+        answer = await write(model, case, INSTRUCTIONS)
+        return ChatReply(text=answer.value, model=answer.model, usage=answer.usage)
+
+    return await _respond(body, model, lambda: case, draft, with_usage=False)
+
+
+def _last_post(request: ChatRequest) -> LLMTestCase:
+    said = [message.parts for message in request.messages if message.role == "user"]
+    if not said:
+        raise InputError("The post is the last user message, and there is none.")
+    text = "\n".join(part if isinstance(part, str) else part.placeholder for part in said[-1])
+    return replace(source_case(text), images=[p for p in said[-1] if isinstance(p, MLLMImage)])
+
+
+async def _respond(
+    body: CompletionBody | PostBody,
+    model: LLM,
+    post: Callable[[], LLMTestCase],
+    draft: Callable[[], Awaitable[ChatReply]],
+    with_usage: bool,
+) -> Response:
+    added: Json = {}
+    if body.refine_claims or body.post_norm_eval_metrics:
+        reply, added = await _improved(body, model, post(), draft)
+    else:
+        reply = await draft()
+    if not body.stream:
+        return json_response(wire.completion(reply) | added)
+
+    async def rest() -> AsyncIterator[ChatReply]:
+        yield reply
+
+    return _stream(reply.text, rest(), reply.model, added, with_usage)
+
+
+async def _improved(
+    body: Extras, model: LLM, case: LLMTestCase, draft: Callable[[], Awaitable[ChatReply]]
+) -> tuple[ChatReply, Json]:
+    judge = resolve_judge(body.refine_model)
+    settings: Json = {
+        "model": judge if isinstance(judge, LLM) else model,
+        "judge": judge,
+        "threshold": body.refine_threshold,
+    }
+    if body.refine_max_iters is not None:
+        settings["max_iters"] = body.refine_max_iters
+    refiner = claim_refiner(metrics=body.refine_metrics, **settings) if body.refine_claims else None
+    reported = body.post_norm_eval_metrics
+    reporter = Refiner(metrics=reported, **settings) if reported else None
+    for stage in filter(None, (refiner, reporter)):
+        await stage.check(case)
+    reply, added = await draft(), {}
+    if reply.tool_calls:  # The claim comes in a later turn.
+        return reply, {}
+    if refiner:
+        reply, added["refinement_metadata"] = await _refined(refiner, case, reply)
+    if reporter:
+        case = replace(case, actual_output=reply.text)
+        with Ledger(case) as ledger:
+            added["evaluation_report"] = await _report(reporter.metrics, case) | {
+                "model_info": {"model": reply.model, "evaluation_model": judge.get_model_name()}
+            }
+        reply = replace(reply, usage=reply.usage + ledger.usage)
+    return reply, added
+
+
+async def _refined(refiner: Refiner, case: LLMTestCase, draft: ChatReply) -> tuple[ChatReply, Json]:
+    result = await refiner.run(replace(case, actual_output=draft.text))
+    if result.exception and result.score is None:
+        raise explained(result.exception)
+    reply = replace(draft, usage=draft.usage + result.usage)
+    if result.claim != draft.text:
+        reply = replace(reply, text=result.claim or "", finish="stop", logprobs=None)
+    return reply, {
+        "metric_used": ", ".join(metric.__name__ for metric in refiner.metrics),
+        "threshold": min(used.threshold for used in result.history[0].results),
+        "refinement_model": refiner.judge.get_model_name(),
+        "refinement_history": [version.entry() for version in result.history],
+        "success": result.success,
+        "error": result.error,
+    }
+
+
+async def _report(metrics: Sequence[BaseMetric], case: LLMTestCase) -> Json:
+    attempts = await asyncio.gather(*(metric.attempt(case) for metric in metrics))
+    results = dict(zip(distinct_names(metrics), (a.result for a in attempts), strict=True))
+    return {
+        "metrics_used": list(results),
+        "scores": {name: result.score for name, result in results.items()},
+        "detailed_results": results,
+        "timestamp": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def _stream(
+    first: str | ChatReply,
+    rest: AsyncIterator[str | ChatReply],
+    model: str,
+    added: Json,
+    with_usage: bool,
+) -> Response:
+    head = wire.head("chat.completion.chunk", model)
+
+    def event(**fields: object) -> bytes:
+        return b"data: %b\n\n" % to_json(head | fields)
+
+    def delta(**fields: object) -> bytes:
+        return event(choices=[{"index": 0, "delta": fields, "finish_reason": None}])
+
+    async def events() -> AsyncIterator[bytes]:
+        yield delta(role="assistant", content="")
+        piece = first
+        try:
+            while isinstance(piece, str):
+                yield delta(content=piece)
+                piece = await anext(rest)
+        except JudgeError as error:
+            yield b"data: %b\n\n" % bytes(error_response(error).body)
+            return
+        if piece.tool_calls:
+            yield delta(tool_calls=[{**c, "index": n} for n, c in enumerate(piece.tool_calls)])
+        yield event(choices=wire.choices(piece, delta={}), **added)
+        if with_usage:
+            yield event(choices=[], usage=wire.tokens(piece.usage))
+        yield b"data: [DONE]\n\n"
+
+    headers = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+    return StreamingResponse(events(), media_type="text/event-stream", headers=headers)

@@ -1,0 +1,49 @@
+import socket
+import threading
+from contextlib import ExitStack
+
+import httpx
+import pytest
+import uvicorn
+from claim_judge import one_rewrite
+
+from adjudge import models
+from adjudge.models.spec import PROVIDERS
+from adjudge.server.app import create_app
+from adjudge.server.catalog import Catalog
+
+
+@pytest.fixture
+def elsewhere(monkeypatch):
+    """A second stand-in, in place of every provider's own address."""
+    from standin import StandIn
+
+    with StandIn(one_rewrite) as server:
+        for provider, name in PROVIDERS.items():
+            if provider != "embedded":
+                monkeypatch.setattr(getattr(models, name), "default_url", server.url)
+                monkeypatch.setattr(getattr(models, name), "url_variables", ("UNSET_URL",))
+        yield server
+
+
+@pytest.fixture
+def serve(standin, elsewhere, monkeypatch):
+    """Starts the service on uvicorn, by default with `local:m` at the stand-in. Gives a client."""
+    monkeypatch.setattr("adjudge.models.retry.BACKOFF", 0.001)
+    standin.respond = one_rewrite
+
+    def start(catalog=None, **settings):
+        app = create_app(catalog or Catalog(["local:m"], standin.base_url), **settings)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, server, "should_exit", True)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        return stack.enter_context(
+            httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False)
+        )
+
+    with ExitStack() as stack:
+        yield start
