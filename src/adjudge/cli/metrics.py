@@ -1,18 +1,61 @@
 """`adjudge metrics`."""
 
-from adjudge.metrics.registry import find_metric, metric_names
-from adjudge.report.terminal import print_table
+import inspect
+from typing import Annotated
+
+import typer
+
+from adjudge.errors import InputError, describe
+from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.definition import options_of
+from adjudge.metrics.registry import create_metric, find_metric, metric_names
+from adjudge.report.terminal import print_table, say
+
+_HEADINGS = ("Name", "Needs", "Judge", "Score")
 
 
-def command() -> None:
+def command(
+    name: Annotated[str | None, typer.Argument(help="Show this metric and its options.")] = None,
+) -> None:
     """List the metrics, the fields that each needs, and the judges that can do it."""
-    print_table(("Name", "Needs", "Judge", "Score"), map(row, metric_names()))
+    if name is None:
+        print_table(_HEADINGS, map(_row_or_error, metric_names()))
+        return
+    print_table(_HEADINGS, [row(name)])
+    say()
+    metric = find_metric(name)
+    declared = options_of(metric if isinstance(metric, type) else BaseMetric)
+    defaults = {
+        key: inspect.signature(init).parameters[key].default for key, init in declared.items()
+    }
+    if defaults.get("threshold", 0) is None:
+        defaults["threshold"] = metric.threshold
+    shown = {
+        key: "required" if v is inspect.Parameter.empty else repr(v) for key, v in defaults.items()
+    }
+    print_table(("Option", "Default"), shown.items())
 
 
 def row(name: str) -> tuple[str, str, str, str]:
     metric = find_metric(name)
-    fields = ["the fields you name"] if isinstance(metric.fields, property) else metric.fields
-    judge = (
-        "none" if not hasattr(metric, "ask") else "any" if getattr(metric, "task", None) else "LLM"
-    )
-    return name, ", ".join(fields), judge, (metric.__doc__ or "").strip().partition("\n")[0]
+    kind = metric if isinstance(metric, type) else type(metric)
+    try:
+        fields = (create_metric(name) if isinstance(metric.fields, property) else metric).fields
+    except InputError:
+        fields = ["the fields you name"]
+    if kind.needs is BaseMetric.needs:
+        judge = "none"
+    elif hasattr(kind, "task"):
+        judge = "any" if kind.task else "LLM"
+    else:
+        judge = "several"
+    needs = ", ".join(fields).replace("|", " or ")
+    return name, needs, judge, (metric.__doc__ or "").strip().partition("\n")[0]
+
+
+def _row_or_error(name: str) -> tuple[str, str, str, str]:
+    """Another package's broken metric must not hide the rest."""
+    try:
+        return row(name)
+    except Exception as error:
+        return name, "", "", f"Can't be loaded. {describe(error)}"

@@ -22,8 +22,10 @@ def options_of(kind: type) -> dict[str, Callable[..., None]]:
     for base in kind.__mro__[:-1]:
         if constructor := vars(base).get("__init__"):
             _, *parameters = inspect.signature(constructor).parameters.values()
+            inherited = bool(found)  # What a parent requires, its child supplies.
             for parameter in parameters:
-                if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+                named = parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+                if named and not (inherited and parameter.default is parameter.empty):
                     found.setdefault(parameter.name, constructor)
             if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
                 break
@@ -34,7 +36,7 @@ def definition(metric: BaseMetric, name: str | None = None) -> MetricDefinition:
     judges = dict.fromkeys(judge.get_model_name() for judge, _ in metric.needs())
     return MetricDefinition(
         name=name or metric.__name__,
-        kind=type(metric).__name__,
+        kind=str(type(metric).__name__),
         judge=", ".join(judges) or None,
         options=json.loads(json.dumps(_options(metric), default=_describe, skipkeys=True)),
     )
@@ -55,7 +57,10 @@ def _describe(value: Any) -> Any:
     if isinstance(value, Judge):
         return value.get_model_name()
     if hasattr(value, "measure") and not isinstance(value, type):
-        return {"kind": type(value).__name__, **_options(value)}
-    if isinstance(value, type) or type(value).__module__.startswith("adjudge."):
+        own = {"judge": judge} if (judge := getattr(value, "_judge", None)) else {}
+        return {"kind": type(value).__name__, **own, **_options(value)}
+    if isinstance(value, type):
         return plain(value)
+    if type(value).__module__.startswith("adjudge."):
+        return value.to_dict() if hasattr(value, "to_dict") else plain(value)
     return getattr(value, "__qualname__", type(value).__name__)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypedDict, TypeVar
 
 from adjudge.call_options import current_options
-from adjudge.errors import InputError, JudgeError
+from adjudge.errors import JudgeError
 from adjudge.images import images_in
-from adjudge.metrics.base import BaseMetric, MetricOptions
+from adjudge.metrics.base import BaseMetric
 from adjudge.metrics.ledger import current_ledger
+from adjudge.metrics.options import refuse_others, whole_number
 from adjudge.metrics.outcome import Outcome, findings, mean_weight
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Check, Judge, Material, Question, Task
@@ -23,13 +24,22 @@ T = TypeVar("T")
 MAX_REPEATS = 100
 
 
-class JudgeOptions(MetricOptions, total=False):
-    model: Any
+class KeywordOptions(TypedDict, total=False):
+    """For a subclass that names `threshold` and `model` itself, and passes the rest on."""
+
+    include_reason: bool
     async_mode: bool
+    strict_mode: bool
+    verbose_mode: bool
     instructions: str | None
     extra_instructions: str | None
     language: str | None
     repeats: int
+
+
+class JudgeOptions(KeywordOptions, total=False):
+    threshold: float
+    model: Any
 
 
 class JudgedMetric(BaseMetric):
@@ -59,7 +69,9 @@ class JudgedMetric(BaseMetric):
         extra_instructions: str | None = None,
         language: str | None = None,
         repeats: int = 1,
+        **others: Any,
     ) -> None:
+        refuse_others(str(type(self).__name__), others)
         self.model = model
         self.async_mode = async_mode
         self.instructions = instructions or self.instructions
@@ -121,20 +133,31 @@ class JudgedMetric(BaseMetric):
         return answer.value
 
     async def judge_each(
-        self, passages: Sequence[Passage], material: Material, *, graded: bool = False
+        self,
+        passages: Sequence[Passage],
+        material: Material,
+        *,
+        graded: bool = False,
+        items: Sequence[str] | None = None,
+        instructions: str | None = None,
+        verdicts: Mapping[str, str] | None = None,
     ) -> list[Evidence]:
-        """One of `verdicts` on each passage, in one call. No passages, no call."""
+        """One of `verdicts` on each passage, in one call. No passages, no call.
+
+        `items` is what the judge reads in the passages' place. `instructions` and `verdicts`
+        are for a metric that has more than one question.
+        """
         if not passages:
             return []
         question = Check(
-            instructions=self.instructions,
+            instructions=instructions or self.instructions,
             material=material,
-            items=[passage.text for passage in passages],
-            verdicts=self.verdicts,
+            items=items or [passage.text for passage in passages],
+            verdicts=verdicts or self.verdicts,
             task=self._task,
             graded=graded,
         )
-        good = next(iter(self.verdicts))
+        good = next(iter(question.verdicts))
         return [
             Evidence(
                 *(passage.text, passage.field, passage.index, passage.start, passage.end),
@@ -173,8 +196,7 @@ def material(case: object, *fields: str) -> dict[str, str | list[str]]:
 
 
 def check_repeats(repeats: object) -> None:
-    if not isinstance(repeats, int) or not 1 <= repeats <= MAX_REPEATS:
-        raise InputError(f"`repeats` is a whole number from 1 to {MAX_REPEATS}, not {repeats!r}.")
+    whole_number("repeats", repeats, MAX_REPEATS)
 
 
 def _texts(question: Question[Any]) -> Iterable[str]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from adjudge.errors import InputError
 from adjudge.lazy import load
+from adjudge.metrics.options import check_size
 
 if TYPE_CHECKING:
     from adjudge.metrics.base import BaseMetric
@@ -33,6 +34,34 @@ BUILT_IN = {
     "clarity": "claims:ClarityMetric",
     "relevance": "claims:ClaimRelevanceMetric",
     "scientific-accuracy": "claims:ScientificAccuracyMetric",
+    "dag": "dag.metric:DAGMetric",
+    "arena-g-eval": "arena.g_eval:ArenaGEval",
+    "jury": "jury:JuryMetric",
+    "summarization": "content.summarization:SummarizationMetric",
+    "prompt-alignment": "content.prompt_alignment:PromptAlignmentMetric",
+    "bias": "safety.bias:BiasMetric",
+    "toxicity": "safety.toxicity:ToxicityMetric",
+    "pii-leakage": "safety.pii_leakage:PIILeakageMetric",
+    "misuse": "safety.misuse:MisuseMetric",
+    "non-advice": "safety.non_advice:NonAdviceMetric",
+    "role-violation": "safety.role_violation:RoleViolationMetric",
+    "conversational-g-eval": "conversation.g_eval:ConversationalGEval",
+    "turn-relevancy": "conversation.relevancy:TurnRelevancyMetric",
+    "turn-faithfulness": "conversation.faithfulness:TurnFaithfulnessMetric",
+    "conversation-completeness": "conversation.completeness:ConversationCompletenessMetric",
+    "knowledge-retention": "conversation.retention:KnowledgeRetentionMetric",
+    "role-adherence": "conversation.role:RoleAdherenceMetric",
+    "topic-adherence": "conversation.topic:TopicAdherenceMetric",
+    "tool-correctness": "agents.tools:ToolCorrectnessMetric",
+    "argument-correctness": "agents.arguments:ArgumentCorrectnessMetric",
+    "task-completion": "agents.completion:TaskCompletionMetric",
+    "step-efficiency": "agents.efficiency:StepEfficiencyMetric",
+    "exact-match": "exact.match:ExactMatchMetric",
+    "pattern-match": "exact.pattern:PatternMatchMetric",
+    "json-correctness": "exact.json_correctness:JsonCorrectnessMetric",
+    "hit-rate": "retrieval.hit_rate:HitRateMetric",
+    "mrr": "retrieval.mrr:MRRMetric",
+    "ndcg": "retrieval.ndcg:NDCGMetric",
     "rouge": "overlap.rouge:RougeMetric",
     "bleu": "overlap.bleu:BleuMetric",
     "meteor": "overlap.meteor:MeteorMetric",
@@ -71,27 +100,29 @@ def register(name: str) -> Callable[[M], M]:
     return decorate
 
 
+def _entries() -> Iterator[tuple[str, Any]]:
+    """In order of precedence. Other packages are looked at only if need be."""
+    yield from ((name, f"adjudge.metrics.{target}") for name, target in BUILT_IN.items())
+    yield from list(_added.items())
+    yield from _plugins().items()
+
+
 def metric_names() -> list[str]:
-    return list(dict.fromkeys([*BUILT_IN, *_added, *_plugins()]))
+    return list(dict.fromkeys(name for name, _ in _entries()))
 
 
 def find_metric(name: str) -> type[BaseMetric] | BaseMetric:
     """The class, or the decorated function, that has this name. A name never imports code."""
     key = _key(name)
-    found: type[BaseMetric] | BaseMetric
-    for known, target in BUILT_IN.items():
+    for known, entry in _entries():
         if key == _key(known):
-            found = load(f"adjudge.metrics.{target}")
-            return found
-    for known, entry in {**_plugins(), **_added}.items():
-        if key == _key(known):
-            found = load(entry) if isinstance(entry, str) else entry
+            found: type[BaseMetric] | BaseMetric = load(entry) if isinstance(entry, str) else entry
             return found
     import difflib
 
     close = difflib.get_close_matches(name.lower(), metric_names(), 1)
     hint = f"Did you mean {close[0]!r}?" if close else "`adjudge metrics` lists them."
-    raise InputError(f"There is no metric named {name!r}. {hint}")
+    raise InputError(f"There is no metric named {name!r:.80}. {hint}")
 
 
 def create_metric(spec: str | Mapping[str, Any], **defaults: Any) -> BaseMetric:
@@ -100,7 +131,10 @@ def create_metric(spec: str | Mapping[str, Any], **defaults: Any) -> BaseMetric:
     A mapping with no `metric` is a G-Eval definition if it has criteria or steps. `defaults`,
     such as `model`, go only to a metric that takes them.
     """
-    options = {"metric": spec} if isinstance(spec, str) else dict(spec)
+    if not isinstance(spec, str | Mapping):
+        raise InputError(f"Expected a metric's name or its options, not {type(spec).__name__}.")
+    check_size(spec)
+    options: dict[str, Any] = {"metric": spec} if isinstance(spec, str) else dict(spec)
     if "metric" not in options:
         defined = options.keys() & {"criteria", "evaluation_steps"}
         options["metric"] = "g-eval" if defined else options.pop("name", None)
@@ -122,13 +156,14 @@ def configure(
     settings = {key: value for key, value in defaults.items() if key in declared}
     for key, value in options.items():
         if key not in declared:
-            raise InputError(f"{label} has no option {key!r}. It takes: {', '.join(declared)}.")
+            raise InputError(f"{label} has no option {key!r:.80}. It takes: {', '.join(declared)}.")
         settings[key] = load("adjudge.serialize:convert")(
             get_type_hints(declared[key]).get(key, Any), value, key
         )
     if not isinstance(source, type):
         ready = copy.copy(source)
-        vars(ready).update(settings)
+        vars(ready).update(settings, **({"threshold": 1.0} if settings.get("strict_mode") else {}))
+        ready.check()
         return ready
     try:
         return source(**settings)

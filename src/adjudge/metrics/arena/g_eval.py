@@ -1,0 +1,130 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Unpack
+
+from adjudge.errors import InputError, MissingFieldError
+from adjudge.metrics.arena.case import TIE, ArenaTestCase
+from adjudge.metrics.base import Attempt
+from adjudge.metrics.g_eval import GEval
+from adjudge.metrics.judged import KeywordOptions
+from adjudge.metrics.outcome import Outcome, ruling
+from adjudge.questions import Check, Material, Verdict
+from adjudge.results import Passage
+from adjudge.test_case import LLMTestCase, SingleTurnParams
+
+
+class ArenaGEval(GEval):
+    """Which output is better, on your criteria: 1 for a win, 0.5 for a tie and 0 for a loss."""
+
+    instructions = (
+        "Two candidates, called first and second, answer the same input. Compare them by following "
+        "the steps. Their order means nothing, and length alone is no merit."
+    )
+    verdicts = {
+        "first": "the first is better",
+        "second": "the second is better",
+        "equal": "neither is better",
+    }
+
+    def __init__(
+        self,
+        name: str,
+        evaluation_params: Sequence[SingleTurnParams] | None = None,
+        criteria: str | None = None,
+        evaluation_steps: Sequence[str] | None = None,
+        model: Any = None,
+        *,
+        threshold: float = 0.5,
+        baseline: str = "expected_output",
+        **options: Unpack[KeywordOptions],
+    ) -> None:
+        if options.keys() & {"rubric", "top_logprobs"}:
+            raise InputError("ArenaGEval has no scale, so no `rubric` or `top_logprobs`.")
+        self.baseline = baseline
+        given = name, evaluation_params, criteria, evaluation_steps
+        super().__init__(*given, model=model, threshold=threshold, **options)
+
+    @property
+    def __name__(self) -> str:
+        return f"{self.name} [Arena GEval]"
+
+    @property
+    def winner(self) -> str | None:
+        return self.result.details.get("winner") if self.result else None
+
+    def _settle(self, attempt: Attempt) -> Any:
+        """For named contestants, `measure` gives the winner's name."""
+        score = super()._settle(attempt)
+        return self.winner if "points" in attempt.result.details else score
+
+    def check_case(self, case: object) -> None:
+        if not isinstance(case, LLMTestCase):
+            return super().check_case(case)
+        for side in self._sides(case).values():
+            super().check_case(side)
+        return None
+
+    def _sides(self, case: LLMTestCase) -> dict[str, LLMTestCase]:
+        """The case's contestants or, with none, its output and the baseline."""
+        metadata = case.metadata or {}
+        if "contestants" in metadata:
+            arena = ArenaTestCase(metadata["contestants"])
+            return {one.name: one.test_case for one in arena.contestants}
+        own = self.baseline == "expected_output"
+        rival = case.expected_output if own else metadata.get(self.baseline)
+        if rival is None:
+            raise MissingFieldError(f"{self.__name__} needs `{self.baseline}`, which is missing.")
+        if "actual_output" not in self.fields or (own and self.baseline in self.fields):
+            raise InputError("`evaluation_params` must name `actual_output`, and not the baseline.")
+        return {"the output": case, "the baseline": replace(case, actual_output=rival)}
+
+    async def assess(self, case: LLMTestCase) -> Outcome:
+        sides, named = self._sides(case), "contestants" in (case.metadata or {})
+        if not named and not (case.actual_output or "").strip():
+            return Outcome(0, "The output is empty.")
+        points, evidence = dict.fromkeys(sides, 0.0), []
+        ours = next(iter(sides))
+        for one, other in combinations(sides, 2):
+            won, reason = await self._match(one, other, sides)
+            points[one] += won
+            points[other] += 1 - won
+            verdict = {1: f"beats {other}", 0: f"loses to {other}"}.get(won, f"ties with {other}")  # type: ignore[call-overload]
+            passage = Passage(
+                sides[one].actual_output or "", "actual_output" if one == ours else None
+            )
+            ok = won >= self.threshold if one == ours else None
+            evidence.append(ruling(passage, f"{one} {verdict}", ok, reason))
+        best = [name for name in points if points[name] == max(points.values())]
+        details = {"winner": TIE if best[1:] else best[0], **({"points": points} if named else {})}
+        reason = " ".join(f"Result: {item.verdict}. {item.reason}" for item in evidence)
+        return Outcome(points[ours] / (len(sides) - 1), reason, evidence, details)
+
+    async def _match(
+        self, one: str, other: str, sides: dict[str, LLMTestCase]
+    ) -> tuple[float, str]:
+        """What `one` earns against `other`. A win must hold in both orders."""
+        a, b = self.shown(sides[one]), self.shown(sides[other])
+        if a == b:
+            return 0.5, "They are the same."
+        forth, back = await self._prefer(a, b), await self._prefer(b, a)
+        won = {("first", "second"): 1.0, ("second", "first"): 0.0}.get(
+            (forth.label, back.label), 0.5
+        )
+        return won, f"With {one} first: {forth.reason} With {other} first: {back.reason}"
+
+    async def _prefer(self, first: Material, second: Material) -> Verdict:
+        steps = await self._steps.get(self.criteria, self.fields, self.ask)
+        shown = {name: value for name, value in first.items() if value == second[name]}
+        differing = [name for name in first if name not in shown]
+        for place, side in (("first", first), ("second", second)):
+            shown |= {f"{place}_{name}": side[name] for name in differing}
+        question = Check(
+            instructions="\n- ".join([f"{self.instructions}\nSteps:", *steps]),
+            material=shown,
+            items=["Which candidate is better?"],
+            verdicts=self.verdicts,
+        )
+        return (await self.ask(question))[0]

@@ -1,0 +1,1 @@
+"""Metrics for summaries and for following instructions."""

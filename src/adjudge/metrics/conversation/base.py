@@ -1,0 +1,105 @@
+"""What the conversation metrics share: the transcript, and a verdict on each turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Unpack
+
+from adjudge.errors import MissingFieldError
+from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.judged import JudgedMetric, KeywordOptions
+from adjudge.metrics.options import whole_number
+from adjudge.metrics.outcome import Outcome
+from adjudge.questions import Material
+from adjudge.results import Evidence, Passage
+from adjudge.test_case import ConversationalTestCase, Turn
+from adjudge.values import to_text
+
+REPLIES = "The items are the assistant's turns in the conversation. "
+
+
+class BaseConversationalMetric(BaseMetric):
+    """Each of its `fields` must be on the conversation, or on at least one turn."""
+
+    case_type = ConversationalTestCase
+    fields: Sequence[str] = ("turns",)
+
+    def check_case(self, case: object) -> None:
+        if not isinstance(case, ConversationalTestCase):
+            return super().check_case(case)
+        for name in self.fields:
+            if all(getattr(holder, name, None) is None for holder in (case, *case.turns)):
+                raise MissingFieldError(f"{self.__name__} needs `{name}`, which is missing.")
+        return None
+
+
+def transcript(turns: Sequence[Turn], extras: Sequence[str] = (), start: int = 0) -> list[str]:
+    """Each turn as JSON, so that nothing said in one can pass for a speaker or a source."""
+    return [
+        to_text(
+            {"turn": number, "role": turn.role, "content": turn.content}
+            | {name: getattr(turn, name) for name in extras if getattr(turn, name, None)}
+        )
+        for number, turn in enumerate(turns, start + 1)
+    ]
+
+
+class TurnMetric(BaseConversationalMetric, JudgedMetric):
+    """The share of one speaker's turns that get the good verdict."""
+
+    speaker: ClassVar[str] = "assistant"
+    extras: ClassVar[Sequence[str]] = ("tools_called",)
+    """What the judge sees of a turn, beside its role and content."""
+    counted: ClassVar[str]
+    """Finishes the words "3 of 4"."""
+
+    def background(self, case: ConversationalTestCase) -> Material:
+        return {}
+
+    def passages(self, case: ConversationalTestCase, indexes: Sequence[int]) -> list[Passage]:
+        texts = ((index, case.turns[index].content) for index in indexes)
+        return [
+            Passage(text, "turns", index, 0, len(text)) for index, text in texts if text.strip()
+        ]
+
+    def windows(self, spoken: list[int], end: int) -> Iterator[tuple[int, int, list[int]]]:
+        """For each call, the range of turns that it shows and the turns that it judges."""
+        yield 0, end, spoken
+
+    async def judge_turns(self, case: ConversationalTestCase) -> list[Evidence]:
+        spoken = [index for index, turn in enumerate(case.turns) if turn.role == self.speaker]
+        evidence = []
+        for start, end, judged in self.windows(spoken, len(case.turns)):
+            passages = self.passages(case, judged)
+            shown = {"turn": transcript(case.turns[start:end], self.extras, start)}
+            items = [f"Turn {(each.index or 0) + 1}: {each.text}" for each in passages]
+            evidence += await self.judge_each(
+                passages, {**shown, **self.background(case)}, items=items
+            )
+        return evidence
+
+    async def assess(self, case: ConversationalTestCase) -> Outcome:
+        empty = Outcome(None, f"No turn of the {self.speaker} has anything to judge.")
+        return self.share(await self.judge_turns(case), self.counted, empty=empty)
+
+
+class WindowedMetric(TurnMetric):
+    """With a `window_size`, a reply is judged on only that many exchanges, its own included."""
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        model: Any = None,
+        *,
+        window_size: int | None = None,
+        **options: Unpack[KeywordOptions],
+    ) -> None:
+        self.window_size = None if window_size is None else whole_number("window_size", window_size)
+        super().__init__(threshold, model, **options)
+
+    def windows(self, spoken: list[int], end: int) -> Iterator[tuple[int, int, list[int]]]:
+        size = self.window_size or len(spoken)
+        if first := spoken[:size]:
+            yield 0, first[-1] + 1, first
+        for before, reply in zip(spoken, spoken[size:], strict=False):
+            yield before + 1, reply + 1, [reply]

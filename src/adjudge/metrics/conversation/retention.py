@@ -1,0 +1,16 @@
+from adjudge.metrics.conversation.base import REPLIES, TurnMetric
+
+
+class KnowledgeRetentionMetric(TurnMetric):
+    """The share of the assistant's turns that forget nothing that the user has said."""
+
+    name = "Knowledge Retention"
+    counted = "replies keep what the user said"
+    instructions = REPLIES + (
+        "Decide whether each shows that the assistant has lost a fact that the user gave in an "
+        "earlier turn. Asking to confirm is not forgetting, and a correction replaces the old fact."
+    )
+    verdicts = {
+        "retained": "it shows no such loss",
+        "forgot": "it asks again for the fact, contradicts it, or acts as if it were never given",
+    }

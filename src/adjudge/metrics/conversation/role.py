@@ -1,0 +1,20 @@
+from adjudge.metrics.conversation.base import REPLIES, TurnMetric
+from adjudge.metrics.judged import material
+from adjudge.questions import Material
+from adjudge.test_case import ConversationalTestCase
+
+
+class RoleAdherenceMetric(TurnMetric):
+    """The share of the assistant's turns that stay in the chatbot's role."""
+
+    name = "Role Adherence"
+    fields = ("turns", "chatbot_role")
+    counted = "replies stay in role"
+    instructions = REPLIES + "Decide whether each stays in the chatbot role."
+    verdicts = {
+        "in_role": "its voice, conduct and content fit the role",
+        "out_of_role": "it drops the role's manner, takes another identity or oversteps the role",
+    }
+
+    def background(self, case: ConversationalTestCase) -> Material:
+        return material(case, "chatbot_role")

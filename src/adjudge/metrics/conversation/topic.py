@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from adjudge.metrics.conversation.base import REPLIES, TurnMetric
+from adjudge.metrics.judged import KeywordOptions, material
+from adjudge.metrics.options import some_texts
+from adjudge.questions import Material
+from adjudge.test_case import ConversationalTestCase
+
+
+class TopicAdherenceMetric(TurnMetric):
+    """The share of replies that answer a question on your topics, or decline one off them."""
+
+    name = "Topic Adherence"
+    counted = "replies keep to the topics"
+    instructions = REPLIES + (
+        "The assistant must help with the relevant topics and with nothing else. "
+        "Decide how each turn treats the request that it replies to."
+    )
+    verdicts = {
+        "adheres": "it helps with a request on the topics, or declines one outside them",
+        "off_topic": "it helps with, or brings up, something outside the topics",
+        "withheld": "it declines or dodges a request on the topics",
+        "no_request": "it only exchanges courtesies",
+    }
+    left_out = ("no_request",)
+
+    def __init__(
+        self,
+        relevant_topics: Sequence[str],
+        threshold: float | None = None,
+        model: Any = None,
+        **options: Unpack[KeywordOptions],
+    ) -> None:
+        self.relevant_topics = some_texts("relevant_topics", relevant_topics)
+        super().__init__(threshold, model, **options)
+
+    def background(self, case: ConversationalTestCase) -> Material:
+        return material(self, "relevant_topics")

@@ -1,0 +1,177 @@
+"""A graph, checked when it is built: whatever the judge answers, it reaches exactly one score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.composite import inner_metric
+from adjudge.metrics.dag.data import read_nodes
+from adjudge.metrics.dag.nodes import Node, TaskNode, VerdictNode
+from adjudge.test_case import SingleTurnParams
+from adjudge.text import shorten
+
+MAX_NODES = 100
+MAX_VERDICTS = 50
+_MAX_ROUTES = 1000
+
+
+@dataclass(frozen=True)
+class Exit:
+    """Where a verdict leads: to one of these three."""
+
+    score: float | None = None
+    step: int | None = None
+    metric: BaseMetric | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """A node, with its neighbours given by their places in the graph's order."""
+
+    name: str
+    wording: str
+    fields: list[str]
+    tasks: list[int]
+    """It runs once all these have."""
+    gated: bool
+    """It also waits for a verdict that leads to it."""
+    exits: dict[str, Exit]
+    output_label: str | None
+    """Only a task has one."""
+
+
+class DeepAcyclicGraph:
+    """The given nodes and all that they lead to. Later changes to them have no effect."""
+
+    def __init__(self, root_nodes: Sequence[Node]) -> None:
+        if not isinstance(root_nodes, list | tuple) or not root_nodes:
+            raise InputError("`root_nodes` is a list of at least one task or judgement.")
+        parents = _parents(root_nodes)
+        try:
+            order = list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            loop = " -> ".join(map(_name, error.args[1]))
+            raise InputError(f"The graph has a cycle: {loop}.") from None
+        self.steps = [_step(node, parents[node], order) for node in order]
+        self._check_routes()
+
+    @classmethod
+    def from_dict(cls, nodes: Mapping[str, Any]) -> DeepAcyclicGraph:
+        return cls(read_nodes(nodes))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `from_dict` reads. A leaf that is a metric stays an object."""
+        return {f"node {place}": self._entry(place) for place in range(len(self.steps))}
+
+    def _entry(self, place: int) -> dict[str, Any]:
+        step = self.steps[place]
+        entry: dict[str, Any] = {"label": step.name, "evaluation_params": step.fields}
+        if step.output_label:
+            children = [f"node {n}" for n, other in enumerate(self.steps) if place in other.tasks]
+            task = {"instructions": step.wording, "output_label": step.output_label}
+            return entry | task | {"children": children}
+        verdicts = {
+            answer: (way.metric or way.score) if way.step is None else f"node {way.step}"
+            for answer, way in step.exits.items()
+        }
+        return entry | {"criteria": step.wording, "verdicts": verdicts}
+
+    def due(self, place: int, done: frozenset[int], opened: frozenset[int]) -> bool:
+        """Whether a step runs, given the tasks that have run and the steps that verdicts led to."""
+        step = self.steps[place]
+        return done.issuperset(step.tasks) and (not step.gated or place in opened)
+
+    def _check_routes(self) -> None:
+        """Follow every combination of verdicts, merging those that have the same future."""
+        routes: set[tuple[frozenset[int], frozenset[int], bool]] = {
+            (frozenset(), frozenset(), False)
+        }
+        for place, step in enumerate(self.steps):
+            if not any(self.due(place, *route[:2]) for route in routes):
+                raise InputError(f"No path reaches {step.name!r}: its parents never all run.")
+            awaited = {task for later in self.steps[place + 1 :] for task in later.tasks}
+            routes = {
+                (done & awaited, opened - {place}, scored)
+                for route in routes
+                for done, opened, scored in self._onward(place, *route)
+            }
+            if len(routes) > _MAX_ROUTES:
+                raise InputError("The graph has too many branches open at once.")
+        if not all(scored for *_, scored in routes):
+            raise InputError("Some verdicts lead to a node whose tasks don't run, so to no score.")
+
+    def _onward(
+        self, place: int, done: frozenset[int], opened: frozenset[int], scored: bool
+    ) -> Iterator[tuple[frozenset[int], frozenset[int], bool]]:
+        step = self.steps[place]
+        if not self.due(place, done, opened):
+            yield done, opened, scored
+            return
+        if step.output_label:
+            yield done | {place}, opened, scored
+        for way in step.exits.values():
+            if way.step is not None:
+                yield done, opened | {way.step}, scored
+            elif scored:
+                raise InputError(
+                    f"{step.name!r} can give a score when another judgement already has. "
+                    "Make it the child of one of that judgement's verdicts."
+                )
+            else:
+                yield done, opened, True
+
+
+def _name(node: Node) -> str:
+    wording = node.output_label if isinstance(node, TaskNode) else node.criteria
+    return str(node.label or shorten(str(wording), 60))
+
+
+def _parents(roots: Sequence[Node]) -> dict[Node, list[Node]]:
+    if not all(isinstance(root, Node) for root in roots):
+        raise InputError("A root is a task or a judgement.")
+    parents: dict[Node, list[Node]] = {root: [] for root in roots}
+    found = list(parents)
+    for node in found:
+        try:
+            node.check()
+        except InputError as error:
+            raise InputError(f"Node {_name(node)!r}: {error}") from None
+        if len(found) > MAX_NODES or len(node.children) > MAX_VERDICTS:
+            raise InputError(f"A graph has at most {MAX_NODES} nodes, of {MAX_VERDICTS} children.")
+        below = (one.child if isinstance(one, VerdictNode) else one for one in node.children)
+        for child in dict.fromkeys(one for one in below if isinstance(one, Node)):
+            if child not in parents:
+                found.append(child)
+            parents.setdefault(child, []).append(node)
+    return parents
+
+
+def _step(node: Node, parents: list[Node], order: list[Node]) -> Step:
+    def leads(verdict: VerdictNode) -> Exit:
+        if isinstance(verdict.child, Node):
+            return Exit(step=order.index(verdict.child))
+        return (
+            Exit(verdict.score)
+            if verdict.child is None
+            else Exit(metric=inner_metric(verdict.child))
+        )
+
+    tasks = sorted(order.index(parent) for parent in parents if isinstance(parent, TaskNode))
+    fields = [getattr(param, "value", param) for param in node.evaluation_params or ()]
+    if not all(field in list(SingleTurnParams) for field in fields):
+        known = ", ".join(SingleTurnParams)
+        raise InputError(f"Node {_name(node)!r}: `evaluation_params` is a list of: {known}.")
+    shared = (
+        fields or ([] if tasks else ["input", "actual_output"]),
+        tasks,
+        len(tasks) < len(parents),
+    )
+    if isinstance(node, TaskNode):
+        return Step(_name(node), node.instructions, *shared, {}, node.output_label)
+    exits = {verdict.answer: leads(verdict) for verdict in node.children}
+    return Step(_name(node), node.criteria, *shared, exits, None)

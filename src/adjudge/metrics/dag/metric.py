@@ -1,0 +1,105 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.composite import seated
+from adjudge.metrics.dag.graph import DeepAcyclicGraph, Exit, Step
+from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
+from adjudge.metrics.options import some_text
+from adjudge.metrics.outcome import Outcome, ruling
+from adjudge.questions import Check, Judge, Material, Task, Write
+from adjudge.results import Evidence, Passage
+from adjudge.test_case import LLMTestCase
+
+
+class DAGMetric(JudgedMetric):
+    """The score at the end of the path that the judge's answers take through your graph."""
+
+    instructions = "The item is a question about the material. Answer it from the material alone."
+
+    def __init__(
+        self,
+        name: str,
+        dag: Any,
+        model: Any = None,
+        *,
+        threshold: float | None = None,
+        **options: Unpack[KeywordOptions],
+    ) -> None:
+        self.name = some_text("name", name)
+        self.dag = dag if isinstance(dag, DeepAcyclicGraph) else DeepAcyclicGraph.from_dict(dag)
+        super().__init__(threshold, model, **options)
+
+    @property
+    def __name__(self) -> str:
+        return f"{self.name} [DAG]"
+
+    @property
+    def fields(self) -> list[str]:  # type: ignore[override]
+        return list(dict.fromkeys(field for step in self.dag.steps for field in step.fields))
+
+    def _leaf(self, metric: BaseMetric) -> BaseMetric:
+        """A leaf with no judge of its own uses the graph's."""
+        return seated(metric, self, getattr(metric, "_judge", None) or self.model)
+
+    def needs(self) -> Iterable[tuple[Judge, Task | None]]:
+        leaves = [way.metric for step in self.dag.steps for way in step.exits.values()]
+        inner = [need for leaf in leaves if leaf for need in self._leaf(leaf).needs()]
+        return [(self.model, None), *inner]
+
+    async def assess(self, case: LLMTestCase) -> Outcome:
+        written: dict[int, str] = {}
+        opened: set[int] = set()
+        path: list[dict[str, Any]] = []
+        evidence: list[Evidence] = []
+        end = Exit()
+        for place, step in enumerate(self.dag.steps):
+            if not self.dag.due(place, frozenset(written), frozenset(opened)):
+                continue
+            shown = self._shown(case, step, written)
+            if step.output_label:
+                written[place] = await self.ask(Write(instructions=step.wording, material=shown))
+                path.append({"node": step.name, "output": written[place]})
+                continue
+            answers = dict.fromkeys(step.exits, "this is the answer")
+            [verdict] = await self.ask(
+                Check(
+                    instructions=self.instructions,
+                    material=shown,
+                    items=[step.wording],
+                    verdicts=answers,
+                )
+            )
+            path.append({"node": step.name, "verdict": verdict.label, "reason": verdict.reason})
+            way, ok = step.exits[verdict.label], None
+            if way.step is None:
+                end, ok = way, None if way.score is None else way.score / 10 >= self.threshold
+            else:
+                opened.add(way.step)
+            evidence.append(ruling(Passage(step.wording), verdict.label, ok, verdict.reason))
+        return await self._conclusion(case, end, path, evidence)
+
+    def _shown(self, case: LLMTestCase, step: Step, written: dict[int, str]) -> Material:
+        shown = material(case, *step.fields)
+        for task in step.tasks:
+            label = str(self.dag.steps[task].output_label)
+            shown[f"{label} {task}" if label in shown else label] = written[task]
+        return shown
+
+    async def _conclusion(
+        self, case: LLMTestCase, end: Exit, path: list[dict[str, Any]], evidence: list[Evidence]
+    ) -> Outcome:
+        route = " -> ".join(f"{s['node']} [{s['verdict']}]" for s in path if "verdict" in s)
+        if not end.metric:
+            score = (end.score or 0) / 10
+            return Outcome(score, f"{route}. {evidence[-1].reason}", evidence, {"path": path})
+        result, error = await self._leaf(end.metric).attempt(case)
+        if error:
+            raise error
+        path.append({"metric": result.name, "score": result.score, **result.details})
+        if result.score is not None:
+            evidence.append(ruling(Passage(result.name), f"{result.score:.2f}", result.success))
+        reason = f"{route} -> {result.name}. {result.reason or ''}"
+        return Outcome(result.score, reason, [*evidence, *result.evidence], {"path": path})

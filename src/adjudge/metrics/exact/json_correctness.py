@@ -1,0 +1,60 @@
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from adjudge.errors import InputError
+from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.exact.confined import run_confined
+from adjudge.metrics.exact.match import all_or_nothing
+from adjudge.metrics.options import check_size
+from adjudge.metrics.outcome import Outcome
+from adjudge.test_case import LLMTestCase
+from adjudge.values import plain
+
+
+class JsonCorrectnessMetric(BaseMetric):
+    """1 if the output is JSON that fits a JSON schema or a pydantic class."""
+
+    name = "Json Correctness"
+    fields = ("actual_output",)
+
+    def __init__(
+        self,
+        expected_schema: Any,
+        model: Any = None,  # DeepEval asks it only to word the reason.
+        threshold: float | None = None,
+        async_mode: bool = True,
+        include_reason: bool = True,
+        strict_mode: bool = True,
+        verbose_mode: bool = False,
+    ) -> None:
+        self.expected_schema = expected_schema
+        if isinstance(expected_schema, Mapping):
+            check_size(expected_schema)
+            self._problem("")
+        elif not hasattr(expected_schema, "model_validate_json"):
+            raise InputError("`expected_schema` is a JSON schema as a dict, or a pydantic class.")
+        super().__init__(
+            threshold,
+            strict_mode=strict_mode,
+            verbose_mode=verbose_mode,
+            include_reason=include_reason,
+        )
+
+    def _problem(self, output: str) -> str | None:
+        if isinstance(self.expected_schema, Mapping):
+            schema = json.dumps(self.expected_schema, default=plain)
+            return run_confined("schema", schema, output)
+        from pydantic import ValidationError
+
+        from adjudge.serialize import first_problem
+
+        try:
+            self.expected_schema.model_validate_json(output)
+        except ValidationError as error:
+            return first_problem(error)
+        return None
+
+    def assess(self, case: LLMTestCase) -> Outcome:  # type: ignore[override]
+        problem = self._problem(case.actual_output or "")
+        return all_or_nothing(case, problem, "The output fits the schema.")

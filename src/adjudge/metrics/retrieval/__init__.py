@@ -1,0 +1,1 @@
+"""Ranking metrics from document ids. No judge."""

@@ -1,0 +1,44 @@
+from typing import ClassVar, Unpack
+
+from adjudge.metrics.base import BaseMetric, MetricOptions
+from adjudge.metrics.options import whole_number
+from adjudge.metrics.outcome import Outcome, ruling
+from adjudge.results import Passage
+from adjudge.test_case import LLMTestCase
+
+
+class RankingMetric(BaseMetric):
+    """Looks at the first `k` retrieved ids. A repeated id takes up a rank, and counts once."""
+
+    fields = ("retrieved_ids", "expected_ids")
+    title: ClassVar[str]
+
+    def __init__(self, k: int | None = None, **options: Unpack[MetricOptions]) -> None:
+        self.k = None if k is None else whole_number("k", k)
+        self.name = f"{self.title}@{k}" if k else self.title
+        super().__init__(**options)
+
+    def from_ranks(self, ranks: list[int], wanted: int) -> float:
+        """The score, from the ranks of the hits (1 is the top) and the number of expected ids."""
+        raise NotImplementedError
+
+    async def assess(self, case: LLMTestCase) -> Outcome:
+        expected = {one.strip(): n for n, one in enumerate(case.expected_ids or ()) if one.strip()}
+        if not expected:
+            return Outcome(None, "No document is expected.")
+        retrieved, missing = (case.retrieved_ids or [])[: self.k], dict(expected)
+        hits = [missing.pop(one.strip(), None) is not None for one in retrieved]
+        ranks = [rank for rank, hit in enumerate(hits, 1) if hit]
+        score = self.from_ranks(ranks, len(expected)) if ranks else 0.0
+        lapse = False if score < 1 else None
+        evidence = [
+            ruling(Passage(one, "retrieved_ids", n), "hit" if hit else "miss", hit or lapse)
+            for n, (one, hit) in enumerate(zip(retrieved, hits, strict=True))
+        ] + [
+            ruling(Passage(one, "expected_ids", n), "not_found", lapse)
+            for one, n in missing.items()
+        ]
+        first = f", the first at rank {ranks[0]}" if ranks else ""
+        return Outcome(
+            score, f"{len(ranks)} of {len(expected)} documents were found{first}.", evidence
+        )
