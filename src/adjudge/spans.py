@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+MAX_SPANS = 1000
+"""Kept for one case."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +29,38 @@ class Span:
     error: str | None = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
+
+class Part(NamedTuple):
+    """A span that is to be scored by itself."""
+
+    name: str
+    metrics: Sequence[Any]
+    case: Any
+    """A test case, or the exception that left the span without one."""
+
+
+class Recording:
+    """Collects what tracing sees of one case. Outside a recording, no span is kept."""
+
+    _token: Token[Recording | None]
+
+    def __init__(self) -> None:
+        self.opened = 0
+        self.spans: list[Span] = []
+        self.parts: list[Part] = []
+        self.fields: dict[str, Any] = {}
+        """Case fields that the application set through `update_current_trace`."""
+
+    def __enter__(self) -> Recording:
+        self._token = _recording.set(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _recording.reset(self._token)
+
+
+_recording: ContextVar[Recording | None] = ContextVar("adjudge_recording", default=None)
+current_recording = _recording.get
 
 OpenSpan = AbstractContextManager[dict[str, Any]]
 opener: Callable[[str, str], OpenSpan] | None = None

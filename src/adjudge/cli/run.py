@@ -23,6 +23,10 @@ def command(
     criteria: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Rate on these criteria with G-Eval.")
     ] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="MODULE:FUNCTION", help="Call this for each input, and score its reply."),
+    ] = None,
     config: Annotated[Path | None, Option(help="Metrics and a judge, in TOML or YAML.")] = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
@@ -53,6 +57,9 @@ def command(
     requests_per_minute: Annotated[float | None, Option(help="Send no more than this.")] = None,
     max_cost: Annotated[float | None, Option(help="Stop after spending this many dollars.")] = None,
     no_cache: options.NoCache = False,
+    trace: Annotated[
+        bool, Option("--trace", help="Record spans, and export them if OTEL_* names an endpoint.")
+    ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Estimate calls, tokens and cost, and score nothing.")
     ] = False,
@@ -72,6 +79,8 @@ def command(
     metrics = [named_metric(spec, defaults) for spec in metric or settings.metrics]
     if criteria or not metrics:
         filled = filled_fields(cases)
+        if task and "actual_output" not in filled:
+            filled.insert(1, "actual_output")
         metrics += [criteria_metric(text, filled, defaults) for text in criteria or ()]
         metrics = metrics or allowed_metrics(filled, defaults)
     earlier = Baseline(baseline, metrics, force) if baseline else None
@@ -80,9 +89,14 @@ def command(
 
         print_estimate(cases, metrics, repeats)
         return
+    if trace:
+        from adjudge.tracing import configure
+
+        configure()
     run = evaluate(
         cases,
         metrics,
+        task=options.users_object(task) if task else None,
         max_concurrent=max_concurrent,
         cache=not no_cache,
         repeats=repeats,

@@ -24,6 +24,7 @@ from adjudge.metrics.judged import check_repeats
 from adjudge.metrics.stateful import as_metric
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
+from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.schedule import in_order
 from adjudge.runner.scorer import Scorer
@@ -45,9 +46,11 @@ class Run:
     """The arguments of `evaluate`. They are checked here, in the caller's own thread."""
 
     test_cases: Iterable[Any]
-    metrics: Sequence[Any]
+    metrics: Sequence[Any] = ()
     """Metric objects, or their names."""
     _: KW_ONLY
+    task: Callable[[str], Any] | None = None
+    """The application, sync or async. It is called with each input, and its reply is scored."""
     max_concurrent: int | None = None
     """How many measurements, and so judge calls, are under way at once."""
     async_config: AsyncConfig | None = None
@@ -80,7 +83,9 @@ class Run:
         if not isinstance(self.metrics, Iterable) or isinstance(self.metrics, str):
             self.metrics = [self.metrics]
         self.metrics = [as_metric(metric) for metric in self.metrics]
-        if not self.metrics:
+        if self.task is not None and not callable(self.task):
+            raise InputError("`task` is a function that takes a case's input.")
+        if not self.metrics and self.task is None:
             raise InputError("Give at least one metric.")
         if self.repeats is not None:
             check_repeats(self.repeats)
@@ -89,7 +94,11 @@ class Run:
             if self.keep_results:
                 self.test_cases = list(self.test_cases)
         self.scorer = Scorer(
-            self.metrics, width=self.width, repeats=self.repeats, skip_missing=self.skip_missing
+            self.metrics,
+            width=self.width,
+            repeats=self.repeats,
+            skip_missing=self.skip_missing,
+            task=self.task,
         )
 
     @property
@@ -145,9 +154,9 @@ class Run:
         """Raise for bad input. Return the number of cases, unless they can be read only once."""
         total = None
         if not getattr(self.test_cases, "once", False):
-            check = partial(
-                check_cases, located(self.test_cases), () if self.skip_missing else self.metrics
-            )
+            cases = located(self.test_cases)
+            cases = cases if self.task is None else as_if_answered(cases)
+            check = partial(check_cases, cases, () if self.skip_missing else self.metrics)
             total = check() if isinstance(self.test_cases, list) else await in_thread(check)
         await prepare(self.metrics)
         return total
@@ -164,8 +173,8 @@ class Run:
 
     def _described(self, run: EvaluationResult) -> EvaluationResult:
         """Done again at the end, when G-Eval has written its steps."""
-        metrics = [definition(metric, name) for name, metric in self.scorer.metrics.items()]
-        return replace(run, metrics=metrics)
+        metrics = self.scorer.metrics | self.scorer.span_metrics
+        return replace(run, metrics=[definition(metric, name) for name, metric in metrics.items()])
 
     def _sinks(self, total: int | None) -> list[Sink]:
         sinks = list(self.sinks)

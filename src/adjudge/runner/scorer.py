@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from adjudge.errors import JudgeError, MissingFieldError
-from adjudge.metrics.base import BaseMetric
+from adjudge import spans
+from adjudge.errors import JudgeError, MissingFieldError, describe
+from adjudge.metrics.base import BaseMetric, prepare
 from adjudge.results import MetricResult, Status, TestResult
+from adjudge.runner.live import ask_application
 from adjudge.test_case import Case
 
 
 def distinct_names(metrics: Sequence[BaseMetric]) -> list[str]:
     """Two metrics of one name must not share a summary, so the second becomes "name (2)"."""
+    return _numbered(metric.__name__ for metric in metrics)
+
+
+def _numbered(given: Iterable[str]) -> list[str]:
     seen = Counter[str]()
     names = []
-    for name in (metric.__name__ for metric in metrics):
+    for name in given:
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
@@ -27,9 +34,18 @@ class Scorer:
     """Never raises for a case. After a fatal error, every later result is an error at no cost."""
 
     def __init__(
-        self, metrics: Sequence[BaseMetric], *, width: int, repeats: int | None, skip_missing: bool
+        self,
+        metrics: Sequence[BaseMetric],
+        *,
+        width: int,
+        repeats: int | None,
+        skip_missing: bool,
+        task: Callable[[str], Any] | None = None,
     ) -> None:
         self.metrics = dict(zip(distinct_names(metrics), metrics, strict=True))
+        self.span_metrics: dict[str, BaseMetric] = {}
+        """Those that the task's spans have named so far."""
+        self.task = task
         self.repeats = repeats
         self.skip_missing = skip_missing
         self.stopped: str | None = None
@@ -37,16 +53,54 @@ class Scorer:
         self._slots = asyncio.Semaphore(width)
 
     async def score(self, index: int, case: Case) -> TestResult:
+        if spans.opener is None and self.task is None:
+            return await self._score(index, case)
+        with spans.Recording() as recording, spans.span(f"case {index}", "case") as traced:
+            if self.task is None:
+                result = await self._score(index, case)
+            else:
+                result = await self._score_live(index, case, self.task, recording)
+            traced["success"] = result.success
+        return replace(result, spans=tuple(recording.spans))
+
+    async def _score(self, index: int, case: Case) -> TestResult:
         jobs = [self._measure(name, metric, case) for name, metric in self.metrics.items()]
         results = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
-        return TestResult(
-            index=index,
-            id=case.id,
-            name=case.name or case.id or f"test_case_{index}",
-            success=all(result.success is not False for result in results),
-            test_case=case,
-            metrics_data=results,
-        )
+        return _test_result(index, case, results)
+
+    async def _score_live(
+        self, index: int, golden: Case, task: Callable[[str], Any], recording: spans.Recording
+    ) -> TestResult:
+        async with self._slots:
+            reply = await ask_application(task, golden, recording, self.stopped)
+        parts = [(part, metric) for part in recording.parts for metric in part.metrics]
+        names = _numbered(f"{part.name}: {metric.__name__}" for part, metric in parts)
+        named = {name: metric for name, (_, metric) in zip(names, parts, strict=True)}
+        self.span_metrics |= named
+        if reply.error:
+            self.first_error = self.first_error or reply.error
+            why = f"{'Not run' if reply.latency is None else 'The task failed'}: "
+            results = [
+                MetricResult.failed(name, metric.threshold, why + describe(reply.error))
+                for name, metric in (self.metrics | named or {"Task": BaseMetric()}).items()
+            ]
+        else:
+            results = await asyncio.gather(
+                *(self._measure(name, one, reply.traced) for name, one in self.metrics.items()),
+                *map(self._measure_part, names, named.values(), (part for part, _ in parts)),
+            )
+        return _test_result(index, reply.case, results, reply.latency)
+
+    async def _measure_part(self, name: str, metric: BaseMetric, part: spans.Part) -> MetricResult:
+        """A span's metric is first seen here, so it has had no preflight."""
+        try:
+            if isinstance(part.case, Exception):
+                raise part.case
+            await prepare([metric])
+        except Exception as error:
+            self.first_error = self.first_error or error
+            return MetricResult.failed(name, metric.threshold, describe(error))
+        return await self._measure(name, metric, part.case)
 
     async def _measure(self, name: str, metric: BaseMetric, case: Case) -> MetricResult:
         async with self._slots:
@@ -62,3 +116,17 @@ class Scorer:
         if isinstance(error, JudgeError) and error.fatal:
             self.stopped = self.stopped or str(error)
         return result if result.name == name else replace(result, name=name)
+
+
+def _test_result(
+    index: int, case: Case, results: list[MetricResult], latency: float | None = None
+) -> TestResult:
+    return TestResult(
+        index=index,
+        id=case.id,
+        name=case.name or case.id or f"test_case_{index}",
+        success=all(result.success is not False for result in results),
+        test_case=case,
+        metrics_data=results,
+        latency=latency,
+    )

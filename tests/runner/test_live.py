@@ -1,0 +1,152 @@
+import asyncio
+import json
+import sys
+import threading
+import time
+
+import pytest
+from fakes import FakeJudge
+
+from adjudge import InputError, JudgeError, assert_test, evaluate
+from adjudge.dataset import Golden
+from adjudge.metrics import AnswerRelevancyMetric, CorrectnessMetric, FaithfulnessMetric
+from adjudge.metrics.function import FunctionMetric
+from adjudge.test_case import ConversationalTestCase, LLMTestCase, ToolCall, Turn
+
+
+def loud():
+    return FunctionMetric(lambda case: case.actual_output.isupper(), "loud", ["actual_output"])
+
+
+async def shout(text):
+    return text.upper()
+
+
+def stream(text):
+    yield from text.upper()
+
+
+async def a_stream(text):
+    for letter in text.upper():
+        yield letter
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        str.upper,
+        shout,
+        lambda text: shout(text),
+        stream,
+        a_stream,
+        lambda text: {"actual_output": text.upper()},
+        lambda text: LLMTestCase("rephrased", text.upper(), name="other", metadata={"id": 9}),
+    ],
+)
+def test_the_reply_is_scored_and_the_golden_keeps_its_identity(task):
+    golden = Golden("hello", "an old answer", "HELLO", metadata={"id": "a"})
+    [result] = evaluate([golden], [loud()], task=task).test_results
+    assert (result.input, result.actual_output, result.id) == ("hello", "HELLO", "a")
+    assert result.success and result.expected_output == "HELLO" and result.latency > 0
+    assert golden.actual_output == "an old answer"
+
+
+def test_an_earlier_runs_outputs_are_never_scored():
+    golden = Golden("q", "OLD", retrieval_context=["given"], tools_called=[ToolCall("old")])
+    [result] = evaluate([golden], [loud()], task=lambda _: {"retrieved_ids": ["1"]}).test_results
+    assert "needs `actual_output`" in result.metrics_data[0].error
+    assert result.tools_called is None and result.retrieval_context == ["given"]
+
+
+async def exits(text):
+    sys.exit(1)
+
+
+async def cancels(text):
+    raise asyncio.CancelledError
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [
+        (lambda text: 1 / 0, "ZeroDivisionError"),
+        (lambda text: None, "nothing to score"),
+        (lambda text: {"answer": "A"}, "'answer'"),
+        (lambda text: object(), "must be text"),
+        (exits, "SystemExit"),
+        (cancels, "CancelledError"),
+    ],
+)
+def test_a_failed_task_is_that_cases_error_on_every_metric(task, words):
+    judge = FakeJudge()
+    run = evaluate(
+        [Golden("bad", "OLD"), Golden("good")],
+        [loud(), AnswerRelevancyMetric(model=judge)],
+        task=lambda text: task(text) if text == "bad" else "FINE.",
+    )
+    bad, good = run.test_results
+    assert [data.score for data in bad.metrics_data] == [None, None]
+    assert all(data.error.startswith("The task failed") for data in bad.metrics_data)
+    assert words in bad.metrics_data[0].error and bad.actual_output is None
+    assert good.success and len(judge.questions) == 1 and not run.success
+
+
+def test_assert_test_raises_the_tasks_own_exception():
+    with pytest.raises(ZeroDivisionError):
+        assert_test(Golden("q"), [loud()], task=lambda text: 1 / 0)
+
+
+def test_preflight_reports_only_what_a_task_cannot_supply():
+    calls, judge = [], FakeJudge()
+
+    def task(text):
+        calls.append(text)
+        return {"actual_output": "A.", "retrieval_context": ["A."]}
+
+    with pytest.raises(InputError, match="expected_output"):
+        evaluate([Golden("q")], [CorrectnessMetric(model=judge)], task=task)
+    with pytest.raises(InputError, match="conversation"):
+        evaluate([ConversationalTestCase([Turn("user", "hi")])], [loud()], task=task)
+    assert not calls
+    assert evaluate([Golden("q")], [FaithfulnessMetric(model=judge)], task=task).success
+
+
+def test_sync_tasks_overlap_up_to_the_runs_concurrency():
+    together, active, seen = threading.Barrier(3, timeout=20), [], []
+
+    def task(text):
+        active.append(text)
+        together.wait()
+        seen.append(len(active))
+        time.sleep(0.01)
+        active.remove(text)
+        return "A"
+
+    run = evaluate([Golden(str(n)) for n in range(9)], [loud()], task=task, max_concurrent=3)
+    assert run.success and max(seen) == 3
+
+
+def test_no_task_is_called_after_a_fatal_error():
+    fatal, calls = JudgeError("bad key"), []
+    fatal.fatal = True
+    run = evaluate(
+        [Golden(str(n)) for n in range(5)],
+        [AnswerRelevancyMetric(model=FakeJudge(fatal))],
+        task=lambda text: calls.append(text) or "An answer.",
+        max_concurrent=1,
+    )
+    assert calls == ["0"] and run.cases.errors == 5
+    assert run.test_results[-1].metrics_data[0].error == "Not run: bad key"
+
+
+def test_the_command_line_calls_a_task(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "live_app.py").write_text("async def answer(text):\n    return text.upper()\n")
+    (tmp_path / "goldens.csv").write_text("input,expected_output\na,A\nb,c\n")
+    arguments = ["run", "goldens.csv", "-m", "exact-match", "-o", "out.json", "--task"]
+    assert cli(*arguments, "live_app:answer")[0] == 1
+    results = json.loads((tmp_path / "out.json").read_text())["test_results"]
+    assert [result["success"] for result in results] == [True, False]
+    code, printed = cli(*arguments, "live_app:missing")
+    assert code == 2 and "missing" in printed
