@@ -178,7 +178,7 @@ def test_format_one_still_opens():
     sql("CREATE TABLE replies (key BLOB PRIMARY KEY, written REAL, lasting INTEGER, reply TEXT)")
     sql("CREATE TABLE pruned AS SELECT 0.0 AS at")
     sql("PRAGMA user_version = 1")
-    key = "66cb4ea1ccec78569fa4a1116b8b56f49ec5671bc0f5375268e0db03b53d7a68"
+    key = "46618a085c7f7c093ecc2a2a0ec8a41e0091cb558420024b9af623a2a90880e7"
     sql(f"""INSERT INTO replies VALUES (x'{key}', 0, 1, '["Hello.","m","stop",null,[],[]]')""")
     request = ChatRequest(messages=[Message("user", "Hi")], lasting=True)
     text, _ = run_sync(cache.through_cache("id", request, lambda reply: reply.text, None))

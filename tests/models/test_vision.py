@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 import uuid
 from dataclasses import replace
 
@@ -96,3 +97,21 @@ async def test_a_chain_sends_images_only_to_judges_that_see(standin, make):
     assert [(await chain.answer(RATE)).value.chosen for _ in range(5)] == [4] * 5
     assert (sent(standin), no_llm.questions) == (["probe"], [])
     assert (await chain.answer(replace(RATE, images=()))).value.chosen == 10
+
+
+async def test_an_unexplained_failure_counts_as_blindness_for_a_while(monkeypatch):
+    calls = []
+
+    class Own:
+        def generate(self, prompt, images):
+            calls.append(images)
+            if len(calls) == 1:
+                raise RuntimeError("No.")
+            return "green, orange"
+
+    chain = FallbackModel(Own())
+    assert [await chain.resolve_multimodal_support() for _ in range(2)] == [False, False]
+    later = time.time() + 61
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert await chain.resolve_multimodal_support()
+    assert len(calls) == 2

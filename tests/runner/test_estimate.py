@@ -53,6 +53,6 @@ def test_what_would_stop_the_run_stops_the_estimate():
     with pytest.raises(DeclinedError):
         estimate(CASES, [GEval("Tone", criteria="Is it kind?", model="embedded")])
     cases, metrics = [*CASES, LLMTestCase(input="?")], [FaithfulnessMetric(model="embedded")]
-    with pytest.raises(MissingFieldError, match="Case 5"):
+    with pytest.raises(MissingFieldError, match="test case 4"):
         estimate(cases, metrics)
     assert estimate(cases, metrics, skip_missing=True).total.calls == 4

@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,6 +33,7 @@ FORMAT_VERSION = 1
 FILE_NAME = "replies.sqlite3"
 DAY = 86_400
 
+_PLACES = ("ADJUDGE_CACHE_DIR", "XDG_CACHE_HOME", "HOME")
 _CACHED = Usage(cached_calls=1)
 _TABLES = f"""
 BEGIN IMMEDIATE;
@@ -51,6 +53,12 @@ def life() -> float:
         if float(days) >= 0:
             return float(days) * DAY
     raise InputError(f"ADJUDGE_CACHE_DAYS must be a number of days, not {days!r}.")
+
+
+@lru_cache(maxsize=1)
+def _folder(*places: str | None) -> Path:
+    """Worked out again only when a variable that sets it changes."""
+    return cache_dir()
 
 
 class ReplyStore:
@@ -73,7 +81,7 @@ class ReplyStore:
         self._attempt(query, (key, time.time(), lasting, reply))
 
     def _attempt(self, query: str, values: tuple[Any, ...]) -> list[Any]:
-        folder = cache_dir()
+        folder = _folder(*map(os.environ.get, _PLACES))
         with self.lock:
             try:
                 connection = self._connect(folder)
@@ -106,7 +114,7 @@ class ReplyStore:
                 self.close()
 
     def _connect(self, folder: Path) -> sqlite3.Connection:
-        if self._connection is not None and folder == self._folder:
+        if self._connection is not None and folder is self._folder:
             return self._connection
         self.close()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -194,11 +202,15 @@ _encode = json.JSONEncoder(separators=(",", ":"), default=_encodable, check_circ
 
 def request_key(identity: str, request: ChatRequest, repeat: int) -> bytes:
     """A digest of the endpoint, the whole request and the repeat. No prompt is stored."""
-    messages = [(message.role, message.content) for message in request.messages]
+    texts = [part for m in request.messages for part in m.parts if isinstance(part, str)]
+    messages = [  # Lengths stand in for the texts, which are slow to write as JSON.
+        (m.role, [len(part) if isinstance(part, str) else part for part in m.parts], m.fields)
+        for m in request.messages
+    ]
     wishes = request.top_logprobs, request.temperature, request.max_tokens
     turn = "lasting" if request.lasting else repeat
-    whole = identity, turn, messages, request.schema, wishes, request.parameters
-    return hashlib.sha256(_encode(whole).encode()).digest()
+    frame = _encode((identity, turn, messages, request.schema, wishes, request.parameters))
+    return hashlib.sha256("".join([frame, *texts]).encode(errors="surrogatepass")).digest()
 
 
 def _dump(reply: ChatReply) -> str:

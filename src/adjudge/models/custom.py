@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import math
 from collections.abc import Callable
 from typing import Any, Self
@@ -12,16 +11,15 @@ from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
 from adjudge.images import MLLMImage
 from adjudge.loop import call
 from adjudge.models.chat import (
-    AccessError,
     BadReplyError,
     ChatReply,
     ChatRequest,
     RejectedError,
-    ThrottledError,
     TransientError,
 )
 from adjudge.models.endpoint import Endpoint
 from adjudge.models.prompt import as_text
+from adjudge.models.providers.failures import Failure
 from adjudge.models.schemas import Schema
 from adjudge.usage import Usage
 from adjudge.values import to_text
@@ -85,6 +83,8 @@ class CustomModel(Endpoint):
     async def send(self, request: ChatRequest) -> ChatReply:
         if request.parameters:
             raise RejectedError(f"{self.name} takes a prompt, not {', '.join(request.parameters)}.")
+        if any(message.role == "tool" or message.fields for message in request.messages):
+            raise RejectedError(f"{self.name} takes a prompt, not tool calls or named messages.")
         try:
             returned = await self._generate(request)
         except Exception as error:
@@ -141,10 +141,9 @@ class CustomModel(Endpoint):
             images.append(part)
             return spell_image(part)
 
-        prompt = as_text(request, spell)
-        if request.schema and (schema is None or schema.source):  # It may ignore the argument.
-            prompt += f"\n\nReply with JSON only, in this schema: {json.dumps(request.schema)}"
-        return prompt, arguments
+        if schema is None or schema.source:  # It may ignore the argument.
+            request = request.with_schema_in_prompt()
+        return as_text(request, spell), arguments
 
 
 def as_judge(model: Any, **settings: Any) -> CustomModel:
@@ -186,12 +185,9 @@ def _classified(error: Exception) -> type[JudgeError]:
     """Only what is plainly passing is tried again: a bug in the user's code is not."""
     if isinstance(error, AdjudgeError):
         return type(error) if isinstance(error, JudgeError) else JudgeError
-    status = getattr(error, "status_code", None)
-    if status == 429:
-        return ThrottledError
-    if status in (401, 402, 403):
-        return AccessError
-    if isinstance(error, TimeoutError | ConnectionError) or status in (408, *range(500, 600)):
+    if isinstance(status := getattr(error, "status_code", None), int):
+        return Failure(status, None).kind
+    if isinstance(error, TimeoutError | ConnectionError):
         return TransientError
     unparsed = type(error).__name__ in ("ValidationError", "JSONDecodeError")
     return BadReplyError if unparsed else JudgeError

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -57,7 +56,7 @@ def render(question: Question[Any]) -> ChatRequest:
         wording = [f"Write in {question.language}."] if question.language else []
         return ChatRequest(
             messages=_messages(question, wording),
-            schema=question.schema and write_schema(question.schema),
+            schema=write_schema(question.schema) if question.schema else None,
             temperature=0,
             lasting=question.lasting,
         )
@@ -80,15 +79,14 @@ def as_text(request: ChatRequest, spell: Callable[[str | MLLMImage], str] = str)
     """A request as one prompt, for a model that takes no messages."""
     turns = []
     for message in request.messages:
-        parts = [message.content] if isinstance(message.content, str) else message.content
         role = f"{message.role}: " if len(request.messages) > 1 else ""
-        turns.append(role + "".join(map(spell, parts)))
+        turns.append(role + "".join(map(spell, message.parts)))
     return "\n\n".join(turns)
 
 
 def _check_wording(check: Check, quoted: bool) -> list[str]:
     count = len(check.items)
-    quote = '"quote": "<the few words of the material that decide it, copied exactly, or empty>", '
+    quote = '"quote": "<up to 12 words copied from the context that decide it, or empty>", '
     reason = "one or two sentences" if count == 1 else "at most 12 words"
     entry = (
         f'{{{quote if quoted else ""}"reason": "<{reason}{_language(check)}>", '
@@ -149,7 +147,7 @@ def _mark(texts: Sequence[str]) -> str:
     joined = "\n".join(texts)
     if "<" not in joined and "＜" not in joined:
         return ""
-    digest = hashlib.sha256(json.dumps(joined).encode())
+    digest = hashlib.sha256(joined.encode(errors="surrogatepass"))
     while (mark := "-" + digest.hexdigest()[:6]) in joined.lower():
         digest.update(b".")
     return mark

@@ -13,6 +13,7 @@ from adjudge.models.extract import THINKING_OPENS, Found, after_thinking, find_j
 from adjudge.models.prompt import judged_texts, material
 from adjudge.models.weighting import Choices, Token, count_values
 from adjudge.questions import Check, Question, Rate, Rating, Verdict
+from adjudge.text import shorten
 
 T = TypeVar("T")
 
@@ -42,7 +43,8 @@ def read(question: Question[Any], reply: ChatReply) -> Reading:
             return _read_rate(question, reply)
         return Reading(_read_written(question, reply.text))
     except _Invalid as problem:
-        raise BadReplyError(f"The judge's reply {problem}.") from None
+        shown = shorten(reply.text, 400)
+        raise BadReplyError(f"The judge's reply {problem}. It was: {shown!r}.") from None
 
 
 def _the_answer(

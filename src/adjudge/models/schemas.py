@@ -1,4 +1,4 @@
-"""The shapes of replies, in the subset of JSON Schema that every provider enforces."""
+"""The shapes of replies, as JSON schemas."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from adjudge.errors import InputError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-_TEXT = {"type": "string"}
+# Where a server enforces these bounds, they stop a small model that is repeating itself.
+_QUOTE = {"type": "string", "maxLength": 160}
+_REASON = {"type": "string", "maxLength": 500}
 
 
 class Schema(dict[str, Any]):
@@ -49,7 +51,9 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
 def check_schema(count: int, labels: tuple[str, ...], quoted: bool) -> Schema:
     """A required property for each item, so that no verdict can be left out."""
     verdict = {"type": "string", "enum": list(labels)}
-    entry = _object({**({"quote": _TEXT} if quoted else {}), "reason": _TEXT, "verdict": verdict})
+    entry = _object(
+        {**({"quote": _QUOTE} if quoted else {}), "reason": _REASON, "verdict": verdict}
+    )
     items = {str(number): {"$ref": "#/$defs/item"} for number in range(1, count + 1)}
     return Schema({"$defs": {"item": entry}, **_object(items)})
 
@@ -59,7 +63,7 @@ def rate_schema(low: int, high: int) -> Schema:
     if not 0 < high - low <= 100:
         raise InputError(f"A scale must rise by 1 to 100 points, and {low} to {high} does not.")
     score = {"type": "integer", "enum": list(range(low, high + 1))}
-    return Schema(_object({"reason": _TEXT, "score": score}))
+    return Schema(_object({"reason": _REASON, "score": score}))
 
 
 @lru_cache(maxsize=256)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,6 +24,8 @@ _GREEN_BESIDE_ORANGE = (
     "AAFUlEQVR42mNgAIL/QMAwyhhlkM4AAPTk/wHgcfYIAAAAAElFTkSuQmCC"
 )
 _QUESTION = "Name the two colours in this image, in English, in a few words."
+
+_DOUBT = 60.0
 
 _sighted: set[str] = set()
 _probes: SharedWork[None] = SharedWork()
@@ -69,13 +72,19 @@ async def require(model: LLM) -> Usage:
             model.sees_images, usage = False, error.usage
         except JudgeError as error:
             usage = error.usage
-            raise
+            if type(error) is not JudgeError:
+                raise
+            model.probe_after = time.time() + _DOUBT  # A user's object raised: outage, or refusal?
         else:
             model.sees_images = True
             _sighted.update(filter(None, [model.identity()]))
 
     try:
-        if model.sees_images is None and not known_to_see(model):
+        if (
+            model.sees_images is None
+            and not known_to_see(model)
+            and time.time() > model.probe_after
+        ):
             await _probes.run(id(model), probe)
         if not known_to_see(model):
             raise RejectedError(

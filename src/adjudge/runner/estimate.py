@@ -21,6 +21,7 @@ from adjudge.models.prices import Tokens
 from adjudge.models.prompt import as_text, render, split
 from adjudge.models.schemas import example
 from adjudge.questions import Answer, Check, Judge, Question, Rate, Rating, Verdict
+from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.run import Run
 from adjudge.usage import Usage
 
@@ -53,6 +54,8 @@ def estimate(
     """Take copies of the metrics through every case, with made-up answers in the judges' place."""
     run = Run(cases, metrics, repeats=repeats, keep_results=False)
     named = run.scorer.metrics
+    if not (skip_missing or getattr(run.test_cases, "once", False)):
+        check_cases(located(run.test_cases), run.metrics)
     judged = {name: copy.deepcopy(metric) for name, metric in named.items() if list(metric.needs())}
     unknown = tuple(name for name in named if name not in judged and _is_opaque(named[name]))
     totals = {name: Usage() for name in named if name not in unknown}
