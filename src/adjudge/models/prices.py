@@ -20,7 +20,7 @@ class Tokens:
 def list_price(vendor: str, model: str, tokens: Tokens) -> float | None:
     """In US dollars, or `None` if genai-prices doesn't know this vendor's model."""
     prices = _prices(vendor, model)
-    if prices is None:
+    if prices is None or (tokens.output and not prices[1]):
         return None
     fresh = max(tokens.input - tokens.cache_read - tokens.cache_write, 0)
     counts = (fresh, tokens.output, tokens.cache_read, tokens.cache_write)
@@ -40,7 +40,7 @@ def _prices(vendor: str, model: str) -> list[list[tuple[int, float]]] | None:
         found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=vendor).model_price
     except LookupError:
         return None
-    if found.input_mtok is None or found.output_mtok is None:
+    if found.input_mtok is None:
         return None
     cached = (found.cache_read_mtok, found.cache_write_mtok)
     kinds = (found.input_mtok, found.output_mtok, *(p or found.input_mtok for p in cached))
@@ -49,5 +49,7 @@ def _prices(vendor: str, model: str) -> list[list[tuple[int, float]]] | None:
 
 def _tiers(price: Any) -> list[tuple[int, float]]:
     """Each price a million tokens, after the input size above which it holds, largest first."""
+    if price is None:  # An embedding model's output.
+        return []
     higher = [(tier.start, float(tier.price)) for tier in getattr(price, "tiers", ())]
     return [*reversed(higher), (-1, float(getattr(price, "base", price)))]

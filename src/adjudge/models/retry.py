@@ -135,6 +135,8 @@ class Call:
             self._bad += 1
             if self._bad == 1 and self.reply:  # The same request would get the same reply.
                 self.request = self.request.with_schema_in_prompt()
+            else:
+                self.request = replace(self.request, temperature=None)
             return self._bad < min(MAX_BAD_REPLIES, self._max_retries + 1)
         self._cut += 1
         written = self.reply.usage.output_tokens if self.reply else 0
@@ -142,7 +144,8 @@ class Call:
         larger = self._fixed_cap or max(min(max(cap * 4, 4096), LARGEST_CAP), cap)
         if self._cut >= min(MAX_CUT_REPLIES, self._max_retries + 1) or written >= larger:
             return False
-        self.request = replace(self.request, max_tokens=larger)
+        # A model that loops at temperature 0 would loop again.
+        self.request = replace(self.request, max_tokens=larger, temperature=None)
         return True
 
     def _explained(self, error: JudgeError) -> JudgeError:

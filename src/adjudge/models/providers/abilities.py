@@ -28,6 +28,8 @@ class Abilities:
     """The names that the output cap may still go by, likeliest first."""
     refused_cap: float = float("inf")
     format: Literal["schema", "json", "text"] = "schema"
+    lengths: bool = False
+    """Whether a schema may hold `maxLength`, which stops a small model from looping."""
     stream_usage: bool = True
     lasting: bool = True
     """Whether these hold for other requests too."""
@@ -88,6 +90,8 @@ class Abilities:
         if self.stream_usage and names("stream_options"):
             return replace(self, stream_usage=False)
         if sent.schema is not None and self.format != "text" and names(rf"{_FORMAT}|{_NO_ROUTE}"):
+            if self.lengths and "maxLength" in str(sent.schema):
+                return replace(self, lengths=False)
             lasting = self.lasting and not failure.says(_THIS_SCHEMA)
             return replace(
                 self, format="json" if self.format == "schema" else "text", lasting=lasting

@@ -6,7 +6,7 @@ import importlib
 import json
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing, contextmanager
+from contextlib import ExitStack, aclosing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
@@ -223,7 +223,7 @@ class Provider(Endpoint):
         abilities = abilities or memory(self._address(), self.usual).abilities
         request = self.wishes(request)
         if request.schema is not None and abilities.format == "schema":
-            if strict := portable(request.schema):
+            if strict := portable(request.schema, lengths=abilities.lengths):
                 request = replace(request, schema=strict)
             else:
                 an_object = request.schema.get("type") == "object"
@@ -252,6 +252,8 @@ class Provider(Endpoint):
             return finish(data)
 
     async def send_stream(self, request: ChatRequest) -> AsyncGenerator[str | ChatReply]:
+        from adjudge.models.providers.http import closed_with
+
         client, headers = await self.connect()
 
         async def start(body: Json, abilities: Abilities) -> tuple[AsyncGenerator[Json], Any]:
@@ -259,8 +261,9 @@ class Provider(Endpoint):
             return events, await anext(events, None)
 
         whole: Json = {}
-        with self._errors():
-            (events, event), finish = await self._adapting(request, start)
+        with self._errors(), ExitStack() as streams:
+            with closed_with(streams):
+                (events, event), finish = await self._adapting(request, start)
             async with aclosing(events):
                 while event is not None:
                     if text := self.fold(whole, event):

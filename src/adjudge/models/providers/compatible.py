@@ -20,6 +20,7 @@ class LocalModel(ChatCompletions):
     url_variables = ("LOCAL_MODEL_BASE_URL",)
     key_variables = ("LOCAL_MODEL_API_KEY",)
     needs_key = False
+    usual = replace(ChatCompletions.usual, lengths=True)
 
     def __init__(self, *args: Any, format: str | None = None, **settings: Any) -> None:
         if format not in (None, "json"):
@@ -75,7 +76,7 @@ class OllamaModel(ChatCompletions):
     key_variables = ("OLLAMA_API_KEY",)
     needs_key = False
     other_names = {"host": "base_url"}
-    usual = Abilities(cap_names=("max_tokens",))
+    usual = Abilities(cap_names=("max_tokens",), lengths=True)
     cuts_input = True
 
     def __init__(self, *args: Any, **settings: Any) -> None:

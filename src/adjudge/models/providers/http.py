@@ -6,7 +6,8 @@ import asyncio
 import ssl
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
@@ -20,6 +21,17 @@ SHORTEST_KEY_IN_ERRORS, SHORTEST_KEY_IN_REPLIES = 8, 16
 """A shorter one is a placeholder, such as `ollama` or `anything`, that honest text may hold."""
 
 _DROPPED = (b"content-encoding", b"content-length", b"set-cookie")
+_streams: ContextVar[ExitStack | None] = ContextVar("adjudge_streams", default=None)
+
+
+@contextmanager
+def closed_with(stack: ExitStack) -> Iterator[None]:
+    """Hang up on the streams that this block opens when `stack` ends. Not every SDK does."""
+    token = _streams.set(stack)
+    try:
+        yield
+    finally:
+        _streams.reset(token)
 
 
 class _Client(httpx2.AsyncClient):
@@ -60,6 +72,8 @@ class _Client(httpx2.AsyncClient):
             body: dict[str, Any]
             if stream and response.status == 200:
                 body = {"stream": _Events(response, keys)}
+                if stack := _streams.get():
+                    stack.callback(response.release)
             else:
                 body = {"content": _blanked(await response.read(), keys)}
         return httpx2.Response(response.status, headers=headers, request=request, **body)

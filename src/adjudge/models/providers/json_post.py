@@ -49,6 +49,10 @@ def _isolated(target: str) -> Any:
     class Client(sdk_client):  # type: ignore[misc]
         auth_headers: ClassVar[dict[str, str]] = {}
 
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings)
+            self._custom_headers: dict[str, str] = {}
+
         @cached_property
         def default_headers(self) -> dict[str, Any]:
             return {k: v for k, v in super().default_headers.items() if k in _SDK_HEADERS}

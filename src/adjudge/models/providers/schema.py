@@ -15,18 +15,20 @@ class _NotPortable(Exception):
     pass
 
 
-def portable(schema: Mapping[str, Any]) -> dict[str, Any] | None:
+def portable(schema: Mapping[str, Any], *, lengths: bool = False) -> dict[str, Any] | None:
     """The schema with closed objects, every property required and its bounds put into words.
 
-    `None` if that would change what can be said, as with a `dict` or `Any` field.
+    `None` if that would change what can be said, as with a `dict` or `Any` field. With `lengths`,
+    `maxLength` is kept.
     """
     try:
-        return _convert(schema) if schema.get("type") == "object" else None
+        kept = _KEPT | {"maxLength"} if lengths else _KEPT
+        return _convert(schema, kept) if schema.get("type") == "object" else None
     except _NotPortable:
         return None
 
 
-def _convert(node: Any) -> dict[str, Any]:
+def _convert(node: Any, kept: set[str]) -> dict[str, Any]:
     if not isinstance(node, Mapping) or not _OPEN.isdisjoint(node):
         raise _NotPortable
     if "$ref" in node:
@@ -34,18 +36,18 @@ def _convert(node: Any) -> dict[str, Any]:
     if "allOf" in node:
         if len(node["allOf"]) > 1:
             raise _NotPortable
-        return _convert(node["allOf"][0])
+        return _convert(node["allOf"][0], kept)
     strict: dict[str, Any] = {}
     bounds = []
     for word, value in node.items():
-        if word in _KEPT:
+        if word in kept:
             strict[word] = value
         elif word in ("properties", "$defs", "definitions"):
-            strict[word] = {name: _convert(part) for name, part in value.items()}
+            strict[word] = {name: _convert(part, kept) for name, part in value.items()}
         elif word in ("anyOf", "oneOf"):
-            strict["anyOf"] = [_convert(part) for part in value]
+            strict["anyOf"] = [_convert(part, kept) for part in value]
         elif word == "items":
-            strict[word] = _convert(value)
+            strict[word] = _convert(value, kept)
         elif word == "const":
             strict["enum"] = [value]
         elif word not in _SILENT:
