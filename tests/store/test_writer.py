@@ -77,7 +77,9 @@ def test_generated_steps_are_stored():
     def script(question):
         return {"steps": ["Read.", "Weigh.", "Rate."]} if hasattr(question, "schema") else None
 
-    metric = GEval(name="Tone", criteria="Polite?", evaluation_params=["input"], model=FakeJudge(script))
+    metric = GEval(
+        name="Tone", criteria="Polite?", evaluation_params=["input"], model=FakeJudge(script)
+    )
     evaluate([LLMTestCase("q", "a")], [metric], save=True)
     assert load_run("latest").metrics[0].options["evaluation_steps"][0] == "Read."
 

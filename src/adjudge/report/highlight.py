@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -50,16 +50,18 @@ class Highlighter:
         bad = [span for span in bad if span != (0, len(text))] or bad
         quotes = self._quotes if name in _CONTEXTS else ()
         quoted = [(at, at + len(quote)) for quote in quotes if (at := text.find(quote)) >= 0]
-        cuts = sorted({0, len(text), *(edge for span in bad + quoted for edge in span)})
-        pieces = []
-        for start, end in pairwise(cuts):
-            styles = (
-                style
-                for style, spans in (("bad", bad), ("quoted", quoted))
-                if any(low <= start < high for low, high in spans)
-            )
-            numbers = [finding.number for finding in findings if finding.end == end]
-            pieces.append(Piece(text[start:end], next(styles, ""), numbers))
+        steps = {"bad": Counter[int](), "quoted": Counter[int]()}
+        for style, spans in (("bad", bad), ("quoted", quoted)):
+            steps[style].update(start for start, _ in spans)
+            steps[style].subtract(end for _, end in spans)
+        ending = defaultdict[int, list[int]](list)
+        for finding in findings:
+            ending[finding.end].append(finding.number)
+        pieces, depth = [], Counter[str]()
+        for start, end in pairwise(sorted({0, len(text), *steps["bad"], *steps["quoted"]})):
+            depth.update({style: steps[style][start] for style in steps})
+            style = next((style for style in steps if depth[style]), "")
+            pieces.append(Piece(text[start:end], style, ending[end]))
         return pieces, findings
 
     def _findings(self, text: str, name: str, index: int | None) -> list[Finding]:

@@ -51,12 +51,15 @@ class StoredRun:
             return connection.execute(sql, values).fetchall()
 
     def results(self) -> Iterator[TestResult]:
-        """In order, a few at a time: memory stays flat, and no lock is held in between."""
+        return (from_json(TestResult, text) for text in self.records())
+
+    def records(self) -> Iterator[str]:
+        """Each result's JSON, a few at a time: memory stays flat, and no lock is held between."""
         sql = f"SELECT * FROM results WHERE idx > ? AND idx <= ? ORDER BY idx LIMIT {_BATCH}"
         after = -1
         while rows := self.query(sql, (after, self.last_index)):
             after = rows[-1][0]
-            yield from (from_json(TestResult, text) for _, text in rows)
+            yield from (text for _, text in rows)
 
     def pick(self, indexes: Iterable[int]) -> list[TestResult]:
         """The results with these indexes, in this order. Those that the run lacks are left out."""

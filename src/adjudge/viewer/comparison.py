@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from fastapi import APIRouter, Query, Response
 
 from adjudge.analysis.compare import Comparison, compare
 from adjudge.analysis.pairing import pair_cases
-from adjudge.errors import InputError
+from adjudge.errors import AdjudgeError, InputError
 from adjudge.results import TestResult
-from adjudge.run_record import EvaluationResult
 from adjudge.store import StoredRun
 from adjudge.viewer import render
+from adjudge.viewer.outline import outline
 
 router = APIRouter(prefix="/compare")
 
 
+Group = Literal["worse", "better", "unscored", "same"]
+
+
 class Pair(NamedTuple):
-    change: float
-    """The largest change in one metric's score."""
+    rank: float
     old: int
     new: int
 
@@ -30,13 +32,13 @@ class Pair(NamedTuple):
 class Sides:
     comparison: Comparison | None
     refusal: str | None
-    pairs: dict[str, list[Pair]]
+    pairs: dict[Group, list[Pair]]
 
 
 @router.get("")
 def runs(
     run: Annotated[list[str] | None, Query()] = None,
-    show: Literal["worse", "better", "same"] = "worse",
+    show: Group = "worse",
     force: bool = False,
     page: int = 1,
 ) -> Response:
@@ -66,32 +68,28 @@ def cases(first: str, old: int, second: str, new: int) -> Response:
 
 @lru_cache(maxsize=8)
 def _sides(before: StoredRun, after: StoredRun, force: bool) -> Sides:
-    first, second = _scores_only(before), _scores_only(after)
+    first, second = outline(before), outline(after)
     try:
         comparison, refusal = compare(first, second, force=force), None
-    except InputError as error:
+    except AdjudgeError as error:
         comparison, refusal = None, str(error)
-    pairs = sorted(
-        Pair(_largest_change(old, new), old.index, new.index)
-        for old, new in pair_cases(first.test_results, second.test_results).pairs
-    )
-    groups = {
-        "worse": [pair for pair in pairs if pair.change < 0],
-        "better": [pair for pair in reversed(pairs) if pair.change > 0],
-        "same": [pair for pair in pairs if not pair.change],
-    }
-    return Sides(comparison, refusal, groups)
+    groups: dict[Group, list[Pair]] = {group: [] for group in get_args(Group)}
+    for old, new in pair_cases(first.test_results, second.test_results).pairs:
+        for group, size in _movements(old, new).items():
+            groups[group].append(Pair(-size, old.index, new.index))
+    return Sides(comparison, refusal, {group: sorted(pairs) for group, pairs in groups.items()})
 
 
-def _scores_only(stored: StoredRun) -> EvaluationResult:
-    return replace(stored.run, test_results=list(stored.results()))
-
-
-def _largest_change(old: TestResult, new: TestResult) -> float:
+def _movements(old: TestResult, new: TestResult) -> dict[Group, float]:
+    """A case can be worse by one metric and better by another: a gain never hides a loss."""
     earlier = {data.name: data.score for data in old.metrics_data}
-    changes = [
-        round(data.score - score, 12)
-        for data in new.metrics_data
-        if data.score is not None and (score := earlier.get(data.name)) is not None
-    ]
-    return max(changes, key=abs, default=0)
+    moves: dict[Group, float] = {}
+    for data in new.metrics_data:
+        before, after = earlier.get(data.name, data.score), data.score
+        if before is None or after is None:
+            if before != after or data.error:
+                moves["unscored"] = 0
+        elif change := round(after - before, 12):
+            group: Group = "better" if change > 0 else "worse"
+            moves[group] = max(abs(change), moves.get(group, 0))
+    return moves or {"same": 0}

@@ -1,0 +1,160 @@
+"""`adjudge view` and the HTML report, in Chromium."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from sample_runs import INVENTED, MARKUP, POLICY, plain, run_of, save, varied
+
+from adjudge.store import Mark, marks
+
+QUIET = ("background-networking", "component-update", "sync", "quic")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="There is no `chromium` on PATH.")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    arguments = ["--no-first-run", *(f"--disable-{name}" for name in QUIET)]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
+
+
+@pytest.fixture(scope="module")
+def viewer(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    command = [sys.executable, "-m", "adjudge", "view", "--port", "0"]
+    environment = {**os.environ, "ADJUDGE_HOME": str(home)}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield home, process.stdout.readline().split()[4].rstrip("/")
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def url(viewer, monkeypatch):
+    home, url = viewer
+    monkeypatch.setenv("ADJUDGE_HOME", str(home))
+    return url
+
+
+@pytest.fixture
+def page(browser, url):
+    with browser.new_context(base_url=url) as context:
+        yield context.new_page()
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def test_a_person_finds_a_case_and_marks_it_from_the_keyboard(page):
+    run = save(run_of(varied(), 1))
+    page.goto("/")
+    page.locator(f"td a[href$='{run.run_id}']").click()
+    page.wait_for_load_state()
+    page.keyboard.type("/a bicycle quick")  # Typing `q` here must not open the queue.
+    press(page, "Enter")
+    expect(page.get_by_text("No cases match")).to_be_visible()
+    page.get_by_label("Search").fill("")
+    with page.expect_navigation():
+        page.get_by_label("Outcome").select_option("failed")
+    expect(page.locator("tbody tr")).to_have_count(2)
+    with page.expect_navigation():
+        page.get_by_text("repair", exact=True).click()
+    press(page, "r")
+    press(page, "j")
+    expect(page.locator("mark.bad")).to_have_text(INVENTED)
+    expect(page.locator("mark.quoted").first).to_have_text(POLICY)
+    sentence, finding = (page.locator(name).bounding_box() for name in ("mark.bad", ".finding"))
+    assert finding["x"] > sentence["x"] and abs(finding["y"] - sentence["y"]) < 20
+    press(page, "w")
+    expect(page.locator("[aria-pressed=true]")).to_contain_text("Wrong")
+    assert marks(run.run_id) == [Mark(0, False, False), Mark(2, True, False)]
+    press(page, "u")
+    assert marks(run.run_id) == [Mark(2, True, False)]
+
+
+def test_the_random_queue_works_from_the_keyboard(page):
+    run = save(run_of(plain([1] * 9), 2))
+    page.goto(f"/runs/{run.run_id}")
+    for key in "qrruw":
+        press(page, key)
+    expect(page.get_by_text("2 of 9 marked")).to_be_visible()
+    assert sorted((m.good, m.random) for m in marks(run.run_id)) == [(False, True), (True, True)]
+
+
+def test_markup_stays_text_and_nothing_outside_is_loaded(page, url, tmp_path):
+    fields = {"identifier": MARKUP, "hyperparameters": {MARKUP: MARKUP}, "judge": MARKUP}
+    old = save(run_of(varied(MARKUP), 3, **fields))
+    new = save(run_of(varied(MARKUP), 4, stopped=MARKUP, **fields))
+    new.export(report := tmp_path / "report.html")
+    run = f"/runs/{new.run_id}"
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    for path in (
+        "/",
+        f"{run}?text={MARKUP[:40]}",
+        *(f"{run}/cases/{index}" for index in range(4)),
+        f"{run}/queue",
+        f"/compare?run={old.run_id}&run={new.run_id}&show=same",
+        f"/compare/{old.run_id}/0/{new.run_id}/0",
+        report.as_uri(),
+    ):
+        page.goto(path)
+        assert "</textarea></title>" in page.locator("main").text_content(), path
+        assert page.locator("#injected, main script, main img").count() == 0, path
+    assert complaints == []
+    assert [one for one in requests if not one.startswith(f"{url}/")] == [report.as_uri()]
+
+
+def test_pages_fit_a_phone_and_follow_the_colour_scheme(page, tmp_path):
+    run = save(run_of(varied("x" * 300), 5))
+    run.export(report := tmp_path / "report.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    path = f"/runs/{run.run_id}"
+    for address in ("/", path, f"{path}/cases/0", f"{path}/cases/1", report.as_uri()):
+        page.goto(address)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, address
+        for scheme, colour in (("dark", "rgb(16, 18, 23)"), ("light", "rgb(246, 247, 249)")):
+            page.emulate_media(color_scheme=scheme)
+            expect(page.locator("body")).to_have_css("background-color", colour)
+
+
+@pytest.fixture
+def other_origin(tmp_path):
+    (tmp_path / "index.html").write_text("<form method=post><button>Go</button></form>")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_page_on_another_origin_can_neither_read_nor_mark(page, url, other_origin):
+    run = save(run_of(varied(), 6))
+    case = f"{url}/runs/{run.run_id}/cases/0"
+    read = "url => fetch(url).then(reply => reply.text(), () => 'refused')"
+    write = "url => fetch(url, {method: 'POST', mode: 'no-cors'}).then(() => 1, () => 0)"
+    frame = """url => new Promise(onload => document.body.append(
+        Object.assign(document.createElement('iframe'), {src: url, onload}))).then(() => 1)"""
+    page.goto(other_origin)
+    assert page.evaluate(read, case) == "refused"
+    page.evaluate(write, f"{case}/right")
+    page.evaluate(frame, case)
+    assert INVENTED not in page.frames[1].content()
+    page.evaluate("url => document.forms[0].action = url", f"{case}/right")
+    with page.expect_navigation() as navigation:
+        page.get_by_text("Go").click()
+    assert navigation.value.status == 403
+    assert marks(run.run_id) == []

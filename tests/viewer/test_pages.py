@@ -1,0 +1,119 @@
+import re
+
+import pytest
+from fastapi.testclient import TestClient
+from sample_runs import plain, run_of, save, varied
+
+from adjudge.analysis.compare import compare
+from adjudge.store import RunWriter, find_run, list_runs, marks
+from adjudge.viewer.app import create_app
+from adjudge.viewer.outline import outline
+from adjudge.viewer.runs import trends
+
+
+@pytest.fixture
+def client():
+    return TestClient(create_app(), base_url="http://localhost")
+
+
+def names(response):
+    return re.findall(r"<b>(case-\d+)</b>", response.text)
+
+
+def test_an_empty_store_says_how_to_start(client):
+    assert "adjudge run" in client.get("/").text
+
+
+def test_pages_of_cases_follow_on_and_keep_their_filter(client):
+    save(run_of(plain([n / 200 for n in range(120)])))
+    page = client.get("/runs/latest?outcome=failed&sort=best&page=2")
+    assert names(page) == [f"case-{n}" for n in range(49, -1, -1)]
+    assert "51 to 100 of 100" in page.text
+    assert "cases/48?outcome=failed" in client.get("/runs/latest/cases/49?outcome=failed").text
+    assert names(client.get("/runs/latest?page=99"))[-1] == "case-119"
+
+
+def test_marking_a_case_keeps_its_place_among_the_unmarked(client):
+    save(run_of(plain([0, 0.1, 0.2])))
+    assert "Case 2 of 3" in client.post("/runs/latest/cases/1/wrong?mark=none").text
+    assert names(client.get("/runs/latest?mark=none")) == ["case-0", "case-2"]
+    assert names(client.get("/runs/latest?mark=wrong")) == ["case-1"]
+
+
+def test_the_queue_shows_nothing_that_the_judge_said(client):
+    save(run_of(varied()))
+    for _ in range(4):
+        page = client.get("/runs/latest/queue").text
+        assert not re.search("<mark|badge|chip|Faithfulness|GEval|Refinement|Trace", page)
+        last = client.post(re.search('formaction="([^"]+/right)"', page)[1])
+    assert "Every case is marked" in last.text
+    assert [mark.random for mark in marks("latest")] == [True] * 4
+
+
+def test_a_run_can_be_read_while_it_is_written(client):
+    run, writer = run_of(plain([0, 1])), RunWriter()
+    writer.open(run)
+    assert "Running" in client.get("/").text
+    assert "still going" in client.get("/runs/latest").text
+    for result in run.test_results:
+        writer.add(result)
+    writer.close(run)
+    assert names(client.get("/runs/latest")) == ["case-0", "case-1"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/runs/unknown", 404),
+        ("/runs/latest/cases/7", 404),
+        (f"/runs/latest/cases/{10**30}", 404),
+        ("/runs/latest/cases/x", 400),
+        ("/runs/latest?sort=other", 400),
+        ("/runs/latest?band=10", 400),
+        ("/compare?run=latest", 400),
+        ("/elsewhere", 404),
+    ],
+)
+def test_a_wrong_address_gets_a_page_that_says_so(client, path, status):
+    save(run_of(plain([1])))
+    response = client.get(path)
+    assert response.status_code == status
+    assert "Back to the runs" in response.text
+    assert "default-src 'none'" in response.headers["content-security-policy"]
+
+
+def test_another_host_name_is_refused(client):
+    assert client.get("/", headers={"host": "rebound.example"}).status_code == 403
+
+
+def test_the_trend_breaks_at_a_new_judge_and_skips_unfinished_runs():
+    for minute, judge in enumerate(["embedded", "embedded", "openai:gpt-6-luna"]):
+        save(run_of(plain([minute / 2]), minute, judge))
+    save(run_of(plain([0]), 3, stopped="Interrupted."))
+    points = trends(list_runs()[0][::-1])["Faithfulness"]
+    assert [(p.row.mean, p.joined) for p in points] == [(0, False), (0.5, True), (1, False)]
+
+
+def test_two_runs_are_compared_oldest_first(client):
+    old = save(run_of(plain([1] * 12)))
+    new = save(run_of(plain([0.3] * 8 + [0.1, None, 1]), 1))
+    path = f"/compare?run={new.run_id}&run={old.run_id}"
+    page = client.get(path)
+    assert "There is a significant regression" in page.text
+    assert "Cases only before (1): case-11" in page.text
+    assert names(page)[:2] == ["case-8", "case-0"]
+    assert names(client.get(f"{path}&show=unscored")) == ["case-9"]
+    assert names(client.get(f"{path}&show=same")) == ["case-10"]
+
+
+def test_runs_of_different_judges_are_tested_only_on_request(client):
+    old, new = save(run_of(plain([1]), 0, "embedded")), save(run_of(plain([0]), 1))
+    path = f"/compare?run={old.run_id}&run={new.run_id}"
+    assert "was judged by embedded" in client.get(path).text
+    assert "No clear change" in client.get(f"{path}&force=true").text
+
+
+def test_an_outline_compares_exactly_as_the_whole_run_does():
+    runs = [save(run_of(varied())), save(run_of(varied()[:3] + plain([1] * 5)[4:], 1))]
+    assert compare(*(outline(find_run(run.run_id)) for run in runs)) == compare(*runs)
+    assert outline(find_run("latest")).test_results[2].test_case.input.startswith("Mein Rad")
