@@ -1,0 +1,169 @@
+"""A loopback OpenAI endpoint before the judge, which treats and counts every framework alike."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import time
+from collections import Counter
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any, Self
+
+from aiohttp import web
+
+from adjudge.bench.frameworks import Mark
+from adjudge.call_options import current_options, using
+from adjudge.errors import JudgeError, describe
+from adjudge.models.cache import store
+from adjudge.models.chat import AccessError, ChatRequest
+from adjudge.models.llm import LLM
+from adjudge.models.prices import Tokens
+from adjudge.models.providers.base import Json, digest
+from adjudge.models.providers.openai import ChatCompletions
+from adjudge.server.wire import ChatBody, completion
+from adjudge.usage import Usage
+
+LEAST_CAP = 4096
+"""Smaller output caps are raised to this, so that a judge that reasons is not cut off."""
+
+
+@dataclass
+class Tab:
+    """What one framework asked for one row, at a URL of its own."""
+
+    url: str
+    owner: tuple[str, ...]
+    usage: Usage = field(default_factory=Usage)
+    times: list[float] = field(default_factory=list)
+    asked: Counter[str] = field(default_factory=Counter)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def settle(self, mark: Mark) -> Mark:
+        """Whatever a framework made of a failed call, the row is an error."""
+        if self.failed:
+            return Mark(error=next(iter(self.failed.values())), usage=self.usage)
+        timed = self.times and not self.usage.cached_calls
+        seconds = max(self.times) - min(self.times) if timed else None
+        return replace(mark, seconds=seconds, usage=self.usage)
+
+
+class Meter:
+    alias = "gpt-4o"
+    """What frameworks are told the judge is. Some use schemas and logprobs only on known names."""
+
+    def __init__(self, judge: LLM, embedder: ChatCompletions | None = None) -> None:
+        self.judge, self.embedder, self.cache = judge, embedder, current_options().cache
+        self.fatal: JudgeError | None = None
+        self.seen: dict[str, set[str]] = {"models": set(), "notes": set(), "refused": set()}
+        self._tabs: dict[str, Tab] = {}
+
+    async def __aenter__(self) -> Self:
+        server = web.Server(self._handle, access_log=None, handler_cancellation=True)
+        self._runner = web.ServerRunner(server, shutdown_timeout=1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.cleanup()
+
+    def open(self, *owner: str) -> Tab:
+        key = secrets.token_hex(12)
+        self._tabs[key] = Tab(f"{self.url}/{key}/v1", owner)
+        return self._tabs[key]
+
+    def summary(self) -> Json:
+        """The models that answered, how requests had to change, and hosts that peers asked for."""
+        return {"alias": self.alias} | {name: sorted(items) for name, items in self.seen.items()}
+
+    async def _handle(self, http: web.BaseRequest) -> web.Response:
+        key, _, route = http.path.lstrip("/").partition("/v1/")
+        if (tab := self._tabs.get(key)) is None:
+            self.seen["refused"].add(http.host)
+            return _refusal(403, "The meter forwards nothing.")
+        tab.times.append(time.perf_counter())
+        body = await http.content.read()
+        asked = digest((route, body))
+        try:
+            if self.fatal:
+                return _refusal(400, str(self.fatal))
+            tab.asked[asked] += 1
+            # A row that asks again gets a new reply, and never shares one with another row.
+            reply, usage = await self._cached(route, body, (tab.owner, asked, tab.asked[asked]))
+            tab.failed.pop(asked, None)
+            tab.usage += usage
+            return web.json_response(reply)
+        except Exception as error:
+            tab.failed[asked] = describe(error)
+            if isinstance(error, JudgeError):
+                tab.usage += replace(error.usage, calls=1)
+                self.fatal = self.fatal or (error if error.fatal else None)
+            return _refusal(400, describe(error))  # Not a status to retry: that has been done.
+        finally:
+            tab.times.append(time.perf_counter())
+
+    async def _cached(self, route: str, body: bytes, slot: object) -> tuple[Json, Usage]:
+        """A stored reply keeps its price, so a resumed run has the totals of an unbroken one."""
+        model, ask = (
+            (self.embedder, self._embed) if route == "embeddings" else (self.judge, self._chat)
+        )
+        identity = model.identity() if model and self.cache else None
+        key = bytes.fromhex(digest(("meter", identity, slot)))
+        if stored := identity and store.get(key):
+            reply, price, notes = json.loads(stored)
+        else:
+            with using(cache=False):
+                reply, usage, notes = await ask(json.loads(body))
+            price = astuple(usage)
+            if identity:
+                store.put(key, json.dumps([reply, price, notes]), lasting=False)
+        self.seen["models"].update(filter(None, [reply.get("model")]))
+        self.seen["notes"].update(notes)
+        return reply, replace(Usage(*price), calls=1, cached_calls=int(bool(stored)))
+
+    async def _chat(self, body: Json) -> tuple[Json, Usage, tuple[str, ...]]:
+        reply = await self.judge.chat(self._wishes(ChatBody.model_validate(body).request()))
+        return completion(reply), reply.usage, reply.notes
+
+    def _wishes(self, request: ChatRequest) -> ChatRequest:
+        """What a judge may refuse becomes a wish, which is adapted for all as it is for adjudge."""
+        own: dict[str, Any] = dict(request.parameters)
+        own.pop("temperature", None)
+        cap = max(own.pop("max_tokens", 0), own.pop("max_completion_tokens", 0))
+        top = own.pop("top_logprobs", 0) or int(own.get("logprobs", 0))
+        own.pop("logprobs", None)
+        schema, form = None, own.get("response_format", {})
+        if "json_schema" in form or (form and not isinstance(self.judge, ChatCompletions)):
+            schema = own.pop("response_format").get("json_schema", {}).get("schema")
+            schema = schema or {"type": "object"}
+        for sampling in ("top_p", "presence_penalty", "frequency_penalty", "n"):
+            own.pop(sampling, None)
+        return ChatRequest(
+            messages=request.messages,
+            schema=schema,
+            top_logprobs=top,
+            temperature=0,
+            max_tokens=max(cap, LEAST_CAP) if cap else None,
+            parameters=own,
+        )
+
+    async def _embed(self, body: Json) -> tuple[Json, Usage, tuple[str, ...]]:
+        import openai
+
+        if self.embedder is None:
+            raise JudgeError("There is no --embedding-model.")
+        client, headers = await self.embedder.connect()
+        options = {"headers": headers, "max_retries": 5, "timeout": self.embedder.timeout}
+        body["model"] = name = self.embedder.name
+        try:
+            reply = await client.post("/embeddings", cast_to=object, body=body, options=options)
+        except openai.APIStatusError as error:  # Its message may quote the key.
+            kind = AccessError if error.status_code in (401, 403, 404) else JudgeError
+            raise kind(f"The embedding model {name} answered {error.status_code}.") from None
+        read = (reply.get("usage") or {}).get("prompt_tokens", 0)
+        return reply, Usage(1, read, 0, self.embedder.price(Tokens(read, 0))), ()
+
+
+def _refusal(status: int, message: str) -> web.Response:
+    return web.json_response({"error": {"message": message}}, status=status)
