@@ -55,6 +55,8 @@ class JudgedMetric(BaseMetric):
     extra_instructions: str | None = None
     language: str | None = None
     _judge: Judge | None = None
+    """The judge that was named, if one was."""
+    _default: Judge | None = None
 
     def __init__(
         self,
@@ -87,9 +89,11 @@ class JudgedMetric(BaseMetric):
 
     @property
     def model(self) -> Judge:
-        if self._judge is None:
-            self._judge = resolve_judge()
-        return self._judge
+        if self._judge is not None:
+            return self._judge
+        if self._default is None:
+            self._default = resolve_judge()
+        return self._default
 
     @model.setter
     def model(self, model: Any) -> None:

@@ -115,7 +115,7 @@ def find_metric(name: str) -> type[BaseMetric] | BaseMetric:
     """The class, or the decorated function, that has this name. A name never imports code."""
     key = _key(name)
     for known, entry in _entries():
-        if key == _key(known):
+        if key in (_key(known), isinstance(entry, str) and _key(entry.rpartition(":")[2])):
             found: type[BaseMetric] | BaseMetric = load(entry) if isinstance(entry, str) else entry
             return found
     import difflib

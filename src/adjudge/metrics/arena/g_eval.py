@@ -85,6 +85,8 @@ class ArenaGEval(GEval):
         sides, named = self._sides(case), "contestants" in (case.metadata or {})
         if not named and not (case.actual_output or "").strip():
             return Outcome(0, "The output is empty.")
+        if not named and not (sides["the baseline"].actual_output or "").strip():
+            return Outcome(None, "The baseline is empty.")
         points, evidence = dict.fromkeys(sides, 0.0), []
         ours = next(iter(sides))
         for one, other in combinations(sides, 2):

@@ -19,6 +19,9 @@ MAX_NODES = 100
 MAX_VERDICTS = 50
 _MAX_ROUTES = 1000
 
+Route = tuple[frozenset[int], frozenset[int], bool]
+"""The tasks that have run, the steps that verdicts led to, and whether there is a score yet."""
+
 
 @dataclass(frozen=True)
 class Exit:
@@ -88,9 +91,7 @@ class DeepAcyclicGraph:
 
     def _check_routes(self) -> None:
         """Follow every combination of verdicts, merging those that have the same future."""
-        routes: set[tuple[frozenset[int], frozenset[int], bool]] = {
-            (frozenset(), frozenset(), False)
-        }
+        routes: set[Route] = {(frozenset(), frozenset(), False)}
         for place, step in enumerate(self.steps):
             if not any(self.due(place, *route[:2]) for route in routes):
                 raise InputError(f"No path reaches {step.name!r}: its parents never all run.")
@@ -107,7 +108,7 @@ class DeepAcyclicGraph:
 
     def _onward(
         self, place: int, done: frozenset[int], opened: frozenset[int], scored: bool
-    ) -> Iterator[tuple[frozenset[int], frozenset[int], bool]]:
+    ) -> Iterator[Route]:
         step = self.steps[place]
         if not self.due(place, done, opened):
             yield done, opened, scored
@@ -155,22 +156,18 @@ def _step(node: Node, parents: list[Node], order: list[Node]) -> Step:
     def leads(verdict: VerdictNode) -> Exit:
         if isinstance(verdict.child, Node):
             return Exit(step=order.index(verdict.child))
-        return (
-            Exit(verdict.score)
-            if verdict.child is None
-            else Exit(metric=inner_metric(verdict.child))
-        )
+        if verdict.child is None:
+            return Exit(verdict.score)
+        return Exit(metric=inner_metric(verdict.child))
 
     tasks = sorted(order.index(parent) for parent in parents if isinstance(parent, TaskNode))
     fields = [getattr(param, "value", param) for param in node.evaluation_params or ()]
     if not all(field in list(SingleTurnParams) for field in fields):
         known = ", ".join(SingleTurnParams)
         raise InputError(f"Node {_name(node)!r}: `evaluation_params` is a list of: {known}.")
-    shared = (
-        fields or ([] if tasks else ["input", "actual_output"]),
-        tasks,
-        len(tasks) < len(parents),
-    )
+    if not fields and not tasks:
+        fields = ["input", "actual_output"]
+    shared = fields, tasks, len(tasks) < len(parents)
     if isinstance(node, TaskNode):
         return Step(_name(node), node.instructions, *shared, {}, node.output_label)
     exits = {verdict.answer: leads(verdict) for verdict in node.children}

@@ -13,12 +13,16 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from collections import deque
 from pathlib import Path
+from typing import Literal
 
 from adjudge.errors import InputError
 
 TIME_LIMIT = 2.0
 _PROCESSES = 2
+_STOPS_A_MINUTE = 3
 
 _slots = threading.Semaphore(_PROCESSES)
 _idle: list[subprocess.Popen[bytes]] = []
@@ -61,20 +65,35 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget)
 
 
-def run_confined(job: str, *arguments: object) -> str | None:
-    """What is wrong with the output, if anything. Raises if the check can't be made."""
-    with _slots:
-        process, line = _take(), b""
-        assert process.stdin and process.stdout
-        try:
-            process.stdin.write(json.dumps([job, TIME_LIMIT, arguments]).encode() + b"\n")
-            process.stdin.flush()
-            line = process.stdout.readline()
-        finally:
-            (_idle.append if line else _stop)(process)
-    if not line:
-        raise InputError(f"The {job} was stopped: one check may take {TIME_LIMIT:g} seconds.")
-    problem, refusal = json.loads(line)
-    if refusal:
-        raise InputError(f"The {job} can't be used: {refusal}")
-    return None if problem is None else str(problem)
+def _exchange(request: object) -> bytes:
+    """A line of JSON, or nothing if the process ended itself."""
+    process, line = _take(), b""
+    assert process.stdin and process.stdout
+    try:
+        process.stdin.write(json.dumps(request).encode() + b"\n")
+        process.stdin.flush()
+        line = process.stdout.readline()
+    finally:
+        (_idle.append if line else _stop)(process)
+    return line
+
+
+class Confined:
+    """One metric's checks. If they keep running out of time, the next ones fail at once."""
+
+    def __init__(self, job: Literal["pattern", "schema"]) -> None:
+        self.job = job
+        self._stops: deque[float] = deque(maxlen=_STOPS_A_MINUTE)
+
+    def __call__(self, *arguments: object) -> str | None:
+        """What is wrong with the output, if anything. Raises if the check can't be made."""
+        with _slots:
+            if len(self._stops) == _STOPS_A_MINUTE and time.time() - self._stops[0] < 60:
+                raise InputError(f"Not run: the {self.job} keeps running out of time.")
+            if not (line := _exchange([self.job, TIME_LIMIT, arguments])):
+                self._stops.append(time.time())
+                raise InputError(f"The {self.job} was stopped: a check may take {TIME_LIMIT:g} s.")
+        problem, refusal = json.loads(line)
+        if refusal:
+            raise InputError(f"The {self.job} can't be used: {refusal}")
+        return None if problem is None else str(problem)

@@ -4,7 +4,7 @@ from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.exact.confined import run_confined
+from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
 from adjudge.metrics.options import check_size
 from adjudge.metrics.outcome import Outcome
@@ -29,6 +29,7 @@ class JsonCorrectnessMetric(BaseMetric):
         verbose_mode: bool = False,
     ) -> None:
         self.expected_schema = expected_schema
+        self._confined = Confined("schema")
         if isinstance(expected_schema, Mapping):
             check_size(expected_schema)
             self._problem("")
@@ -44,7 +45,7 @@ class JsonCorrectnessMetric(BaseMetric):
     def _problem(self, output: str) -> str | None:
         if isinstance(self.expected_schema, Mapping):
             schema = json.dumps(self.expected_schema, default=plain)
-            return run_confined("schema", schema, output)
+            return self._confined(schema, output)
         from pydantic import ValidationError
 
         from adjudge.serialize import first_problem

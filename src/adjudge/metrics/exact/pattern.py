@@ -1,7 +1,7 @@
 from typing import Any
 
 from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.exact.confined import run_confined
+from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
 from adjudge.metrics.options import some_text
 from adjudge.metrics.outcome import Outcome
@@ -19,10 +19,11 @@ class PatternMatchMetric(BaseMetric):
     ) -> None:
         self.pattern = some_text("pattern", pattern)
         self.ignore_case = ignore_case
-        run_confined("pattern", pattern, bool(ignore_case), "")
+        self._confined = Confined("pattern")
+        self._confined(pattern, bool(ignore_case), "")
         super().__init__(threshold, **options)
 
     def assess(self, case: LLMTestCase) -> Outcome:  # type: ignore[override]
         output = (case.actual_output or "").strip()
-        problem = run_confined("pattern", self.pattern, bool(self.ignore_case), output)
+        problem = self._confined(self.pattern, bool(self.ignore_case), output)
         return all_or_nothing(case, problem, "The output matches the pattern.")
