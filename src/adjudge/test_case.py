@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage, images_in
+from adjudge.lazy import exports
 from adjudge.spans import Span
 from adjudge.values import as_records, as_text, as_texts
 
@@ -191,3 +192,8 @@ class ConversationalTestCase(_Labelled):
 
 
 Case = LLMTestCase | ConversationalTestCase
+
+# The arena's cases live with its metric, but DeepEval's users import them from here.
+__getattr__ = exports(
+    "adjudge", dict.fromkeys(["ArenaTestCase", "Contestant"], "metrics.arena.case")
+)

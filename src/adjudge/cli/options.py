@@ -37,15 +37,18 @@ MaxConcurrent = Annotated[int | None, typer.Option(min=1, help="Judge calls at o
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
 
 
+def key_from(api_key_env: str | None) -> str | None:
+    key = os.environ.get(api_key_env) if api_key_env else None
+    if api_key_env and not key:  # Not echoed: it may be the key itself, given by mistake.
+        raise InputError("--api-key-env must name an environment variable that is set.")
+    return key
+
+
 def judge_from(
     model: str | None, base_url: str | None = None, api_key_env: str | None = None, **settings: Any
 ) -> Judge:
-    if api_key_env:
-        settings["api_key"] = os.environ.get(api_key_env)
-        if not settings["api_key"]:  # Not echoed: it may be the key itself, given by mistake.
-            raise InputError("--api-key-env must name an environment variable that is set.")
     try:
-        return resolve_judge(model, base_url=base_url, **settings)
+        return resolve_judge(model, base_url=base_url, api_key=key_from(api_key_env), **settings)
     except TypeError as error:
         raise InputError(f"The judge's settings are wrong: {error}") from None
 

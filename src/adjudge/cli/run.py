@@ -87,7 +87,7 @@ def command(
     if dry_run:
         from adjudge.cli.dry_run import print_estimate
 
-        print_estimate(cases, metrics, repeats)
+        print_estimate(cases, metrics, repeats, skip_missing)
         return
     if trace:
         from adjudge.tracing import configure

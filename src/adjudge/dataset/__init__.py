@@ -3,7 +3,7 @@
 from adjudge.dataset.collection import EvaluationDataset, Golden
 from adjudge.dataset.columns import to_case
 from adjudge.dataset.files import CaseFile, load_cases, save_cases
-from adjudge.dataset.rows import read_rows
+from adjudge.dataset.rows import read_rows, read_text
 
 __all__ = [
     "CaseFile",
@@ -11,6 +11,7 @@ __all__ = [
     "Golden",
     "load_cases",
     "read_rows",
+    "read_text",
     "save_cases",
     "to_case",
 ]

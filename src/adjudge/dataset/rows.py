@@ -58,6 +58,16 @@ def read_rows(
         raise InputError(f"{file}: {error.strerror or error}.") from error
 
 
+def read_text(path: StrPath) -> str:
+    """A whole text file, decoded as files of cases are."""
+    file = Path(path).expanduser()
+    try:
+        _check_size(file, file.stat().st_size, whole=True)
+        return "".join(_lines(file, _encoding(file)))
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror or error}.") from error
+
+
 def _check_size(file: Path, size: int, *, whole: bool) -> None:
     if size > (limit := MAX_LOADED_BYTES if whole else MAX_STREAMED_BYTES):
         raise InputError(f"{file} holds {size:,} bytes; the limit is {limit // 2**20:,} MiB.")

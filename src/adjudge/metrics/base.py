@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypedDict
 
 from adjudge.call_options import using
@@ -20,6 +20,8 @@ from adjudge.results import MetricResult, Repeats, Status
 from adjudge.spans import span
 from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten
+
+Assessment = Outcome | float | None
 
 
 class MetricOptions(TypedDict, total=False):
@@ -73,8 +75,8 @@ class BaseMetric:
         self.include_reason = include_reason
         self.check()
 
-    async def assess(self, case: Any) -> Outcome | float | None:
-        """Score one case. Raise if that can't be done."""
+    def assess(self, case: Any) -> Assessment | Awaitable[Assessment]:
+        """Score one case, or raise. It may be async; a sync one runs on a worker thread."""
         raise NotImplementedError(f"{type(self).__name__} must define `assess`.")
 
     def needs(self) -> Iterable[tuple[Judge, Task | None]]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, Unpack
 
 from adjudge.errors import InputError
-from adjudge.metrics.judged import JudgedMetric, JudgeOptions, material
+from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
 from adjudge.metrics.outcome import Outcome
 from adjudge.metrics.steps import Steps
 from adjudge.questions import Material, Rate
@@ -41,8 +41,10 @@ class GEval(JudgedMetric):
         criteria: str | None = None,
         evaluation_steps: Sequence[str] | None = None,
         rubric: Sequence[Rubric] | None = None,
+        model: Any = None,
+        threshold: float | None = None,
         top_logprobs: int = 20,
-        **options: Unpack[JudgeOptions],
+        **options: Unpack[KeywordOptions],
     ) -> None:
         self.name = name
         self.evaluation_params = (
@@ -52,7 +54,7 @@ class GEval(JudgedMetric):
         self._steps = Steps(evaluation_steps)
         self.rubric = sorted(rubric, key=lambda level: level.score_range) if rubric else None
         self.top_logprobs = top_logprobs
-        super().__init__(**options)
+        super().__init__(threshold, model, **options)
 
     @property
     def __name__(self) -> str:

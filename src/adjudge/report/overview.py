@@ -47,7 +47,7 @@ def cost_line(run: EvaluationResult) -> str:
     parts = [f"Judge: {', '.join(judges)}" if judges else "No judge"]
     if usage.calls or usage.cached_calls:
         cached = f" and {usage.cached_calls:,} cached" if usage.cached_calls else ""
-        parts.append(f"{usage.calls:,} calls{cached}")
+        parts.append(f"{usage.calls:,} call{'s' * (usage.calls != 1)}{cached}")
     if usage.input_tokens or usage.output_tokens:
         parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
     if usage.cost is None:

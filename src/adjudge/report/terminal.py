@@ -14,6 +14,7 @@ from rich.text import Text
 
 from adjudge.printing import printable
 from adjudge.report.overview import HEADINGS, WorstCases, cases_line, cost_line, summary_rows
+from adjudge.report.wording import verdict_text
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
 from adjudge.text import shorten
@@ -108,8 +109,7 @@ def _print_case(case: TestResult) -> None:
     for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
         if data.score is None or (data.success and not data.offending):
             continue
-        outcome, style = ("passed", "yellow") if data.success else ("failed", "red")
-        say(f"{data.name} {data.score:.2f}, {outcome} at {data.threshold:g}", style, 2)
+        say(f"{data.name} {verdict_text(data)}", "yellow" if data.success else "red", 2)
         offending = [item for item in data.offending if item.text]
         if not offending and data.reason:
             say(shorten(data.reason, 400), indent=4)
