@@ -13,6 +13,14 @@ CASE = {"input": "post", "actual_output": "claim"}
 POST = {"user_query": "post", "refine_claims": True}
 
 
+def composites(leaf, spec):
+    node = {"criteria": "Clear?", "verdicts": {"yes": leaf, "no": 0}}
+    return [
+        {"metric": "jury", "base_metric": "clarity", "models": ["local:m", spec]},
+        {"metric": "dag", "name": "d", "dag": {"root": node}},
+    ]
+
+
 def keys(server):
     return {request.headers.get("authorization") for request in server.requests}
 
@@ -28,7 +36,10 @@ def test_no_place_in_a_request_can_name_an_unserved_model(serve, standin, elsewh
             ("/chat", {**POST, "model": spec}),
             ("/chat", {**POST, "refine_model": spec}),
             ("/chat", {**POST, "refine_metrics": [nested]}),
-            ("/v1/evaluate", {"test_cases": [CASE], "metrics": [nested]}),
+            *(
+                ("/v1/evaluate", {"test_cases": [CASE], "metrics": [metric]})
+                for metric in (nested, *composites(nested, spec))
+            ),
         ):
             response = http.post(path, json={**body, "api_key": "callers-key"})
             assert response.status_code == 422, body

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 from adjudge.metrics.g_eval import GEval
+from adjudge.metrics.judged import KeywordOptions
 from adjudge.metrics.outcome import Outcome
 
 _VERIFIABLE = (
@@ -40,7 +41,9 @@ class ClaimMetric(GEval):
     )
     steps: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, threshold: float = 0.5, model: Any = None, **options: Any) -> None:
+    def __init__(
+        self, threshold: float = 0.5, model: Any = None, **options: Unpack[KeywordOptions]
+    ) -> None:
         super().__init__(
             self.name, evaluation_steps=self.steps, threshold=threshold, model=model, **options
         )

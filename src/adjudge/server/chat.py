@@ -13,6 +13,7 @@ from fastapi.responses import Response, StreamingResponse
 from adjudge.call_options import using
 from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
+from adjudge.loop import in_thread
 from adjudge.metrics.base import BaseMetric
 from adjudge.metrics.ledger import Ledger
 from adjudge.models.chat import ChatReply, ChatRequest
@@ -94,9 +95,8 @@ async def _respond(
     return _stream(reply.text, rest(), reply.model, added, with_usage)
 
 
-async def _improved(
-    body: Extras, model: LLM, case: LLMTestCase, draft: Callable[[], Awaitable[ChatReply]]
-) -> tuple[ChatReply, Json]:
+def _stages(body: Extras, model: LLM) -> tuple[Refiner | None, Refiner | None]:
+    """What refines the claim, and what scores it afterwards."""
     judge = resolve_judge(body.refine_model)
     settings: Json = {
         "model": judge if isinstance(judge, LLM) else model,
@@ -105,9 +105,19 @@ async def _improved(
     }
     if body.refine_max_iters is not None:
         settings["max_iters"] = body.refine_max_iters
-    refiner = claim_refiner(metrics=body.refine_metrics, **settings) if body.refine_claims else None
     reported = body.post_norm_eval_metrics
-    reporter = Refiner(metrics=reported, **settings) if reported else None
+    return (
+        claim_refiner(metrics=body.refine_metrics, **settings) if body.refine_claims else None,
+        Refiner(metrics=reported, **settings) if reported else None,
+    )
+
+
+async def _improved(
+    body: Extras, model: LLM, case: LLMTestCase, draft: Callable[[], Awaitable[ChatReply]]
+) -> tuple[ChatReply, Json]:
+    specs = [*(body.refine_metrics or ()), *(body.post_norm_eval_metrics or ())]
+    slow = any(isinstance(spec, dict) for spec in specs)  # A pattern or schema is checked first.
+    refiner, reporter = await in_thread(_stages, body, model) if slow else _stages(body, model)
     for stage in filter(None, (refiner, reporter)):
         await stage.check(case)
     reply, added = await draft(), {}
@@ -118,9 +128,9 @@ async def _improved(
     if reporter:
         case = replace(case, actual_output=reply.text)
         with Ledger(case) as ledger:
-            added["evaluation_report"] = await _report(reporter.metrics, case) | {
-                "model_info": {"model": reply.model, "evaluation_model": judge.get_model_name()}
-            }
+            report = await _report(reporter.metrics, case)
+        names = {"model": reply.model, "evaluation_model": reporter.judge.get_model_name()}
+        added["evaluation_report"] = report | {"model_info": names}
         reply = replace(reply, usage=reply.usage + ledger.usage)
     return reply, added
 
