@@ -34,6 +34,7 @@ FILE_NAME = "replies.sqlite3"
 DAY = 86_400
 
 _PLACES = ("ADJUDGE_CACHE_DIR", "XDG_CACHE_HOME", "HOME")
+_REST = 30  # Seconds between tries at a failing cache. A locked one blocks for 5 each time.
 _CACHED = Usage(cached_calls=1)
 _TABLES = f"""
 BEGIN IMMEDIATE;
@@ -62,13 +63,13 @@ def _folder(*places: str | None) -> Path:
 
 
 class ReplyStore:
-    """This process's one connection. A store that fails says so once, and then only misses."""
+    """This process's one connection. A store that fails says so once, and misses meanwhile."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self._folder: Path | None = None
         self._connection: sqlite3.Connection | None = None
-        self._warned: set[Path] = set()
+        self._failed: dict[Path, float] = {}
         self._next_pruning = 0.0
 
     def get(self, key: bytes) -> str | None:
@@ -83,6 +84,8 @@ class ReplyStore:
     def _attempt(self, query: str, values: tuple[Any, ...]) -> list[Any]:
         folder = _folder(*map(os.environ.get, _PLACES))
         with self.lock:
+            if self._failed and time.time() < self._failed.get(folder, 0) + _REST:
+                return []
             try:
                 connection = self._connect(folder)
                 rows = connection.execute(query, values).fetchall()
@@ -95,13 +98,13 @@ class ReplyStore:
                         prune(connection)
                 return rows
             except (sqlite3.Error, OSError) as error:
-                if folder not in self._warned:
-                    self._warned.add(folder)
+                if folder not in self._failed:
                     logging.getLogger("adjudge").warning(
                         "Going on without the reply cache in %s: %s. Set ADJUDGE_CACHE_DIR to "
                         "another folder, or if it is damaged, run `adjudge cache clear`.",
                         *(folder, error),
                     )
+                self._failed[folder] = time.time()
                 return []
 
     @contextlib.contextmanager
