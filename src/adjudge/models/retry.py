@@ -63,7 +63,8 @@ class Call:
         """Wait for the limits and a slot, then account for whatever happens in the block."""
         self.reply = None
         admitted: list[Allowance] = []
-        usage, failure = Usage(), None
+        usage = Usage()
+        failure: BaseException | None = None
         try:
             for allowance in self._allowances:
                 await allowance.admit()

@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from adjudge.models.chat import ChatRequest
 from adjudge.models.providers.abilities import Abilities
-from adjudge.models.providers.base import Json, environment
+from adjudge.models.providers.base import Json
 from adjudge.models.providers.openai import ChatCompletions, OpenAIModel
+from adjudge.models.providers.settings import environment
 
 
 class AzureOpenAIModel(ChatCompletions):

@@ -90,7 +90,7 @@ class Provider(Endpoint):
         if not self.generation_kwargs.keys().isdisjoint({"model", "messages", "stream"}):
             raise InputError("`generation_kwargs` can't set `model`, `messages` or `stream`.")
         key = given["api_key"]
-        self._key = key.get_secret_value() if hasattr(key, "get_secret_value") else key
+        self._key: Key | None = key.get_secret_value() if hasattr(key, "get_secret_value") else key
         self._url = checked_url(str(given["base_url"] or ""))
         if given["base_url"] is not None and not self._url:
             raise InputError("`base_url` is empty.")
@@ -222,11 +222,11 @@ class Provider(Endpoint):
         """The body to send, by default as far as the server is known to take it."""
         abilities = abilities or memory(self._address(), self.usual).abilities
         request = self.wishes(request)
-        if request.schema is not None and abilities.format == "schema":
-            if strict := portable(request.schema, lengths=abilities.lengths):
+        if (schema := request.schema) is not None and abilities.format == "schema":
+            if strict := portable(schema, lengths=abilities.lengths):
                 request = replace(request, schema=strict)
             else:
-                an_object = request.schema.get("type") == "object"
+                an_object = schema.get("type") == "object"
                 abilities = replace(abilities, format="json" if an_object else "text")
         return self.write(abilities.fit(request), abilities)
 

@@ -73,8 +73,8 @@ class Failure(Exception):
 
 def failure_in(body: Any) -> Failure:
     """An error that came inside a 200, or in the middle of a stream."""
-    code = Failure(0, body).error.get("code")
-    return Failure(int(code) if re.fullmatch(r"[45]\d\d", str(code)) else 502, body)
+    code = str(Failure(0, body).error.get("code"))
+    return Failure(int(code) if re.fullmatch(r"[45]\d\d", code) else 502, body)
 
 
 def failure_of(error: Exception) -> Failure | None:
