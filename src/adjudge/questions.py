@@ -100,6 +100,8 @@ class Write(Question[Any]):
     """Text, or an instance of `schema`."""
 
     schema: type[BaseModel] | None = None
+    max_tokens: int | None = 4096
+    """The first cap on the reply, which stops a model that loops. A cut reply gets a larger one."""
     lasting: bool = False
     """Cache the answer with no expiry, and share it between repeats."""
 

@@ -21,7 +21,7 @@ from adjudge.loop import in_thread
 from adjudge.metrics.base import prepare
 from adjudge.metrics.definition import definition
 from adjudge.metrics.judged import check_repeats
-from adjudge.metrics.stateful import as_metric
+from adjudge.metrics.stateful import as_metrics
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.live import as_if_answered
@@ -80,9 +80,7 @@ class Run:
             self.test_cases = CaseFile(self.test_cases)
         if not isinstance(self.test_cases, Iterable) or isinstance(self.test_cases, Mapping):
             raise InputError("`test_cases` is a list of cases, or any other iterable of them.")
-        if not isinstance(self.metrics, Iterable) or isinstance(self.metrics, str):
-            self.metrics = [self.metrics]
-        self.metrics = [as_metric(metric) for metric in self.metrics]
+        self.metrics = as_metrics(self.metrics)
         if self.task is not None and not callable(self.task):
             raise InputError("`task` is a function that takes a case's input.")
         if not self.metrics and self.task is None:

@@ -100,7 +100,12 @@ class Scorer:
         except Exception as error:
             self.first_error = self.first_error or error
             return MetricResult.failed(name, metric.threshold, describe(error))
-        return await self._measure(name, metric, part.case)
+        result = await self._measure(name, metric, part.case)
+        # Its offsets are into the span's own case, so they would mark the wrong words of ours.
+        unplaced = (
+            replace(e, field=None, index=None, start=None, end=None) for e in result.evidence
+        )
+        return replace(result, evidence=tuple(unplaced))
 
     async def _measure(self, name: str, metric: BaseMetric, case: Case) -> MetricResult:
         async with self._slots:
