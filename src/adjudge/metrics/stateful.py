@@ -1,16 +1,29 @@
-"""Run a metric written in DeepEval's style, which keeps its score on itself."""
+"""Run a metric that keeps its score on itself: DeepEval's own, or one written in its style."""
 
 from __future__ import annotations
 
 import asyncio
 import copy
+import dataclasses
+import inspect
+import json
+import threading
+from collections import deque
+from collections.abc import Iterable
+from types import MethodType, SimpleNamespace
 from typing import Any
 
-from adjudge.errors import InputError, JudgeError
+from adjudge.deepeval_cases import is_theirs, their_case
+from adjudge.errors import AdjudgeError, InputError, JudgeError, MissingFieldError, describe
 from adjudge.loop import in_thread
 from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics.ledger import current_ledger
+from adjudge.metrics.outcome import Outcome, ruling
 from adjudge.metrics.registry import create_metric
+from adjudge.results import Evidence, Passage
+from adjudge.test_case import ConversationalTestCase, LLMTestCase
+from adjudge.usage import Usage
+from adjudge.values import to_text
 
 
 class StatefulMetric(BaseMetric):
@@ -19,27 +32,209 @@ class StatefulMetric(BaseMetric):
     case_type = object
 
     def __init__(self, inner: Any) -> None:
-        super().__init__(getattr(inner, "threshold", None))
+        ungated = getattr(inner, "__dict__", {}).get("threshold", 0) is None
+        super().__init__(0 if ungated else getattr(inner, "threshold", None))
         self.inner = inner
-        self.name = getattr(inner, "__name__", type(inner).__name__)
+        self.name = getattr(inner, "__name__", None) or type(inner).__name__
+        self.judge_name = getattr(inner, "evaluation_model", None)
+        self._awaited = not _defines(inner, "measure")
+        if isinstance(inner, BaseMetric):
+            self.fields = inner.fields
 
     async def assess(self, case: Any) -> Outcome:
-        return await in_thread(self._measure_copy, case)
+        return await in_thread(self._assess, case)
 
-    def _measure_copy(self, case: Any) -> Outcome:
-        metric = copy.copy(self.inner)
-        if _defines(metric, "measure"):
-            returned = metric.measure(case)
-        else:
-            returned = asyncio.run(metric.a_measure(case))
+    def _assess(self, case: Any) -> Outcome:
+        with asyncio.Runner() as runner:  # Closes the loop that a `measure` may ask for.
+            if not self._awaited:
+                try:
+                    return self._measure_copy(case, None)
+                except NotImplementedError:  # The metric or its judge is async only.
+                    if not _defines(self.inner, "a_measure"):
+                        raise
+            outcome = self._measure_copy(case, runner)
+            self._awaited = True
+            return outcome
+
+    def _measure_copy(self, case: Any, runner: asyncio.Runner | None) -> Outcome:
+        metric, case = _unshared(self.inner, {}), _unshared(case, {})
+        for stale in {"error", "success", "skipped"} & getattr(metric, "__dict__", {}).keys():
+            setattr(metric, stale, None)
+        try:
+            returned = self._call(metric, case, runner)
+        finally:
+            _enter_cost(metric)
         if error := getattr(metric, "error", None):
             raise JudgeError(str(error))
-        score = getattr(metric, "score", None) if returned is None else returned
-        return Outcome(score, getattr(metric, "reason", None))
+        if getattr(metric, "skipped", False):
+            return Outcome(None, "The metric skipped this case.")
+        score = metric.score = getattr(metric, "score", None) if returned is None else returned
+        self._check_direction(metric, score)
+        reason = getattr(metric, "reason", None)
+        details = {
+            name: json.loads(to_text([value]))[0]
+            for name in ("score_breakdown", "verdicts")
+            if (value := getattr(metric, name, None))
+        }
+        return Outcome(score, reason and str(reason), _evidence(metric), details)
+
+    def _call(self, metric: Any, case: Any, runner: asyncio.Runner | None) -> Any:
+        method = metric.a_measure if runner else metric.measure
+        quiet = "_show_indicator" in inspect.signature(method).parameters
+        returned = method(case, **({"_show_indicator": False} if quiet else {}))
+        return runner.run(returned) if runner else returned
+
+    def _check_direction(self, metric: Any, score: Any) -> None:
+        own = getattr(metric, "is_successful", None)
+        verdicts = [getattr(metric, "__dict__", {}).get("success"), own and own()]
+        threshold = getattr(metric, "threshold", None)
+        threshold = self.threshold if threshold is None else threshold
+        for verdict in verdicts:
+            if score is not None and verdict is not None and verdict != (score >= threshold):
+                raise InputError(
+                    f"{self.name} {'passes' if verdict else 'fails'} a score of {score} at a "
+                    f"threshold of {threshold}, but here a score passes when it is at least the "
+                    "threshold. If lower is better, have the metric give 1 - score."
+                )
+
+
+class DeepEvalMetric(StatefulMetric):
+    """One that descends from DeepEval's classes, and so needs DeepEval's cases."""
+
+    _writing_steps = threading.RLock()
+
+    def __init__(self, inner: Any) -> None:
+        super().__init__(inner)
+        if self.name in ("Base Metric", "Base Conversational Metric"):
+            self.name = type(inner).__name__
+        conversational = hasattr(inner, "_requires_chatbot_role")
+        vars(self)["case_type"] = kind = ConversationalTestCase if conversational else LLMTestCase
+        sources = ("_required_params", "_required_test_case_params", "evaluation_params")
+        lists = [given for name in sources if isinstance(given := getattr(inner, name, 0), list)]
+        names = [getattr(param, "value", param) for params in lists for param in params]
+        if getattr(inner, "_requires_chatbot_role", False):
+            names.append("chatbot_role")
+        if getattr(inner, "requires_trace", False) and self.name != "Task Completion":
+            names.append("trace")
+        self.fields = [field.name for field in dataclasses.fields(kind) if field.name in names]
+        self._lacks_steps = getattr(inner, "evaluation_steps", ()) is None
+
+    async def assess(self, case: Any) -> Outcome:
+        model = getattr(self.inner, "model", None)
+        if case.images and (probe := getattr(model, "resolve_multimodal_support", None)):
+            await probe()
+        return await super().assess(case)
+
+    def _assess(self, case: Any) -> Outcome:
+        if self._lacks_steps:  # One case goes first, so that all are rated by the same steps.
+            with self._writing_steps:
+                if self._lacks_steps:
+                    try:
+                        return super()._assess(their_case(case))
+                    finally:
+                        self._lacks_steps = False
+        return super()._assess(their_case(case))
+
+    def _call(self, metric: Any, case: Any, runner: asyncio.Runner | None) -> Any:
+        from deepeval.errors import MissingTestCaseParamsError
+
+        metric.async_mode = bool(runner)  # A judge's async client would not survive many loops.
+        try:
+            return super()._call(metric, case, runner)
+        except MissingTestCaseParamsError as error:
+            raise MissingFieldError(str(error)) from error
+        except Exception as error:
+            if isinstance(error, AdjudgeError | NotImplementedError) or not metric.model:
+                raise
+            failure = JudgeError(f"{self.name} failed: {describe(error)}")
+            failure.fatal = getattr(error, "status_code", None) == 401
+            raise failure from error
+        finally:
+            if self._lacks_steps and metric.evaluation_steps:
+                self.inner = copy.copy(self.inner)
+                self.inner.evaluation_steps = metric.evaluation_steps
+
+
+def _unshared(value: Any, copies: dict[int, Any]) -> Any:
+    """A deep copy of data and of metrics. Judges, clients, weights and the like stay shared."""
+    if id(value) in copies:
+        return copies[id(value)]
+    if type(value) is tuple:
+        return tuple(_unshared(item, copies) for item in value)
+    if isinstance(value, MethodType) and id(value.__self__) in copies:
+        return MethodType(value.__func__, copies[id(value.__self__)])
+    if not (isinstance(value, list | dict | set | deque) or not copies or _is_state(value)):
+        return value
+    made = copies[id(value)] = copy.copy(value)
+    if isinstance(made, list):
+        made[:] = [_unshared(item, copies) for item in made]
+    elif entries := made if isinstance(made, dict) else getattr(made, "__dict__", None):
+        for key, item in list(entries.items()):
+            entries[key] = _unshared(item, copies)
+    return made
+
+
+def _is_state(value: object) -> bool:
+    kind = type(value)
+    if hasattr(kind, "generate") or hasattr(kind, "invoke") or isinstance(value, type):
+        return False
+    return (
+        _is_stateful(value)
+        or isinstance(value, SimpleNamespace)
+        or dataclasses.is_dataclass(kind)
+        or hasattr(kind, "model_fields")
+    )
+
+
+def _enter_cost(metric: Any) -> None:
+    """What the metric says that it spent, unless its calls went through our judges."""
+    ledger = current_ledger()
+    if ledger is None or ledger.usage.calls or ledger.usage.cached_calls:
+        return
+    model, cost = (
+        getattr(metric, "evaluation_model", None),
+        getattr(metric, "evaluation_cost", None),
+    )
+    if model or cost is not None or getattr(metric, "model", None):
+        tokens = [getattr(metric, name, None) or 0 for name in ("input_tokens", "output_tokens")]
+        usage = Usage(0, tokens[0], tokens[1], None if cost is None else float(cost))
+        ledger.add(usage, [str(model)] if model else ())
+
+
+def _evidence(metric: Any) -> list[Evidence]:
+    """DeepEval's metrics keep the items that they judged in one list, and verdicts in another."""
+    verdicts = getattr(metric, "verdicts", None)
+    for name, good in (("claims", "yes"), ("statements", "yes"), ("opinions", "no")):
+        items = getattr(metric, name, None)
+        if not (is_theirs(metric) and isinstance(items, list) and isinstance(verdicts, list)):
+            continue
+        if len(items) != len(verdicts):
+            if ledger := current_ledger():
+                ledger.add(
+                    Usage(), notes=[f"The judge's verdicts don't match the {name} in number."]
+                )
+            break
+        labels = [str(getattr(one, "verdict", one)) for one in verdicts]
+        return [
+            ruling(
+                Passage(str(item)),
+                label,
+                label == good if label in ("yes", "no") else None,
+                getattr(one, "reason", None) or "",
+            )
+            for item, label, one in zip(items, labels, verdicts, strict=True)
+        ]
+    return []
 
 
 def _defines(metric: object, method: str) -> bool:
-    return getattr(type(metric), method, None) not in (None, getattr(BaseMetric, method))
+    found = getattr(type(metric), method, None)
+    abstract = getattr(found, "__isabstractmethod__", False)
+    return not abstract and found not in (None, getattr(BaseMetric, method))
+
+
+def _is_stateful(metric: object) -> bool:
+    return _defines(metric, "measure") or _defines(metric, "a_measure")
 
 
 def as_metric(metric: object) -> BaseMetric:
@@ -48,8 +243,14 @@ def as_metric(metric: object) -> BaseMetric:
         return create_metric(metric)
     if isinstance(metric, type):
         raise InputError(f"Pass a metric, not its class: {metric.__name__}().")
-    if _defines(metric, "measure") or _defines(metric, "a_measure"):
-        return StatefulMetric(metric)
+    if _is_stateful(metric):
+        return DeepEvalMetric(metric) if is_theirs(metric) else StatefulMetric(metric)
     if not isinstance(metric, BaseMetric):
         raise InputError(f"Expected a metric or a metric's name, not {type(metric).__name__}.")
     return metric
+
+
+def as_metrics(metrics: object) -> list[BaseMetric]:
+    """One metric alone is a list of one."""
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+    return [as_metric(metric) for metric in (metrics if several else [metrics])]  # type: ignore[attr-defined]

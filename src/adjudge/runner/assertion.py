@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from adjudge.errors import JudgeError
+from adjudge.listeners import on_assertion
 from adjudge.loop import run_sync
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.runner.run import AsyncConfig, Run
 
 
 def assert_test(
-    test_case: Any, metrics: Sequence[Any], run_async: bool = True, **options: Any
+    test_case: Any, metrics: Sequence[Any] = (), run_async: bool = True, **options: Any
 ) -> TestResult:
     """Raise `AssertionError` for a low score or for no score, and the error itself for an error.
 
@@ -19,11 +21,16 @@ def assert_test(
     """
     __tracebackhide__ = True
     run = Run([test_case], metrics, async_config=AsyncConfig(run_async), display=False, **options)
-    [result] = run_sync(run.execute()).test_results
+    record = run_sync(run.execute())
+    if on_assertion:
+        on_assertion[-1](record)
+    [result] = record.test_results
     failures = [_explain(data) for data in result.metrics_data if _scored_low(data)]
     if error := run.scorer.first_error:
         for failure in failures:
             error.add_note(failure)
+        if isinstance(error, JudgeError):
+            _drop_frames(error)
         raise error
     if failures:
         raise AssertionError("\n".join(failures))
@@ -33,12 +40,21 @@ def assert_test(
     return result
 
 
+def _drop_frames(error: BaseException | None) -> None:
+    """Pytest would print pages of an SDK's frames with their arguments, a key among them."""
+    while error is not None and error.__traceback__:
+        error = error.with_traceback(None).__cause__ or error.__context__
+
+
 def _scored_low(result: MetricResult) -> bool:
     return result.status is Status.SCORED and not result.success
 
 
 def _explain(result: MetricResult) -> str:
-    lines = [f"{result.name} scored {result.score:.3g}, under its threshold of {result.threshold}."]
+    from adjudge.report.wording import score_text
+
+    score = score_text(result)
+    lines = [f"{result.name} scored {score}, under its threshold of {result.threshold}."]
     if result.reason:
         lines.append(f"  Reason: {result.reason}")
     lines += [f"  [{item.verdict}] {item.text}" for item in result.offending[:10] if item.text]

@@ -1,0 +1,129 @@
+"""Our judges for DeepEval's metrics. Its objects need no wrapper to run here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+from adjudge.deepeval_cases import check_version, our_text
+from adjudge.errors import InputError, JudgeError, require
+from adjudge.images import images_in
+from adjudge.loop import in_thread, run_sync
+from adjudge.metrics.ledger import current_ledger
+from adjudge.models.chat import ChatReply
+from adjudge.models.fallback import FallbackModel
+from adjudge.models.prompt import render
+from adjudge.models.reply import read
+from adjudge.questions import Answer, Write
+from adjudge.server.wire import completion
+from adjudge.spans import span
+
+require("deepeval", "deepeval")
+
+from deepeval.models import DeepEvalBaseLLM  # noqa: E402
+from deepeval.models.utils import EvaluationCost  # noqa: E402
+from openai.types.chat import ChatCompletion  # noqa: E402
+from pydantic import BaseModel  # noqa: E402
+
+
+class _Rated(BaseModel):
+    """What DeepEval reads from a raw reply when it has asked for a score in JSON."""
+
+    score: float
+    reason: str
+
+
+class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
+    """A DeepEval judge with our retries, limits, fallbacks and cache.
+
+    Calls run on our own event loop, so connections outlive the loops that DeepEval makes.
+    """
+
+    def __init__(
+        self,
+        lm_invoker: Any,
+        fallback_lms: Iterable[Any] | None = None,
+        skip_multimodal_check: bool = False,
+    ) -> None:
+        check_version()
+        if isinstance(fallback_lms, str) or not isinstance(fallback_lms or (), Iterable):
+            fallback_lms = [fallback_lms]
+        self.chain = FallbackModel(
+            lm_invoker, *fallback_lms or (), skip_multimodal_check=skip_multimodal_check
+        )
+        if why := self.chain.declines(None):
+            raise InputError(f"DeepEval's metrics need an LLM. {why}")
+        super().__init__(self.chain.get_model_name())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def load_model(self) -> Any:
+        return self.chain
+
+    def get_model_name(self) -> str:
+        return self.chain.get_model_name()
+
+    @property
+    def winning_invoker(self) -> Any:
+        """The judge that answered last."""
+        return self.chain.winning_invoker
+
+    def supports_multimodal(self) -> bool:
+        return self.chain.supports_multimodal()
+
+    async def resolve_multimodal_support(self) -> bool:
+        return await in_thread(run_sync, self.chain.resolve_multimodal_support())
+
+    def generate(self, prompt: Any, schema: type[BaseModel] | None = None) -> Any:
+        """Text, or an instance of `schema`."""
+        return run_sync(self._ask(_question(prompt, schema), None)).value
+
+    async def a_generate(self, prompt: Any, schema: type[BaseModel] | None = None) -> Any:
+        return await in_thread(self.generate, prompt, schema)
+
+    def generate_raw_response(self, prompt: Any, top_logprobs: int = 5) -> tuple[Any, float | None]:
+        """An OpenAI chat completion, with logprobs if the judge gives any, and its cost."""
+        answer = run_sync(self._ask(_question(prompt, None), top_logprobs))
+        usage = answer.usage
+        cost = EvaluationCost(usage.cost, usage.input_tokens, usage.output_tokens)
+        body = completion(answer.value)
+        return ChatCompletion.construct(**body), None if usage.cost is None else cost
+
+    async def a_generate_raw_response(
+        self, prompt: Any, top_logprobs: int = 5
+    ) -> tuple[Any, float | None]:
+        return await in_thread(self.generate_raw_response, prompt, top_logprobs)
+
+    async def _ask(self, question: Write, top_logprobs: int | None) -> Answer[Any]:
+        """Inside one of our runs, the call is traced and counted."""
+        ledger = current_ledger()
+        with span("write", "judge") as traced:
+            traced["question"] = question
+            try:
+                if top_logprobs is None:
+                    answer = await self.chain.answer(question)
+                else:
+                    answer = await self._raw(question, top_logprobs)
+            except JudgeError as error:
+                if ledger:
+                    ledger.add(error.usage)
+                raise
+            traced["answer"] = answer
+        if ledger:
+            ledger.add(answer.usage, [answer.model], answer.notes)
+        return answer
+
+    async def _raw(self, question: Write, top_logprobs: int) -> Answer[ChatReply]:
+        """A reply that DeepEval could not read is asked for again, and is never cached."""
+        request = replace(render(question), top_logprobs=top_logprobs)
+        if "JSON" in question.instructions and '"score"' in question.instructions:
+            question = replace(question, schema=_Rated)
+        _, reply = await self.chain.exchange(request, lambda reply: read(question, reply).value)
+        return Answer(reply, reply.model, reply.usage, reply.notes)
+
+
+def _question(prompt: Any, schema: type[BaseModel] | None) -> Write:
+    text = our_text(prompt if isinstance(prompt, str) else "\n".join(map(str, prompt)))
+    return Write(instructions=text, schema=schema, images=images_in([text]))

@@ -1,0 +1,12 @@
+"""How the pytest plugin hears of `assert_test` without importing it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from adjudge.run_record import EvaluationResult
+
+on_assertion: list[Callable[[EvaluationResult], None]] = []
+"""Only the last is called, so a test session inside another keeps its results to itself."""

@@ -1,0 +1,90 @@
+"""An application's values as text for a span: bounded, and without keys."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping
+from enum import Enum
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from adjudge.values import as_text, to_text
+
+MAX_TEXT = 10_000
+HIDDEN = "[hidden]"
+_MAX_VALUES = 2000
+_MAX_DEPTH = 8
+_SHORTEST_KEY = 8
+_SECRET_NAME = re.compile(
+    r"(api|access|secret|private|[_-])key$|(?<!per_)token$|secret|passw|credential|cookie"
+    r"|authorization|(^|[_-])auth$",
+    re.IGNORECASE,
+)
+_KEY_SHAPE = re.compile(r"\b(?:(?:sk-|xai-|gsk_|hf_|AIza)[\w-]{16,}|Bearer [\w.~+/=-]{16,})")
+
+
+@lru_cache(maxsize=4096)
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+class Capture:
+    """A key that one value gives away by its name is hidden in the later ones too."""
+
+    def __init__(self, inherited: Capture | None = None) -> None:
+        if inherited:
+            self._keys: set[str] = inherited._keys
+        else:
+            self._keys = {os.environ[name] for name in os.environ if _is_secret(name)}
+
+    def text(self, value: Any, limit: int | None = MAX_TEXT) -> str:
+        self._left = _MAX_VALUES if limit else 1_000_000
+        text = to_text(self._data(value, _MAX_DEPTH))
+        text = text[: 2 * limit] if limit else text  # Wide, so that no key is cut in two.
+        for key in tuple(self._keys):
+            if len(key) >= _SHORTEST_KEY:
+                text = text.replace(key, HIDDEN)
+        text = _KEY_SHAPE.sub(HIDDEN, text)
+        return as_text("span", text[:limit] + "…" if limit and len(text) > limit else text) or ""
+
+    def _data(self, value: Any, depth: int) -> Any:
+        """JSON data. Any other object is only named: its repr may hold a key."""
+        self._left -= 1
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, Enum):
+            return value.name
+        if depth == 0 or self._left < 0:
+            return "…"
+        if isinstance(value, list | tuple | set | frozenset):
+            return [self._data(item, depth - 1) for item in islice(value, self._left + 1)]
+        if dataclasses.is_dataclass(type(value)):
+            names = (field.name for field in dataclasses.fields(value) if field.repr)
+            value = {name: getattr(value, name, None) for name in names}
+        elif hasattr(type(value), "model_fields"):
+            value = vars(value)
+        if isinstance(value, Mapping):
+            pairs = list(islice(value.items(), self._left + 1))
+            return {str(name): self._entry(str(name), item, depth) for name, item in pairs}
+        printed = type(value).__module__ in ("datetime", "decimal", "pathlib", "uuid", "numpy")
+        return str(value) if printed else f"<{type(value).__name__}>"
+
+    def _entry(self, name: str, value: Any, depth: int) -> Any:
+        if value is None or not _is_secret(name):
+            return self._data(value, depth - 1)
+        if isinstance(value, str) and len(self._keys) < _MAX_VALUES:
+            self._keys.add(value.removeprefix("Bearer "))
+        return HIDDEN
+
+    def attributes(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Numbers as they are, and all else as text."""
+        return {
+            str(name): HIDDEN
+            if _is_secret(str(name))
+            else (value if isinstance(value, int | float) else self.text(value))
+            for name, value in values.items()
+            if value is not None
+        }

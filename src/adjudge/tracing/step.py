@@ -1,0 +1,170 @@
+"""A span while it is open. It ends up in the run's recording, with OpenTelemetry, or both."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any
+
+from adjudge import spans
+from adjudge.errors import describe
+from adjudge.tracing import export
+from adjudge.tracing.capture import Capture
+
+_current: ContextVar[Step | None] = ContextVar("adjudge_step", default=None)
+current_step = _current.get
+
+
+def configure(
+    *,
+    tracer_provider: Any = None,
+    endpoint: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    export_text: bool | None = None,
+) -> None:
+    """Turn tracing on, as `observe` does, and say where spans go.
+
+    By default that is the global tracer provider, else the OTLP endpoint that the environment
+    names, else nowhere. Inputs, outputs, prompts and error messages leave only with `export_text`.
+    """
+    export.destination = export.Destination(tracer_provider, endpoint, headers, export_text)
+    spans.opener = _our_own
+
+
+class Step:
+    """As a context manager, it is the current step. `lasting` ends it."""
+
+    def __init__(self, name: str, kind: str, metrics: Sequence[Any] = ()) -> None:
+        assert export.destination
+        self.name, self.kind, self.metrics = name, kind, metrics
+        self.fields: dict[str, Any] = {}
+        """Of the test case that this step supplies."""
+        self.metadata: dict[str, Any] = {}
+        """The user's. Its numbers are exported, and its text only on request."""
+        self.facts: dict[str, Any] = {}
+        """Ours, and free of users' text."""
+        self.failure: str | None = None
+        self.recording = spans.current_recording()
+        self._destination = export.destination
+        self._parent = _current.get()
+        self._exported = self._destination.start(name)
+        sampled = self._exported and self._exported.is_recording()
+        self.exports_text = bool(sampled and self._destination.text)
+        self.id = f"{self._exported.get_span_context().span_id:016x}" if sampled else _new_id()
+        self._kept = False
+        if self.recording:
+            self.recording.opened += 1
+            self._kept = self.recording.opened <= spans.MAX_SPANS
+        self._start, self._clock = time.time(), time.perf_counter()
+
+    @cached_property
+    def capture(self) -> Capture:
+        return Capture(self._parent and self._parent.capture)
+
+    def __enter__(self) -> Step:
+        self._token = _current.set(self)
+        if self._exported:
+            context = self._destination.trace.set_span_in_context(self._exported)
+            self._attached = self._destination.context.attach(context)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._exported:
+            self._destination.context.detach(self._attached)
+        _current.reset(self._token)
+
+    @contextmanager
+    def lasting(self) -> Iterator[None]:
+        error = None
+        try:
+            yield
+        except BaseException as raised:
+            error = None if isinstance(raised, GeneratorExit) else raised
+            raise
+        finally:
+            self.end(error)
+
+    def end(self, error: BaseException | None) -> None:
+        duration = time.perf_counter() - self._clock
+        texts: dict[str, str] = {}
+        notes: dict[str, Any] = {}
+        if self._kept or self.exports_text:
+            given = {
+                "input": self.fields.get("input"),
+                "output": self.fields.get("actual_output"),
+                "error": describe(error) if error else self.failure,
+            }
+            texts = {key: self.capture.text(one) for key, one in given.items() if one is not None}
+        if self.metadata and (self._kept or self._exported):
+            notes = self.capture.attributes(self.metadata)
+        if self.recording and self._kept:
+            self.recording.spans.append(
+                spans.Span(
+                    id=self.id,
+                    parent_id=self._parent.id if self._parent else None,
+                    name=self.name,
+                    kind=self.kind,
+                    start=self._start,
+                    duration=duration,
+                    attributes=notes | self.facts,
+                    **texts,
+                )
+            )
+        if self._exported:
+            self._export(notes | texts, error)
+
+    def _export(self, values: dict[str, Any], error: BaseException | None) -> None:
+        span = self._exported
+        span.update_name(self.name)
+        for name, value in values.items():
+            if self.exports_text or not isinstance(value, str):
+                span.set_attribute(f"adjudge.{name}", value)
+        for name, value in {"kind": self.kind, **self.facts}.items():
+            span.set_attribute(_CONVENTIONS.get(name, f"adjudge.{name}"), value)
+        if error or self.failure:
+            span.set_attribute("error.type", type(error).__name__ if error else "_OTHER")
+            span.set_status(self._destination.trace.StatusCode.ERROR)
+        span.end()
+
+
+_CONVENTIONS = {
+    "model": "gen_ai.response.model",
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "score": "gen_ai.evaluation.score.value",
+}
+_USAGE = ("calls", "cached_calls", "input_tokens", "output_tokens", "cost")
+
+
+def _new_id() -> str:
+    return os.urandom(8).hex()
+
+
+@contextmanager
+def _our_own(name: str, kind: str) -> Iterator[dict[str, Any]]:
+    """A case, metric, judge call or refinement round. Results hold their text already."""
+    step, seen = Step(name, kind), dict[str, Any]()
+    with step.lasting(), step:
+        try:
+            yield seen
+        finally:
+            facts = {}
+            if result := seen.pop("result", None):
+                step.failure = result.error
+                facts = {key: getattr(result, key) for key in ("score", "threshold", "success")}
+                facts["status"] = result.status.value
+                if step.exports_text:
+                    step.fields["actual_output"] = result.reason
+            if (question := seen.pop("question", None)) and step.exports_text:
+                step.fields["input"] = question
+            if answer := seen.pop("answer", None):
+                facts = {key: getattr(answer.usage, key) for key in _USAGE}
+                facts["model"] = answer.model
+                if step.exports_text:
+                    step.fields["actual_output"] = answer.value
+            step.facts = {key: value for key, value in facts.items() if value is not None}
+            step.metadata |= seen
