@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from adjudge.metrics.base import BaseMetric
@@ -16,7 +17,7 @@ _NO_EFFECT_ON_SCORES = {"model", "async_mode", "verbose_mode", "include_reason"}
 _MAY_BE_SECRET = ("key", "token", "secret", "password", "credential", "auth", "header", "url")
 
 
-def options_of(kind: type) -> dict[str, Callable[..., None]]:
+def _options_of(kind: type) -> Mapping[str, Callable[..., None]]:
     """Each argument that a metric's class takes, and the constructor that declares it."""
     found: dict[str, Callable[..., None]] = {}
     for base in kind.__mro__[:-1]:
@@ -32,12 +33,15 @@ def options_of(kind: type) -> dict[str, Callable[..., None]]:
     return found
 
 
+options_of: Callable[[type], Mapping[str, Callable[..., None]]] = cache(_options_of)
+
+
 def definition(metric: BaseMetric, name: str | None = None) -> MetricDefinition:
     judges = dict.fromkeys(judge.get_model_name() for judge, _ in metric.needs())
     return MetricDefinition(
         name=name or metric.__name__,
         kind=str(type(metric).__name__),
-        judge=", ".join(judges) or None,
+        judge=", ".join(judges) or getattr(metric, "judge_name", None),
         options=json.loads(json.dumps(_options(metric), default=_describe, skipkeys=True)),
     )
 
@@ -57,7 +61,8 @@ def _describe(value: Any) -> Any:
     if isinstance(value, Judge):
         return value.get_model_name()
     if hasattr(value, "measure") and not isinstance(value, type):
-        own = {"judge": judge} if (judge := getattr(value, "_judge", None)) else {}
+        judge = getattr(value, "_judge", None) or getattr(value, "judge_name", None)
+        own = {"judge": judge} if judge else {}
         return {"kind": type(value).__name__, **own, **_options(value)}
     if isinstance(value, type):
         return plain(value)

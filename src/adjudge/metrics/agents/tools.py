@@ -55,7 +55,7 @@ class ToolCorrectnessMetric(BaseMetric):
             return likeness(expected.input_parameters or {}, called.input_parameters or {})
         return 1.0
 
-    def assess(self, case: LLMTestCase) -> Outcome:  # type: ignore[override]
+    def assess(self, case: LLMTestCase) -> Outcome:
         expected, called = case.expected_tools or [], case.tools_called or []
         if len(expected) * len(called) > MAX_PAIRS:
             raise InputError(f"Tool Correctness compares at most {MAX_PAIRS:,} pairs of calls.")

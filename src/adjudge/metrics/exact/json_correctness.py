@@ -56,6 +56,6 @@ class JsonCorrectnessMetric(BaseMetric):
             return first_problem(error)
         return None
 
-    def assess(self, case: LLMTestCase) -> Outcome:  # type: ignore[override]
+    def assess(self, case: LLMTestCase) -> Outcome:
         problem = self._problem(case.actual_output or "")
         return all_or_nothing(case, problem, "The output fits the schema.")

@@ -23,7 +23,7 @@ class PatternMatchMetric(BaseMetric):
         self._confined(pattern, bool(ignore_case), "")
         super().__init__(threshold, **options)
 
-    def assess(self, case: LLMTestCase) -> Outcome:  # type: ignore[override]
+    def assess(self, case: LLMTestCase) -> Outcome:
         output = (case.actual_output or "").strip()
         problem = self._confined(self.pattern, bool(self.ignore_case), output)
         return all_or_nothing(case, problem, "The output matches the pattern.")

@@ -38,7 +38,7 @@ class OverlapMetric(BaseMetric):
     def overlap(self, output: str, expected: str) -> float:
         raise NotImplementedError
 
-    def assess(self, case: LLMTestCase) -> Outcome:  # type: ignore[override]
+    def assess(self, case: LLMTestCase) -> Outcome:
         output, expected = case.actual_output or "", case.expected_output or ""
         if not _WORDS.search(expected):
             return Outcome(None, "The expected output has no words.")
