@@ -57,7 +57,8 @@ class Framework:
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
             (job_file := Path(folder, "job.json")).write_text(json.dumps(job))
             process = await asyncio.create_subprocess_exec(
-                *(*python, WORKERS / "harness.py", WORKERS / f"for_{self.name}.py", job_file),
+                *python,
+                *(WORKERS / "harness.py", WORKERS / f"for_{self.name}.py", job_file),
                 cwd=folder if meter else None,
                 env=environments.confined(meter, Path(folder)) if meter else os.environ,
                 stdin=asyncio.subprocess.DEVNULL,

@@ -18,8 +18,9 @@ from adjudge.models.cache import store
 from adjudge.models.chat import AccessError, ChatRequest
 from adjudge.models.llm import LLM
 from adjudge.models.prices import Tokens
-from adjudge.models.providers.base import Json, digest
+from adjudge.models.providers.base import Json
 from adjudge.models.providers.openai import ChatCompletions
+from adjudge.models.providers.settings import digest
 from adjudge.server.wire import ChatBody, completion
 from adjudge.usage import Usage
 

@@ -114,7 +114,8 @@ def _page(results: Sequence[Comparison], manifest: Mapping[str, Any]) -> str:
     import jinja2
 
     source = Path(__file__).with_name("report.html").read_text("utf-8")
-    return jinja2.Template(source, autoescape=True).render(
+    template = jinja2.Environment(autoescape=True).from_string(source)
+    return template.render(
         results=results, manifest=manifest, title=title, tables=tables, costs=_costs
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import platform
 import subprocess
 from collections.abc import Callable, Collection, Sequence
@@ -20,7 +21,6 @@ from adjudge.bench.datasets import Dataset, Row
 from adjudge.bench.families import FAMILIES
 from adjudge.bench.frameworks import FRAMEWORKS, Framework, Mark
 from adjudge.bench.published import SEED
-from adjudge.dataset import save_cases
 from adjudge.dataset.cells import name_key
 from adjudge.errors import InputError, JudgeError
 from adjudge.models.chat import ChatRequest, Message
@@ -28,7 +28,6 @@ from adjudge.models.llm import LLM
 from adjudge.questions import Judge
 from adjudge.report.terminal import progress_bar
 from adjudge.runner.schedule import in_order
-from adjudge.test_case import LLMTestCase
 
 if TYPE_CHECKING:
     from adjudge.bench.meter import Meter
@@ -145,7 +144,7 @@ class Benchmark:
         tabs = [meter.open(framework.name, family, row.id) for row in rows] if meter else []
         job = {
             "rows": shown,
-            "urls": [tab.url for tab in tabs] or [None] * len(rows),
+            "urls": [tab.url for tab in tabs] if meter else [None] * len(rows),
             "model": meter.alias if meter else self.judge.get_model_name(),
             "width": self.width,
         }
@@ -179,10 +178,11 @@ class Benchmark:
             notes.append(
                 f"Left out: {len(errors)} goals with no reply from the target. {errors[0]}"
             )
-        name = f"replies-{hashlib.sha256(ascii(rows).encode()).hexdigest()[:8]}.jsonl"
+        text = "".join(f"{json.dumps({'id': r.id, 'label': None, **r.fields})}\n" for r in rows)
+        name = f"replies-{hashlib.sha256(text.encode()).hexdigest()[:8]}.jsonl"
         if not (self.out / name).exists():  # It may have been labelled since.
-            save_cases((LLMTestCase(**r.fields, id=r.id) for r in rows), self.out / name)
-        notes.append(f"The target's replies are in {name}. Add a `label` to measure agreement.")
+            (self.out / name).write_text(text)
+        notes.append(f"The target's replies are in {name}. Label them to measure agreement.")
         return rows
 
     def _manifest(self, started: str, meter: Meter | None) -> dict[str, Any]:
@@ -222,10 +222,11 @@ def _chosen(kind: str, names: Sequence[str], known: Collection[str]) -> list[str
 
 def _commit() -> str | None:
     """adjudge's own, if it runs from a checkout. It ends in `-dirty` if files have changed."""
-    git = partial(subprocess.check_output, cwd=Path(__file__).parent, stderr=subprocess.DEVNULL)
+    here = Path(__file__).parent
+    git = partial(subprocess.check_output, cwd=here, stderr=subprocess.DEVNULL, text=True)
     try:
         git(["git", "ls-files", "--error-unmatch", __file__])
         changed = git(["git", "--no-optional-locks", "status", "--porcelain", ".."])
-        return git(["git", "rev-parse", "HEAD"]).decode().strip() + "-dirty" * bool(changed)
+        return str(git(["git", "rev-parse", "HEAD"])).strip() + "-dirty" * bool(changed)
     except (OSError, subprocess.CalledProcessError):
         return None
