@@ -20,7 +20,9 @@ CASE = LLMTestCase(
 
 @pytest.fixture
 def model():
-    return LocalModel(os.environ.get("ADJUDGE_TEST_LLAMA_MODEL", "smollm2"), base_url=URL)
+    return LocalModel(
+        os.environ.get("ADJUDGE_TEST_LLAMA_MODEL", "smollm2"), base_url=URL, timeout=280
+    )
 
 
 def test_g_eval_writes_steps_and_weights_its_score(model):

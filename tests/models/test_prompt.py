@@ -127,3 +127,8 @@ def test_an_example_fits_a_schema_that_holds_itself():
         children: list["Node"]
 
     assert Node.model_validate(example(Node.model_json_schema(), "x")).name == "x"
+
+
+def test_every_request_has_a_cap_to_stop_a_model_that_loops():
+    assert all(render(each).max_tokens for each in (CHECK, RATE, Write(instructions="Say.")))
+    assert render(Write(instructions="Say.", max_tokens=50)).max_tokens == 50

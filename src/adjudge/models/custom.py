@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Self
 
+from adjudge.deepeval_cases import is_theirs, their_image
 from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
 from adjudge.images import MLLMImage
 from adjudge.loop import call
@@ -67,6 +68,7 @@ class CustomModel(Endpoint):
             str(_declared(inner, "get_model_name") or type(inner).__name__), **settings
         )
         self.inner = inner
+        self._from_deepeval = is_theirs(inner)
         self._refuses_schema = False
         self.sees_images = _declared(inner, "supports_multimodal") is True or None
 
@@ -130,8 +132,8 @@ class CustomModel(Endpoint):
         spell_image: Callable[[MLLMImage], str] = str
         if "images" in named:
             arguments["images"] = images
-        elif any(kind.__module__.startswith("deepeval.") for kind in type(self.inner).__mro__):
-            spell_image = _deepeval_image
+        elif self._from_deepeval:
+            spell_image = their_image
         elif request.has_images and not self.sees_images:
             raise RejectedError("its method has no `images` parameter.")
 
@@ -162,14 +164,6 @@ def _declared(inner: object, name: str) -> Any:
         return value() if callable(value) else value
     except (AttributeError, NotImplementedError):
         return None
-
-
-def _deepeval_image(image: MLLMImage) -> str:
-    from deepeval.test_case import MLLMImage as Theirs
-
-    data = image.data()
-    url = None if data else image.url
-    return str(Theirs(dataBase64=data, mimeType=image.mimeType, url=url, _id=image.id))
 
 
 def _text(returned: Any, request: ChatRequest) -> str:

@@ -58,6 +58,7 @@ def render(question: Question[Any]) -> ChatRequest:
             messages=_messages(question, wording),
             schema=write_schema(question.schema) if question.schema else None,
             temperature=0,
+            max_tokens=question.max_tokens,
             lasting=question.lasting,
         )
     raise InputError(f"An LLM answers Check, Rate and Write, not {type(question).__name__}.")
