@@ -43,10 +43,12 @@ def command(
     app = create_app(catalog, key=key, requests_per_minute=requests_per_minute)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family, backlog=2048) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         shown = f"[{host}]" if ":" in host else host
         url = f"http://{shown}:{listener.getsockname()[1]}"
         catalog.warm()
-        gc.freeze()  # What is loaded stays, so collections need not walk it.
+        gc.freeze()  # Under load, collecting as often as by default takes a third of the CPU.
+        gc.set_threshold(50_000)
         print(f"Serving {', '.join(catalog.specs)} at {url} (docs at /docs).", flush=True)
         config = uvicorn.Config(
             app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=10

@@ -23,6 +23,8 @@ from adjudge.test_case import LLMTestCase
 from adjudge.usage import Usage
 
 MAX_ITERS = 100
+_FIRST_CAP = 512
+"""Small models run on until stopped. A reply that needs more is asked for again with more."""
 
 _REWRITE = (
     "The draft is an earlier try, and the feedback is a judge's view of it. Write a better one: "
@@ -136,7 +138,8 @@ async def write(
     if last:
         shown |= {"draft": last.claim, "feedback": last.feedback or ""}
         instructions += f"\n\n{_REWRITE}"
-    question = Write(instructions=instructions, material=shown, images=case.images)
+    cap = _FIRST_CAP + len(last.claim if last else "")
+    question = Write(instructions=instructions, material=shown, images=case.images, max_tokens=cap)
     with span("write", "judge") as traced:
         traced["question"] = question
         traced["answer"] = answer = await model.answer(question)

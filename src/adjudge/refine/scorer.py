@@ -24,7 +24,7 @@ class RefiningScorer(Scorer):
         self.refiner = refiner
         self._steering = distinct_names(refiner.metrics)
 
-    async def score(self, index: int, case: Case) -> TestResult:
+    async def _score(self, index: int, case: Case) -> TestResult:
         result = await self._refine(case.input)
         notes = {
             "refinement_score": result.score,

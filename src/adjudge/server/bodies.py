@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
@@ -22,6 +23,11 @@ def _modest(definition: Json) -> Json:
         if key == "repeats" and not isinstance(value, dict) and value not in range(MAX_REPEATS + 1):
             raise ValueError(f"`repeats` is a whole number, at most {MAX_REPEATS}")
     return definition
+
+
+def has_options(metrics: Sequence[object]) -> bool:
+    """Such a metric is built off the event loop: checking a pattern or schema can take seconds."""
+    return any(isinstance(metric, dict) for metric in metrics)
 
 
 Name = Annotated[str, Field(max_length=200)]

@@ -24,7 +24,7 @@ from adjudge.refine.loop import Refiner, source_case, write
 from adjudge.runner.scorer import distinct_names
 from adjudge.serialize import to_json
 from adjudge.server import wire
-from adjudge.server.bodies import CompletionBody, Extras, PostBody
+from adjudge.server.bodies import CompletionBody, Extras, PostBody, has_options
 from adjudge.server.catalog import writer
 from adjudge.server.failures import error_response, explained
 from adjudge.server.wire import Json
@@ -115,8 +115,7 @@ def _stages(body: Extras, model: LLM) -> tuple[Refiner | None, Refiner | None]:
 async def _improved(
     body: Extras, model: LLM, case: LLMTestCase, draft: Callable[[], Awaitable[ChatReply]]
 ) -> tuple[ChatReply, Json]:
-    specs = [*(body.refine_metrics or ()), *(body.post_norm_eval_metrics or ())]
-    slow = any(isinstance(spec, dict) for spec in specs)  # A pattern or schema is checked first.
+    slow = has_options([*(body.refine_metrics or ()), *(body.post_norm_eval_metrics or ())])
     refiner, reporter = await in_thread(_stages, body, model) if slow else _stages(body, model)
     for stage in filter(None, (refiner, reporter)):
         await stage.check(case)

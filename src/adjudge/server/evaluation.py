@@ -12,7 +12,7 @@ from adjudge.metrics.registry import create_metric
 from adjudge.results import Status
 from adjudge.run_record import EvaluationResult
 from adjudge.runner.run import Run
-from adjudge.server.bodies import CaseBody, EvaluateBody
+from adjudge.server.bodies import CaseBody, EvaluateBody, has_options
 from adjudge.server.failures import explained
 from adjudge.server.wire import inline_image
 from adjudge.test_case import Case, LLMTestCase
@@ -20,7 +20,8 @@ from adjudge.test_case import Case, LLMTestCase
 
 async def evaluate(body: EvaluateBody) -> EvaluationResult:
     """The run, unless every result in it is an error."""
-    run = await in_thread(_plan, body)
+    slow = len(body.test_cases) > 10 or has_options(body.metrics)
+    run = await in_thread(_plan, body) if slow else _plan(body)
     result = await run.execute()
     states = (data.status for case in result.test_results for data in case.metrics_data)
     if run.scorer.first_error and all(state is Status.ERROR for state in states):
