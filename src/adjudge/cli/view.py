@@ -1,6 +1,5 @@
 """`adjudge view`."""
 
-import gc
 import socket
 import sys
 import threading
@@ -29,7 +28,6 @@ def command(
 
     from adjudge.viewer.app import create_app
 
-    gc.set_threshold(200_000)  # Comparing large runs builds millions of objects, none garbage.
     path = f"/runs/{find_run(run).id}" if run else "/"
     with _listen(port) as listener:
         url = f"http://{_HOST}:{listener.getsockname()[1]}{path}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from adjudge.results import Evidence, MetricResult
@@ -19,7 +19,14 @@ class Finding:
     number: int
     start: int
     end: int
-    verdicts: list[tuple[str, Evidence]] = field(default_factory=list)
+    verdicts: list[tuple[str, Evidence]]
+
+    def distinct(self) -> dict[Evidence, list[str]]:
+        """Each verdict once, with the metrics that gave it."""
+        metrics = defaultdict[Evidence, list[str]](list)
+        for metric, item in self.verdicts:
+            metrics[replace(item, probability=None)].append(metric)
+        return metrics
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,10 @@ class Highlighter:
                 self._against[item.field, item.index].append((result.name, item))
         self._quotes = {item.quote for result in results for item in result.evidence if item.quote}
         self._count = 0
+
+    def faults(self, name: str) -> bool:
+        """Whether any passage of this field counts against the case."""
+        return any(field == name and items for (field, _), items in self._against.items())
 
     def split(self, text: str, name: str, index: int | None) -> tuple[list[Piece], list[Finding]]:
         """The pieces join to make the text again."""

@@ -9,6 +9,7 @@ from collections import Counter
 from xml.sax.saxutils import escape, quoteattr
 
 from adjudge.report.file import FileWriter
+from adjudge.report.wording import verdict_text
 from adjudge.results import MetricResult, TestResult
 from adjudge.run_record import EvaluationResult
 from adjudge.store.outcome import outcome
@@ -76,7 +77,7 @@ class JUnitWriter(FileWriter):
 def _headline(data: MetricResult) -> str:
     if data.score is None:
         return f"{data.name}: {shorten(data.error or data.reason or 'not applicable', 1000)}"
-    return f"{data.name} {data.score:.2f}, {outcome(data)} at {data.threshold:g}"
+    return f"{data.name} {verdict_text(data)}"
 
 
 def _encode(xml: str) -> bytes:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 
 from adjudge.report.file import FileWriter
 from adjudge.report.overview import HEADINGS, WorstCases, cases_line, cost_line, summary_rows
+from adjudge.report.wording import verdict_text
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
-from adjudge.store.outcome import outcome
 from adjudge.text import shorten
 
 _SHOWN = 10
@@ -71,7 +71,7 @@ def _case(case: TestResult) -> Iterator[str]:
     for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
         if data.score is None or (data.success and not data.offending):
             continue
-        yield f"  - {code(data.name, 60)} {data.score:.2f}, {outcome(data)} at {data.threshold:g}"
+        yield f"  - {code(data.name, 60)} {verdict_text(data)}"
         offending = [item for item in data.offending if item.text]
         for item in offending[:3]:
             why = f"{item.verdict}: {item.reason}".removesuffix(": ")

@@ -14,6 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from adjudge.images import PLACEHOLDER
 from adjudge.report import overview
 from adjudge.report.highlight import Highlighter
+from adjudge.report.wording import score_text
 from adjudge.spans import Span
 from adjudge.store.outcome import OUTCOMES, outcome
 from adjudge.text import shorten
@@ -42,6 +43,7 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
     )
     pages.filters.update(
         outcome=outcome,
+        score_text=score_text,
         shorten=shorten,
         percent=overview.percent,
         thousands="{:,}".format,

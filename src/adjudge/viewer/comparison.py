@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple, get_args
 
 from fastapi import APIRouter, Query, Response
 
-from adjudge.analysis.compare import Comparison, compare
+from adjudge.analysis.compare import Comparison, MetricChange, compare
 from adjudge.analysis.pairing import pair_cases
 from adjudge.errors import AdjudgeError, InputError
 from adjudge.results import TestResult
@@ -33,6 +33,10 @@ class Sides:
     comparison: Comparison | None
     refusal: str | None
     pairs: dict[Group, list[Pair]]
+
+    @staticmethod
+    def now_pass(change: MetricChange) -> int:
+        return sum(flip.passes_now for flip in change.flips)
 
 
 @router.get("")

@@ -1,0 +1,20 @@
+"""A score in words, the same in every report."""
+
+import math
+
+from adjudge.results import MetricResult
+from adjudge.store.outcome import outcome
+
+
+def score_text(data: MetricResult) -> str:
+    """A failing score is never rounded up to its threshold."""
+    if data.score is None:
+        return "error" if data.error else "n/a"
+    if data.score < data.threshold <= round(data.score, 2):
+        return f"{math.floor(data.score * 1000) / 1000:.3f}"
+    return f"{data.score:.2f}"
+
+
+def verdict_text(data: MetricResult) -> str:
+    """For a scored result, such as `0.25, failed at 0.5`."""
+    return f"{score_text(data)}, {outcome(data)} at {data.threshold:g}"
