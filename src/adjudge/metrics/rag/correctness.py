@@ -14,7 +14,8 @@ class CorrectnessMetric(JudgedMetric):
     instructions = (
         "The item is an answer to the input. Decide whether it gives the answer that the expected "
         "output gives. Compare meaning: other words, another name for the same thing, another "
-        "form of a date or number, and more or less detail are fine if the input is still answered."
+        "form of a date or number, and more or less detail are fine if the input is still "
+        "answered. Where the expected output lists alternatives, any one will do."
     )
     verdicts = {
         "correct": "someone who wanted the expected output would accept it",

@@ -19,7 +19,7 @@ class SupportMetric(JudgedMetric):
         "context alone, not against what you know. Read a short answer or a pronoun together with "
         "the input and the earlier sentences. Rewording, summarising, leaving things out and "
         "plain inference or arithmetic are fine. One added or changed name, number, date or other "
-        "detail spoils the sentence."
+        "detail spoils the sentence. A null is unknown, not a no."
     )
     verdicts = {
         "supported": "the context backs everything that it claims",
