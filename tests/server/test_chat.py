@@ -148,6 +148,7 @@ def test_a_failure_midway_keeps_the_best_version(serve, standin):
     [
         ({"refine_metrics": ["claim-qualty"]}, "claim-quality"),
         ({"post_norm_eval_metrics": ["correctness"]}, "expected_output"),
+        ({"refine_metrics": [5]}, "`refine_metrics.0`: "),
         ({"refine_max_iters": 11}, "refine_max_iters"),
         ({"refine_threshold": 2}, "refine_threshold"),
         ({"refine_claim": True}, "refine_claim"),

@@ -75,7 +75,7 @@ def command(
         options.refuse_overwrite(Path(post), output or ())
         posts = CaseFile(post, options.column_mapping(column) or None, sheet=sheet)
     else:
-        posts = [LLMTestCase(text := sys.stdin.read() if post == "-" else post)]
+        posts = [LLMTestCase(text := sys.stdin.read().strip() if post == "-" else post)]
         if not text.strip():
             raise InputError("The post is empty.")
     writer = resolve_llm(options.judge_from(model, base_url, api_key_env))

@@ -10,8 +10,8 @@ from adjudge.refine.loop import Refiner, a_refine
 
 METRIC = "claim-quality"
 INSTRUCTIONS = (
-    "The input is a social media post. Restate its central claim in one short "
-    "sentence that can be understood and checked without the post. Keep the names, figures, "
+    "The input is a social media post. Restate its central claim in one short sentence "
+    "that can be understood and checked without the post. Keep the names, figures, "
     "places and dates that it needs. Leave out repetition, hashtags, emojis, links and appeals. "
     "Put it as a plain fact, even if it is false, with no mention of the post and nothing added. "
     "Write in the post's own language and script; never translate. Reply with the claim alone."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -15,6 +16,8 @@ from adjudge.server.guard import error_body
 
 EXPECTED = (RequestValidationError, HTTPException, InputError, JudgeError, MissingExtraError)
 
+_BRANCH = re.compile(r".*\[|(constrained-)?str$")
+"""The names that pydantic gives to a union's members."""
 _UPSTREAM = (
     (RejectedError, 400, "upstream_rejected"),
     (ThrottledError, 429, "upstream_rate_limit"),
@@ -56,5 +59,5 @@ def _first_problem(error: RequestValidationError) -> str:
         (problem for problem in problems if problem["loc"][:2] == field),
         key=lambda problem: (len(problem["loc"]), problem["type"] == "value_error"),
     )
-    place = ".".join(str(step) for step in problem["loc"][1:] if "[" not in str(step))
-    return f"`{place[:200] or 'body'}`: {problem['msg']}."
+    place = ".".join(str(step) for step in problem["loc"][1:] if not _BRANCH.match(str(step)))
+    return f"`{place[:200] or 'body'}`: {problem['msg'].removeprefix('Value error, ')}."
