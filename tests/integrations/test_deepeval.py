@@ -216,3 +216,20 @@ def test_their_agent_metrics_get_tools_and_the_trace(de, wrap):
     run = evaluate([case], [kind(model=wrap(model)) for kind in kinds])
     assert [data.score for data in run.test_results[0].metrics_data] == [0, 1]
     assert "lookup_order" in model.prompts[-1]
+
+
+def test_cases_walk_their_decision_graph_at_once_without_mixing(de, wrap):
+    from deepeval.metrics.dag import BinaryJudgementNode, DeepAcyclicGraph
+
+    async def verdict(request):
+        await asyncio.sleep(0.02)
+        return {"verdict": "GOOD" in str(request.messages), "reason": "So it is."}
+
+    params = [de.test_case.SingleTurnParams.ACTUAL_OUTPUT]
+    node = BinaryJudgementNode(criteria="Fine?", evaluation_params=params)
+    node.add_verdict(verdict=True, score=10)
+    node.add_verdict(verdict=False, score=0)
+    judge = wrap(ScriptedModel(verdict))
+    metric = de.metrics.DAGMetric("d", DeepAcyclicGraph([node]), judge, include_reason=False)
+    run = evaluate([LLMTestCase("q", text) for text in ["GOOD", "bad"] * 3], [metric])
+    assert [result.metrics_data[0].score for result in run.test_results] == [1, 0] * 3

@@ -1,6 +1,8 @@
 import copy
 import re
+import runpy
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from fakes import FakeJudge
@@ -195,3 +197,19 @@ def test_an_optimizer_runs_to_the_end(dspy, lab, optimize):
     assert better(question="Capital of Mali?").answer == (
         "Oslo." if optimize is simba else "Bamako."
     )
+
+
+def test_the_example_optimises_its_program(dspy, standin, capsys):
+    def respond(request):
+        if "<item" in request.prompt:  # The judge.
+            verdict = "unsupported" if "Moons" in request.prompt else "supported"
+            entry = {"quote": "", "reason": "So it is.", "verdict": verdict}
+            return {"1": entry} if "unsupported" in request.prompt else None
+        if "new_instruction" in request.prompt:
+            return "<new_instruction>Answer carefully.</new_instruction>"
+        return f"<answer>{'Yes' if 'carefully' in request.prompt else 'Moons'}.</answer>"
+
+    standin.respond = respond
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "dspy_rag.py"))
+    example["main"]("m", standin.base_url, budget=12)
+    assert "50 before, 100 after.\nAnswer carefully." in capsys.readouterr().out

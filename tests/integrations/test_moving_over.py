@@ -20,6 +20,7 @@ def test_a_deepeval_program_runs_with_only_its_imports_changed(
 
     standin.respond = respond
     names = {"__name__": "program"}
-    exec(PROGRAM.replace("from deepeval", f"from {package}"), names)
+    changed = PROGRAM.replace("deepeval.evaluate", "adjudge").replace("deepeval", "adjudge")
+    exec(changed if package == "adjudge" else PROGRAM, names)
     assert len(names["scores"]) == 10 and set(names["scores"].values()) == {1}
     assert names["scores"].keys() >= {"Clear [GEval]", "Short", "Faithfulness", "Contextual Recall"}

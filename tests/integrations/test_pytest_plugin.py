@@ -96,3 +96,10 @@ def test_a_suite_that_does_not_use_it_pays_nothing(tmp_path):
     printed = start(tmp_path, "-q").communicate()[0]
     assert "1 passed" in printed and "adjudge" not in printed
     assert [path.name for path in tmp_path.iterdir()] == ["test_it.py"]
+
+
+def test_a_report_that_cannot_be_written_is_a_usage_error(tmp_path):
+    (tmp_path / "test_it.py").write_text(TESTS + MIXED)
+    (tmp_path / "out.json").mkdir()
+    session = start(tmp_path, "--adjudge-output=out.json")
+    assert "it is a folder" in session.communicate()[0] and session.returncode == 4

@@ -240,3 +240,14 @@ def test_without_the_extra_the_install_command_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "opentelemetry.sdk", None)
     with pytest.raises(MissingExtraError, match=r"adjudge\[tracing\]"):
         observe(len)
+
+
+def test_a_spans_metric_sees_a_leaked_key_that_the_span_hides():
+    clean = FunctionMetric(lambda case: "sk-" not in case.actual_output, "clean", ())
+    leak = observe(name="leak", metrics=[clean])(lambda password: "sk-0123456789abcdef0123")
+    result = run_one(lambda text: leak("abc") and "ok")
+    assert result.result_of("leak: clean").score == 0
+    assert (result.spans[0].input, result.spans[0].output) == (
+        '{"password": "[hidden]"}',
+        "[hidden]",
+    )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from adjudge.errors import InputError
 from adjudge.listeners import on_assertion
 
 if TYPE_CHECKING:
@@ -46,7 +47,6 @@ class _Collector:
         self.is_worker = hasattr(config, "workerinput")
         self.sinks: list[Any] = []
         for path in () if self.is_worker else config.getoption("adjudge_output"):
-            from adjudge.errors import InputError
             from adjudge.report import writer_for
 
             try:
@@ -72,7 +72,11 @@ class _Collector:
                 from adjudge.integrations.pytest_run import SessionRun
 
                 self.run = SessionRun(self.sinks, not self.config.getoption("adjudge_no_save"))
-            self.run.add(report.nodeid, runs)
+            try:
+                self.run.add(report.nodeid, runs)
+            except InputError as error:  # A report's file can't be written.
+                self.run = None
+                pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self.run:

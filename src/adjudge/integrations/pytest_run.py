@@ -27,7 +27,7 @@ def packed(run: EvaluationResult) -> Packed:
 
 def _merged(variants: Sequence[MetricDefinition]) -> MetricDefinition:
     """An option that differs between tests becomes the list of its values."""
-    options = {}
+    options: dict[str, object] = {}
     for key in dict.fromkeys(key for one in variants for key in one.options):
         values = list(
             {repr(one.options.get(key)): one.options.get(key) for one in variants}.values()

@@ -25,6 +25,8 @@ from adjudge.test_case import ConversationalTestCase, LLMTestCase
 from adjudge.usage import Usage
 from adjudge.values import to_text
 
+_JUDGE_METHODS = ("generate", "a_generate", "invoke")
+
 
 class StatefulMetric(BaseMetric):
     """Each case gets its own copy of the metric, on a worker thread."""
@@ -168,19 +170,25 @@ def _unshared(value: Any, copies: dict[int, Any]) -> Any:
     made = copies[id(value)] = copy.copy(value)
     if isinstance(made, list):
         made[:] = [_unshared(item, copies) for item in made]
-    elif entries := made if isinstance(made, dict) else getattr(made, "__dict__", None):
-        for key, item in list(entries.items()):
-            entries[key] = _unshared(item, copies)
+    elif isinstance(made, dict | set):  # A graph may keep its nodes as keys.
+        made.clear()
+        entries = value.items() if isinstance(value, dict) else value
+        pairs = [_unshared(entry, copies) for entry in entries]
+        made.update(dict(pairs) if isinstance(made, dict) else pairs)  # type: ignore[arg-type]
+    else:
+        state = getattr(made, "__dict__", {})
+        state.update({name: _unshared(item, copies) for name, item in state.items()})
     return made
 
 
 def _is_state(value: object) -> bool:
     kind = type(value)
-    if hasattr(kind, "generate") or hasattr(kind, "invoke") or isinstance(value, type):
+    if isinstance(value, type) or any(hasattr(kind, name) for name in _JUDGE_METHODS):
         return False
     return (
         _is_stateful(value)
         or isinstance(value, SimpleNamespace)
+        or kind.__module__.startswith("deepeval.metrics.")  # Such as a graph and its nodes.
         or dataclasses.is_dataclass(kind)
         or hasattr(kind, "model_fields")
     )

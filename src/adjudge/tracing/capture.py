@@ -27,7 +27,7 @@ _KEY_SHAPE = re.compile(r"\b(?:(?:sk-|xai-|gsk_|hf_|AIza)[\w-]{16,}|Bearer [\w.~
 
 
 @lru_cache(maxsize=4096)
-def _is_secret(name: str) -> bool:
+def is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
@@ -38,7 +38,7 @@ class Capture:
         if inherited:
             self._keys: set[str] = inherited._keys
         else:
-            self._keys = {os.environ[name] for name in os.environ if _is_secret(name)}
+            self._keys = {os.environ[name] for name in os.environ if is_secret(name)}
 
     def text(self, value: Any, limit: int | None = MAX_TEXT) -> str:
         self._left = _MAX_VALUES if limit else 1_000_000
@@ -73,7 +73,7 @@ class Capture:
         return str(value) if printed else f"<{type(value).__name__}>"
 
     def _entry(self, name: str, value: Any, depth: int) -> Any:
-        if value is None or not _is_secret(name):
+        if value is None or not is_secret(name):
             return self._data(value, depth - 1)
         if isinstance(value, str) and len(self._keys) < _MAX_VALUES:
             self._keys.add(value.removeprefix("Bearer "))
@@ -83,7 +83,7 @@ class Capture:
         """Numbers as they are, and all else as text."""
         return {
             str(name): HIDDEN
-            if _is_secret(str(name))
+            if is_secret(str(name))
             else (value if isinstance(value, int | float) else self.text(value))
             for name, value in values.items()
             if value is not None

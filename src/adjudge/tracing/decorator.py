@@ -13,7 +13,7 @@ from adjudge.errors import AdjudgeError, InputError, describe
 from adjudge.metrics.stateful import as_metrics
 from adjudge.test_case import Case, LLMTestCase
 from adjudge.tracing import export
-from adjudge.tracing.capture import MAX_TEXT
+from adjudge.tracing.capture import MAX_TEXT, is_secret
 from adjudge.tracing.step import Step, configure, current_step
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -85,9 +85,9 @@ class _Call(Step):
             return
         given = {name: value for name, value in given.items() if name not in ("self", "cls")}
         self.fields["input"] = self.capture.text(given) if given else ""
-        texts = [value for value in given.values() if isinstance(value, str)]
+        texts = [one for name, one in given.items() if isinstance(one, str) and not is_secret(name)]
         if len(texts) == 1 and (len(given) == 1 or self.kind == "retriever"):
-            self.fields["input"] = self.capture.text(texts[0], limit=None)
+            self.fields["input"] = texts[0]
 
     def returned(self, value: Any) -> Any:
         self._value = value
@@ -117,7 +117,7 @@ class _Call(Step):
         if error:
             return AdjudgeError(f"{self.name} failed: {self.capture.text(describe(error))}")
         try:
-            if (output := self.fields["actual_output"]) is not None:
+            if not isinstance(output := self.fields["actual_output"], str | None):
                 self.fields["actual_output"] = self.capture.text(output, limit=None)
             return LLMTestCase(**self.fields)
         except Exception as problem:
@@ -193,7 +193,8 @@ def update_current_trace(
     *, test_case: Any = None, metadata: Mapping[str, Any] | None = None, **fields: Any
 ) -> None:
     """Give fields to the case that a run is asking the application about."""
-    notes = {key: fields.pop(key) for key in ("name", "thread_id", "user_id") if key in fields}
+    names: Sequence[str] = ("name", "thread_id", "user_id")
+    notes = {key: fields.pop(key) for key in names if key in fields}
     tags = {"tags": fields.pop("tags")} if "tags" in fields else {}
     fields = _case_fields(test_case, fields) | tags
     if recording := spans.current_recording():

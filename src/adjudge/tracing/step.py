@@ -63,7 +63,7 @@ class Step:
 
     @cached_property
     def capture(self) -> Capture:
-        return Capture(self._parent and self._parent.capture)
+        return Capture(self._parent.capture if self._parent else None)
 
     def __enter__(self) -> Step:
         self._token = _current.set(self)
