@@ -1,0 +1,88 @@
+"""The same cases through each interface. Each figure is the CPU that adjudge adds, a case.
+
+Start-up is taken out by running a few cases and then many. The tool's own cost is taken out by
+running it again with a check that does nothing.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from cases import STEPS, make_cases
+from contend import MODEL
+
+SPEC = {
+    "name": "Quality",
+    "evaluation_steps": STEPS,
+    "evaluation_params": ["input", "actual_output", "expected_output"],
+}
+PYTEST = """
+import os, pytest
+from cases import make_cases
+from contenders.for_adjudge import LLMTestCase, metrics_for
+from adjudge import assert_test
+
+METRICS = metrics_for("g-eval")
+
+@pytest.mark.parametrize("row", list(make_cases(int(os.environ["CASES"]))))
+def test_case(row):
+    if os.environ["SCORE"] == "1":
+        assert_test(LLMTestCase(**row), METRICS)
+"""
+
+
+def through_evaluate(count, scoring):
+    from contenders.for_adjudge import LLMTestCase, metrics_for
+
+    from adjudge import evaluate
+
+    rows = list(make_cases(count))
+    if scoring:
+        assert evaluate([LLMTestCase(**row) for row in rows], metrics_for("g-eval")).success
+
+
+def through_cli(count, scoring):
+    from adjudge.cli import main
+
+    write_cases(count)
+    if scoring:
+        main(["run", "cases.jsonl", "--config", "config.json"])
+
+
+def write_cases(count):
+    with Path("cases.jsonl").open("w") as file:
+        file.writelines(json.dumps(row) + "\n" for row in make_cases(count))
+    Path("config.json").write_text(json.dumps({"judge": MODEL, "metrics": [SPEC]}))
+
+
+def through_pytest(count, scoring):
+    import pytest
+
+    Path("test_cases.py").write_text(PYTEST)
+    os.environ.update(CASES=str(count), SCORE=str(scoring), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    sys.exit(pytest.main(["-q", "-p", "adjudge.integrations.pytest_plugin", "test_cases.py"]))
+
+
+def through_dspy(count, scoring):
+    import dspy
+    from contenders.for_adjudge import metrics_for
+
+    from adjudge.integrations.dspy import create_metrics_function
+
+    rows = {row["input"]: row for row in make_cases(count)}
+
+    class Program(dspy.Module):
+        def forward(self, question):
+            return dspy.Prediction(answer=rows[question]["actual_output"])
+
+    examples = [
+        dspy.Example(question=question, answer=row["expected_output"]).with_inputs("question")
+        for question, row in rows.items()
+    ]
+    metric = create_metrics_function(metrics_for("g-eval")) if scoring else lambda gold, pred: 1
+    assert dspy.Evaluate(devset=examples, metric=metric, num_threads=16)(Program()).score == 100
+
+
+if __name__ == "__main__":
+    globals()[f"through_{sys.argv[1]}"](*map(int, sys.argv[2:]))

@@ -1,0 +1,199 @@
+"""adjudge beside its peers, against a stand-in judge in its own process. Linux or macOS.
+
+    python benchmarks/speed.py [PART ...] [--cases 2000] [--peers NAME ...]
+
+The first run installs each peer in an environment of its own. Every process starts with an empty
+cache and runs from compiled bytecode.
+"""
+
+import argparse
+import compileall
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from judge import judge, stats
+
+import adjudge
+from adjudge.bench.environments import confined, python_environment
+from adjudge.bench.frameworks import FRAMEWORKS
+
+HERE = Path(__file__).parent.absolute()
+WIDTH = 16
+"""Calls at once in the CPU figures. The peers' HTTP client costs more with more."""
+IMPORTS = {
+    "adjudge": "from adjudge import evaluate; from adjudge.metrics import FaithfulnessMetric;"
+    "from adjudge.test_case import LLMTestCase",
+    "deepeval": "from deepeval.metrics import FaithfulnessMetric",
+    "ragas": "from ragas.metrics.collections import Faithfulness",
+    "checkllm": "from checkllm.metrics.faithfulness import FaithfulnessMetric",
+    "pydantic_evals": "from pydantic_evals.evaluators import LLMJudge",
+}
+
+
+class Finished(NamedTuple):
+    printed: str
+    cpu: float
+    wall: float
+    peak: int
+
+
+def python(name):
+    if name == "pydantic_evals":
+        return python_environment(name, ["pydantic-evals==2.85.0", "pydantic-ai-slim[openai]"])
+    return FRAMEWORKS[name].install()[0]
+
+
+@contextmanager
+def fresh(url="http://127.0.0.1:1/v1"):
+    """Gives a function that runs a command in a new home, with `url` as its only provider."""
+    with tempfile.TemporaryDirectory() as home:
+
+        def run(*command):
+            variables = confined(url, Path(home)) | {"PYTHONPATH": str(HERE)}
+            with Path(home, "log").open("w+") as log:
+                started = time.perf_counter()
+                options = {"cwd": home, "env": variables, "stdout": log, "stderr": log}
+                process = subprocess.Popen(list(map(str, command)), **options)
+                _, process.returncode, used = os.wait4(process.pid, 0)
+                wall = time.perf_counter() - started
+                log.seek(0)
+                printed = log.read()
+            assert not process.returncode, printed[-3000:]
+            return Finished(printed, used.ru_utime + used.ru_stime, wall, used.ru_maxrss)
+
+        yield run
+
+
+def contend(run, name, work, count, width=WIDTH):
+    printed = run(*python(name), HERE / "contend.py", name, work, count, width).printed
+    return json.loads(next(line for line in printed.splitlines() if line.startswith('{"cold"')))
+
+
+def show(title, figures, unit):
+    """Ours, each peer's, and ours as a share of each."""
+    ours = figures["adjudge"]
+    peers = [f"{n} {v:.3g} ({ours / v:.3f})" for n, v in figures.items() if n != "adjudge"]
+    print(f"{title}, {unit}: adjudge {ours:.3g}; {'; '.join(peers)}", flush=True)
+
+
+def imports(options):
+    commands = {name: [*python(name), "-c", IMPORTS[name]] for name in options.names}
+    commands["help"] = [sys.executable, "-m", "adjudge", "--help"]
+    with fresh() as run:
+        rounds = [{name: run(*line).cpu for name, line in commands.items()} for _ in range(7)]
+    cpu = {name: statistics.median(each[name] for each in rounds) for name in commands}
+    helping = cpu.pop("help")
+    show("Import", cpu, "CPU s")
+    show("adjudge --help, beside the peers' imports", cpu | {"adjudge": helping}, "CPU s")
+
+
+def race(title, work, options, logprobs=False):
+    results, calls, characters = {}, {}, {}
+    for name in options.names:
+        if (name, work) != ("pydantic_evals", "rag"):
+            with judge(logprobs=logprobs) as url, fresh(url) as run:
+                results[name] = contend(run, name, work, options.cases)
+                calls[name] = stats(url)["count"] / (options.cases + 1)
+                characters[name] = stats(url)["prompt_characters"] / (options.cases + 1) / 1000
+    show(title, {n: r["cpu"] / options.cases * 1000 for n, r in results.items()}, "CPU ms a case")
+    show("  one case from a cold start", {n: r["cold"] for n, r in results.items()}, "CPU s")
+    show("  calls", calls, "a case")
+    show("  prompts", characters, "thousand characters a case")
+
+
+def g_eval(options):
+    race("G-Eval", "g-eval", options)
+
+
+def logprobs(options):
+    """Only DeepEval and adjudge ask for them."""
+    names = [name for name in options.names if name in ("adjudge", "deepeval")]
+    race(
+        "G-Eval with logprobs",
+        "g-eval",
+        argparse.Namespace(**vars(options) | {"names": names}),
+        True,
+    )
+
+
+def rag(options):
+    race("Five RAG metrics", "rag", options)
+
+
+def latency(options):
+    with judge(latency=0.3) as url, fresh(url) as run:
+        wall = contend(run, "adjudge", "g-eval", options.cases, 64)["wall"]
+    ideal = options.cases * 0.3 / 64
+    print(f"A 300 ms judge at 64: {wall:.2f} s, {wall / ideal:.3f} of the ideal {ideal:.2f} s")
+
+
+def rate(options):
+    for allowed in (20, 100):
+        with judge(latency=0.05, rate=allowed) as url, fresh(url) as run:
+            wall = contend(run, "adjudge", "g-eval", allowed * 30, 32)["wall"]
+            refused = stats(url)["statuses"].get("429", 0)
+        print(f"{allowed} a second allowed: {30 / wall:.3f} of it, none lost, {refused} refusals")
+
+
+def cached(options):
+    for work in ("g-eval", "rag"):
+        with judge() as url, fresh(url) as run:
+            first = contend(run, "adjudge", work, options.cases)["wall"]
+            before = stats(url)["count"]
+            again = contend(run, "adjudge", work, options.cases)["wall"]
+            calls = stats(url)["count"] - before
+        print(f"Cached {work}: {first / again:.2f} times as fast, with {calls} calls")
+
+
+def scale(options):
+    done = []
+    for count in (options.cases * 5, options.cases * 50):
+        with judge() as url, fresh(url) as run:
+            run(sys.executable, "-c", f"import doors; doors.write_cases({count})")
+            arguments = "run cases.jsonl --config config.json --output run.json"
+            done.append(run(sys.executable, "-m", "adjudge", *arguments.split()))
+        print(f"adjudge run, {count:,} cases: {done[-1].wall:.1f} s, {done[-1].peak >> 10} MB")
+    small, large = done
+    print(f"  time {large.wall / small.wall:.2f} times, memory {large.peak / small.peak:.2f} times")
+
+
+def doors(options):
+    def cpu(door, count, scoring):
+        with fresh(url) as run:
+            return run(sys.executable, HERE / "doors.py", door, count, scoring).cpu
+
+    added = {}
+    with judge() as url:
+        for door in ("evaluate", "cli", "pytest", "dspy"):
+            ours, its = (cpu(door, options.cases + 20, on) - cpu(door, 20, on) for on in (1, 0))
+            added[door] = (ours - its) / options.cases * 1000
+            print(f"{door}: {added[door]:.2f} CPU ms a case, {added[door] / added['evaluate']:.2f}")
+
+
+PARTS = {
+    f.__name__: f for f in (imports, g_eval, logprobs, rag, latency, rate, cached, scale, doors)
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--cases", type=int, default=2000)
+    parser.add_argument("--peers", nargs="*", default=list(IMPORTS)[1:])
+    options = parser.parse_args()
+    options.names = ["adjudge", *options.peers]
+    compileall.compile_dir(Path(adjudge.__file__).parent, quiet=1)
+    for part in options.parts or PARTS:
+        PARTS[part](options)
+
+
+if __name__ == "__main__":
+    main()
