@@ -1,4 +1,4 @@
-"""Seeded cases of a typical size: five chunks of about 600 characters and a four-sentence answer."""
+"""Seeded cases of a typical size: five 600-character chunks and a four-sentence answer."""
 
 import random
 
