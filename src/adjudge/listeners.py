@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from adjudge.run_record import EvaluationResult
+    from adjudge.results import TestResult
+    from adjudge.run_record import MetricDefinition
 
-on_assertion: list[Callable[[EvaluationResult], None]] = []
+on_assertion: list[Callable[[TestResult, list[MetricDefinition]], None]] = []
 """Only the last is called, so a test session inside another keeps its results to itself."""

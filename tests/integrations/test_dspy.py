@@ -206,7 +206,7 @@ def test_the_example_optimises_its_program(dspy, standin, capsys):
             entry = {"quote": "", "reason": "So it is.", "verdict": verdict}
             return {"1": entry} if "unsupported" in request.prompt else None
         if "new_instruction" in request.prompt:
-            return "<new_instruction>Answer carefully.</new_instruction>"
+            return {"new_instruction": "Answer carefully."}
         return f"<answer>{'Yes' if 'carefully' in request.prompt else 'Moons'}.</answer>"
 
     standin.respond = respond

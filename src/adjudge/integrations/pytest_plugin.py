@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from adjudge.errors import InputError
 from adjudge.listeners import on_assertion
 
 if TYPE_CHECKING:
     from adjudge.integrations.pytest_run import SessionRun
-    from adjudge.run_record import EvaluationResult
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -33,7 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     collector = _Collector(config)
     config.pluginmanager.register(collector, "adjudge-collector")
-    on_assertion.append(collector.heard.append)
+    on_assertion.append(lambda *heard: collector.heard.append(heard))
     config.add_cleanup(on_assertion.pop)  # type: ignore[arg-type]
 
 
@@ -42,11 +40,12 @@ class _Collector:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.heard: list[EvaluationResult] = []
+        self.heard: list[tuple[Any, ...]] = []
         self.run: SessionRun | None = None
         self.is_worker = hasattr(config, "workerinput")
         self.sinks: list[Any] = []
         for path in () if self.is_worker else config.getoption("adjudge_output"):
+            from adjudge.errors import InputError
             from adjudge.report import writer_for
 
             try:
@@ -62,15 +61,16 @@ class _Collector:
         if self.heard and call.when == "teardown":
             from adjudge.integrations.pytest_run import packed
 
-            vars(report)["adjudge"] = [packed(run) for run in self.heard]
+            vars(report)["adjudge"] = [packed(*heard) for heard in self.heard]
             self.heard.clear()
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not self.is_worker and (runs := vars(report).pop("adjudge", None)):
-            if self.run is None:
-                from adjudge.integrations.pytest_run import SessionRun
+            from adjudge.errors import InputError
+            from adjudge.integrations.pytest_run import SessionRun
 
+            if self.run is None:
                 self.run = SessionRun(self.sinks, not self.config.getoption("adjudge_no_save"))
             try:
                 self.run.add(report.nodeid, runs)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from adjudge.analysis.summary import Tally
 from adjudge.printing import printable
@@ -16,13 +18,12 @@ from adjudge.serialize import from_json, to_json
 from adjudge.store import RunWriter
 from adjudge.text import shorten
 
-Packed = tuple[str, str, float, str, list[str]]
+Packed = tuple[str, list[str]]
 
 
-def packed(run: EvaluationResult) -> Packed:
+def packed(result: TestResult, metrics: Sequence[MetricDefinition]) -> Packed:
     """What one `assert_test` gave, in types that can travel between processes."""
-    metrics = [to_json(metric).decode() for metric in run.metrics]
-    return run.run_id, run.started_at, run.duration, to_json(run.test_results[0]).decode(), metrics
+    return to_json(result).decode(), [to_json(metric).decode() for metric in metrics]
 
 
 def _merged(variants: Sequence[MetricDefinition]) -> MetricDefinition:
@@ -49,22 +50,28 @@ class SessionRun:
 
     def add(self, test: str, runs: Sequence[Packed]) -> None:
         """A result takes its test's id, by which two sessions are paired."""
-        for number, (run_id, started_at, duration, text, metrics) in enumerate(runs, 1):
-            self._metrics.update(metrics)
-            if not self._count:
-                self._started = time.perf_counter() - duration
-                self._run = EvaluationResult(
-                    run_id=run_id, started_at=started_at, identifier="pytest", metrics=self._defined
-                )
-                for sink in self._sinks:
-                    sink.open(self._run)
+        for number, (text, metrics) in enumerate(runs, 1):
             name = test if number == 1 else f"{test} ({number})"
             result = replace(from_json(TestResult, text), index=self._count, id=name, name=name)
+            self._metrics.update(metrics)
+            if not self._count:
+                self._open(max((data.latency for data in result.metrics_data), default=0))
             self._count += 1
             self._tally.add(result)
             self._errors.update(shorten(d.error, 300) for d in result.metrics_data if d.error)
             for sink in self._sinks:
                 sink.add(result)
+
+    def _open(self, elapsed: float) -> None:
+        self._started, now = time.perf_counter() - elapsed, datetime.now(UTC)
+        self._run = EvaluationResult(
+            run_id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
+            started_at=now.isoformat(timespec="milliseconds"),
+            identifier="pytest",
+            metrics=self._defined,
+        )
+        for sink in self._sinks:
+            sink.open(self._run)
 
     @property
     def _defined(self) -> list[MetricDefinition]:

@@ -8,6 +8,7 @@ from typing import Any
 from adjudge.errors import JudgeError
 from adjudge.listeners import on_assertion
 from adjudge.loop import run_sync
+from adjudge.metrics.base import prepare
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.runner.run import AsyncConfig, Run
 
@@ -21,10 +22,9 @@ def assert_test(
     """
     __tracebackhide__ = True
     run = Run([test_case], metrics, async_config=AsyncConfig(run_async), display=False, **options)
-    record = run_sync(run.execute())
+    result = run_sync(run.execute()).test_results[0] if options else run_sync(_alone(run))
     if on_assertion:
-        on_assertion[-1](record)
-    [result] = record.test_results
+        on_assertion[-1](result, run.scorer.definitions())
     failures = [_explain(data) for data in result.metrics_data if _scored_low(data)]
     if error := run.scorer.first_error:
         for failure in failures:
@@ -38,6 +38,15 @@ def assert_test(
         reasons = (f"{data.name}: {data.reason or data.status}" for data in result.metrics_data)
         raise AssertionError("\n".join(["Nothing was scored.", *reasons]))
     return result
+
+
+async def _alone(run: Run) -> TestResult:
+    """With no options, there is nothing to schedule, summarise or write."""
+    [case] = run.test_cases
+    for metric in run.metrics:
+        metric.check_case(case)
+    await prepare(run.metrics)
+    return await run.scorer.score(0, case)
 
 
 def _drop_frames(error: BaseException | None) -> None:
