@@ -38,6 +38,8 @@ CREDITS = {
 }
 WHOLE_REPLIES = 240
 """How many RAGTruth replies are read whole. The rest give only their unsupported sentences."""
+UNDECIDED = -0.1
+"""Log-odds for a figure that may be computed from a table. Chosen, not fitted: just under even."""
 
 
 def held_out(row):
@@ -237,7 +239,7 @@ def main():
     kinds = defaultdict(list)
     for probe, label in examples:
         kinds[probe.kind].append((probe, label))
-    weights = {kind: fit(found, logits) for kind, found in kinds.items()}
+    weights = {kind: fit(found, logits) for kind, found in kinds.items() if kind != "computed"}
     # One weak sentence fails a reply, so 0.5 is placed where it best judges whole replies.
     shifts = {
         kind: reply_threshold([r for r in replies if r[0][-1][0].kind == kind], weights, logits)
@@ -245,6 +247,9 @@ def main():
     }
     for kind, shift in shifts.items():
         weights[kind]["bias"] -= shift
+    for kind in ("short answer", "yes", "no"):
+        weights[kind]["bias"] -= shifts["prose"]
+    weights["computed"] = {"bias": UNDECIDED}
 
     fitted = {
         "model": f"{DEFAULT_MODEL}@{DEFAULT_REVISION}",

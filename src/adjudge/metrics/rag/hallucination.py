@@ -18,7 +18,10 @@ class HallucinationMetric(SupportMetric):
         outcome = self.share(evidence, "sentences are grounded in the context", empty=empty)
         if outcome.score is None:
             return outcome
+        counted = [item for item in evidence if item.ok is not None]
+        weakest = min(weight(item) for item in counted)
         if outcome.flawless:
-            weakest = min(weight(item) for item in evidence if item.ok)
             return replace(outcome, score=max(0.5, weakest))
-        return replace(outcome, score=min(0.49, outcome.score / 2))
+        # Without probabilities the weakest is always 0, so the share of good sentences grades it.
+        graded = all(item.probability is not None for item in counted)
+        return replace(outcome, score=min(0.49, weakest if graded else outcome.score / 2))

@@ -19,6 +19,7 @@ LINE = 360
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[{}\[\]]|[^\s,"{}\[\]]+')
 _KEY_BREAK = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z][a-z]{2})")
 _CLOCK = re.compile(r"(?<![\d:])([01]?\d|2[0-3]):([0-5]?\d)(?![\d:]|\s*[apAP]\.?[mM])")
+_TIME = re.compile(r"(?i)\b(\d\d?)(?::(\d\d?))? ?[ap]\.?m\b")
 _TABLE = re.compile(r"(?:^[^\n|\t]*[|\t][^\n]*(?:\n|\Z)){2,}", re.MULTILINE)
 _FIGURES = re.compile(r"[\W\d_]*")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "null": None}
@@ -75,6 +76,10 @@ class Context:
     @cached_property
     def length(self) -> int:
         return sum(len(line.text) for line in self.lines)
+
+    @cached_property
+    def times(self) -> set[str]:
+        return times(" ".join(line.text for line in self.lines))
 
     def select(self, wanted: set[str], budget: int) -> list[Line]:
         """Lines within `budget` characters, best first. Each adds terms that the others lack."""
@@ -179,6 +184,12 @@ def _twelve_hour(text: str) -> str:
         return f"{hour % 12 or 12}:{time[2]:0>2} {'am' if hour < 12 else 'pm'}"
 
     return _CLOCK.sub(convert, text)
+
+
+def times(text: str) -> set[str]:
+    """The times of day in a text, in one spelling."""
+    found = _TIME.finditer(_twelve_hour(text))
+    return {f"{int(time[1])}:{int(time[2] or 0)}" for time in found}
 
 
 def _lines(text: str, quote: str) -> Iterator[Line]:

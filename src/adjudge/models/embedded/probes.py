@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from adjudge.models.embedded import phrases
 from adjudge.models.embedded.calibration import Probe
-from adjudge.models.embedded.evidence import Context, Flag
+from adjudge.models.embedded.evidence import Context, Flag, times
 from adjudge.models.embedded.words import (
     is_content,
     negated,
@@ -28,7 +28,16 @@ EVIDENCE = 520
 """The most characters of a context that the model reads for one sentence."""
 
 _ASKS = re.compile(r"(?i)\?|^(?:who|what|when|where|which|why|how|is|are|do|does|did|can|name)\b")
-_CLAUSE = re.compile(r"(?i);|\b(?:but|however|while|although|though|despite)\b|, and (?=\w+ \w+ )")
+_CLAUSE = re.compile(
+    r"(?i);|\b(?:but|however|while|although|though|despite)\b|, and (?=\w+ \w+ )"
+    r"|(?:,| and) (?=(?:it|they|there|the|is|are|has|have|offers|provides|accepts|allows|does) )"
+)
+_SCALE = re.compile(r"\bout of (?:5|10|five|ten)\b")
+_TALK = terms(
+    "article passage text information mention note state say describe discuss highlight provide "
+    "offer suggest report explain important please summary according based"
+)
+"""Words about the context, which it need not hold itself."""
 _HEDGE = re.compile(r"(?i)\b(?:information|unknown|unclear|specified|mention\w*|provided|listed)\b")
 _DENIED_AFTER = re.compile(r"(?i)\b(?:is|are)(?: not|n't| unavailable)")
 
@@ -54,29 +63,35 @@ def support(claim: str, context: Context, request: str, opens_reply: bool) -> Pr
     answers = opens_reply and bool(_ASKS.search(request)) and len(words(claim)) <= 5
     says = polarity(claim) if answers else None
     wanted = terms(claim)
-    lines = context.select(wanted | terms(request) if answers else wanted, EVIDENCE)
-    passage, quote = context.passage(lines), lines[0].quote
+    sought = wanted | terms(request) if answers else wanted
+    lines = context.select(sought, EVIDENCE)
+    passage, quote = context.passage(lines), lines[0].quote if sought & context.terms else None
     if says is not None:
         prompt = f"{passage}\nQuestion: {request}\nAnswer yes or no."
         return Probe("yes" if says else "no", {"model": prompt}, quote=quote)
 
-    known = context.terms | terms(request)
+    known = context.terms | terms(request) | _TALK
     absent = {
-        stem(word): word for word in words(claim) if is_content(word) and stem(word) not in known
+        stem(word): word
+        for word in words(_SCALE.sub("", claim))
+        if is_content(word) and stem(word) not in known
     }
     figures = [word for word in absent.values() if word[0].isdigit()]
     names = [word for word in absent.values() if word[0].isupper() and not claim.startswith(word)]
     lacks = ", ".join(f'"{word}"' for word in (figures + names or [*absent.values()])[:5])
     remark = f"The context lacks {lacks}." if lacks else ""
-    counts = {"absent": len(absent) / max(len(wanted), 1), "figure": float(bool(figures))}
+    counts = {"absent": len(absent) / max(len(wanted), 1)}
+    if answers and figures and len(_numbers(terms(passage))) >= 6:
+        remark += " It may be worked out from other figures, but this judge does no arithmetic."
+        return Probe("computed", {}, {}, quote, remark)
     if answers:
         prompt = _entails(passage, f'The answer to "{request}" is {claim}')
         return Probe("short answer", {"model": prompt}, counts, quote, remark)
 
     counts |= {
-        "absent words": math.log1p(len(absent)),
+        "figure": float(bool(figures) or not times(claim) <= context.times),
         "name": float(bool(names)),
-        "covered": share(wanted, terms(passage)),
+        "unread": 1 - len(passage) / max(context.length, len(passage)),
         "pairs": share(runs(claim, 2), runs(passage, 2)),
         "one line": share(wanted, terms(lines[0].text)),
     }

@@ -96,13 +96,13 @@ class Support(Plan):
         if not self.by_item[index]:
             return self.verdict(0, "", "The context is empty.")
         weakest = min(self.by_item[index], key=chances.__getitem__)
-        shown = shorten(weakest.quote or "", 240)
-        return self.verdict(
-            chances[weakest],
-            f'The context says: "{shown}"',
-            f'{weakest.remark} The closest evidence is: "{shown}"',
-            weakest.quote,
-        )
+        if weakest.quote is None:
+            good, bad = "The context implies it.", "Nothing in the context bears on it."
+        else:
+            shown = shorten(weakest.quote, 240)
+            good = f'The context says: "{shown}"'
+            bad = f'{weakest.remark} The closest evidence is: "{shown}"'
+        return self.verdict(chances[weakest], good, bad, weakest.quote)
 
 
 class Relevance(Plan):
@@ -177,16 +177,10 @@ class Usefulness(Plan):
         return found
 
     def conclude(self, index: int, chances: Probabilities) -> Verdict:
-        if not self.by_item[index]:
-            return self.verdict(0, "", "It holds nothing that the expected output uses.")
-        best = max(self.by_item[index], key=chances.__getitem__)
-        shown = shorten(best.quote or "", 240)
-        return self.verdict(
-            chances[best],
-            f'It says: "{shown}"',
-            f'The closest it comes to the expected output is: "{shown}"',
-            best.quote,
-        )
+        best = max(self.by_item[index], key=chances.__getitem__, default=None)
+        chance, quote = (chances[best], best.quote) if best else (0.0, None)
+        good = f'It says: "{shorten(quote, 240)}"' if quote else "It implies the expected output."
+        return self.verdict(chance, good, "It holds nothing that the expected output uses.", quote)
 
 
 class Equivalence(Plan):
