@@ -27,8 +27,8 @@ class CallOptions:
     cache: bool = True
     repeat: int = 0
     """Which repeat this is. Each has its own cache entry."""
-    batch: bool = False
-    """Send requests through the provider's batch API."""
+    batch: Callable[[Any, dict[str, Any]], Awaitable[Any]] | None = None
+    """Sends a model's request through its provider's batch API, and gives the reply's body."""
     allowance: Allowance | None = None
     intercept: Callable[[Judge, Question[Any]], Awaitable[Answer[Any]]] | None = None
     """Answers in every judge's place, as a dry run does."""

@@ -1,5 +1,6 @@
 """`adjudge run`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,6 +57,12 @@ def command(
     max_concurrent: options.MaxConcurrent = None,
     requests_per_minute: Annotated[float | None, Option(help="Send no more than this.")] = None,
     max_cost: Annotated[float | None, Option(help="Stop after spending this many dollars.")] = None,
+    batch: Annotated[
+        bool, Option("--batch", help="Use the provider's batch API: half price, within a day.")
+    ] = False,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Score on this Ray cluster, or on `local`.")
+    ] = None,
     no_cache: options.NoCache = False,
     trace: Annotated[
         bool, Option("--trace", help="Record spans, and export them if OTEL_* names an endpoint.")
@@ -86,8 +93,13 @@ def command(
     earlier = Baseline(baseline, metrics, force) if baseline else None
     if dry_run:
         from adjudge.cli.dry_run import print_estimate
+        from adjudge.report.terminal import say
+        from adjudge.runner.batched import batch_prices
 
-        print_estimate(cases, metrics, repeats, skip_missing)
+        with batch_prices(metrics, max_cost) if batch else nullcontext():
+            print_estimate(cases, metrics, repeats, skip_missing)
+        if batch:
+            say("The cost is at batch prices: 50% off.")
         return
     if trace:
         from adjudge.tracing import configure
@@ -102,6 +114,8 @@ def command(
         repeats=repeats,
         requests_per_minute=requests_per_minute,
         max_cost=max_cost,
+        batch=batch,
+        ray_address=ray,
         skip_missing=skip_missing,
         output=output or (),
         save=True,

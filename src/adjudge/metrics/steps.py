@@ -42,11 +42,11 @@ class Steps:
     def __init__(self, given: Sequence[str] | None) -> None:
         if isinstance(given, str) or not all(isinstance(s, str) and s.strip() for s in given or ()):
             raise InputError("`evaluation_steps` is a list of sentences.")
-        self._given = list(given or ())
-        self._written: dict[tuple[str | None, ...], list[str]] = {}
+        self.given = list(given or ())
+        self.written: dict[tuple[str | None, ...], list[str]] = {}
 
     def known(self, criteria: str | None, fields: Sequence[str]) -> list[str] | None:
-        return self._given or self._written.get((criteria, *fields))
+        return self.given or self.written.get((criteria, *fields))
 
     async def get(
         self, criteria: str | None, fields: Sequence[str], ask: Callable[[Write], Awaitable[Any]]
@@ -55,12 +55,12 @@ class Steps:
         key = (criteria, *fields)
 
         async def write() -> list[str]:
-            if key not in self._written:
+            if key not in self.written:
                 shown = {"criteria": criteria or "", "fields": ", ".join(fields)}
                 question = Write(
                     instructions=_INSTRUCTIONS, material=shown, schema=_schema(), lasting=True
                 )
-                self._written[key] = (await ask(question)).steps
-            return self._written[key]
+                self.written[key] = (await ask(question)).steps
+            return self.written[key]
 
         return self.known(criteria, fields) or await _writing.run((id(self), key), write)

@@ -29,6 +29,8 @@ class Endpoint(LLM):
 
     vendor: str | None = None
     """Whose list prices apply, as genai-prices names them."""
+    batch_api: str | None = None
+    """Whose batch API it has."""
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class Endpoint(LLM):
         self.skip_multimodal_check = skip_multimodal_check
         self._prices = prices
         unlimited = requests_per_minute is None and max_cost is None
-        self._limits = None if unlimited else Limits(requests_per_minute, max_cost)
+        self.limits = None if unlimited else Limits(requests_per_minute, max_cost)
         self._gate = Gate()
 
     def get_model_name(self) -> str:
@@ -77,6 +79,10 @@ class Endpoint(LLM):
             yield reply.text
         yield reply
 
+    @property
+    def batched(self) -> bool:
+        return bool(self.batch_api and current_options().batch)
+
     def gate(self) -> Gate:
         """What paces this model's attempts. It is asked for before any deadline starts."""
         return self._gate
@@ -88,8 +94,10 @@ class Endpoint(LLM):
     def price(self, tokens: Tokens, model: str | None = None) -> float | None:
         """What these tokens cost in US dollars, if known. `model` is the one a reply names."""
         if self._prices:
-            return tokens.input * self._prices[0] + tokens.output * self._prices[1]
-        return list_price(self.vendor, model or self.name, tokens) if self.vendor else None
+            cost: float | None = tokens.input * self._prices[0] + tokens.output * self._prices[1]
+        else:
+            cost = list_price(self.vendor, model or self.name, tokens) if self.vendor else None
+        return cost / 2 if cost and self.batched else cost
 
     async def exchange(
         self, request: ChatRequest, read: Callable[[ChatReply], T]
@@ -122,12 +130,13 @@ class Endpoint(LLM):
         yield call.total(call.reply)
 
     def _call(self, request: ChatRequest) -> Call:
-        allowances = [each for each in (self._limits, current_options().allowance) if each]
+        allowances = [each for each in (self.limits, current_options().allowance) if each]
+        parked = self.batched  # It waits for hours, and says nothing of the endpoint's health.
         return Call(
             request,
-            self.gate(),
-            allowances,
+            Gate() if parked else self.gate(),
+            () if parked else allowances,
             max_retries=self.max_retries,
-            timeout=self.timeout,
+            timeout=None if parked else self.timeout,
             fixed_cap=self.fixed_cap(request),
         )

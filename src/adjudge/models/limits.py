@@ -70,6 +70,10 @@ class Limits:
                 self.spent += usage.cost
                 self._dearest = max(self._dearest or 0, usage.cost)
 
+    def forfeit(self) -> None:
+        """Count an admitted request that was lost. It may have cost as much as the dearest."""
+        self.charge(Usage(cost=self._dearest or 0.0))
+
     def __deepcopy__(self, memo: Any) -> Limits:
         return self
 

@@ -16,10 +16,9 @@ from typing import Any
 from adjudge.analysis.summary import Tally
 from adjudge.call_options import using
 from adjudge.cases import as_case
-from adjudge.errors import InputError, describe
+from adjudge.errors import InputError, describe, require
 from adjudge.loop import in_thread
 from adjudge.metrics.base import prepare
-from adjudge.metrics.definition import definition
 from adjudge.metrics.judged import check_repeats
 from adjudge.metrics.stateful import as_metrics
 from adjudge.results import TestResult
@@ -59,6 +58,10 @@ class Run:
     requests_per_minute: float | None = None
     max_cost: float | None = None
     """In US dollars. The run stops once it has spent this."""
+    batch: bool = False
+    """Send judge calls through OpenAI's or Anthropic's batch API: half price, within a day."""
+    ray_address: str | None = None
+    """Score on this Ray cluster. `local` starts one on this machine for the run."""
     skip_missing: bool = False
     """Count a case that lacks a metric's field as not applicable, instead of refusing the run."""
     output: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = ()
@@ -87,6 +90,14 @@ class Run:
             raise InputError("Give at least one metric.")
         if self.repeats is not None:
             check_repeats(self.repeats)
+        if self.ray_address is not None:
+            require("ray", "ray")
+            if self.batch or not (isinstance(self.ray_address, str) and self.ray_address):
+                raise InputError("Give Ray's address, or `local`. A batch run can't use Ray.")
+        if self.batch:
+            from adjudge.runner.batched import check_batch
+
+            check_batch(self.metrics, self.max_cost)
         if not hasattr(self.test_cases, "located"):
             self.test_cases = _Converted(self.test_cases)
             if self.keep_results:
@@ -167,16 +178,30 @@ class Run:
             allowance = Limits(requests_per_minute=self.requests_per_minute, max_cost=self.max_cost)
         pause = self.async_config.throttle_value if self.async_config else 0
         with using(cache=self.cache, allowance=allowance):
-            await in_order(self.test_cases, self.scorer.score, emit, width=self.width, pause=pause)
+            cases, width = self.test_cases, self.width
+            if self.ray_address:
+                from adjudge.runner.cluster.driver import Driver
+
+                driver = Driver(self.scorer)
+                await driver.run(self.ray_address, cases, emit, width=width, pause=pause)
+            elif self.batch:
+                from adjudge.runner.batched import in_batches
+
+                await in_batches(self.scorer, cases, emit, pause=pause, shown=self._shown)
+            else:
+                await in_order(cases, self.scorer.score, emit, width=width, pause=pause)
 
     def _described(self, run: EvaluationResult) -> EvaluationResult:
         """Done again at the end, when G-Eval has written its steps."""
-        metrics = self.scorer.metrics | self.scorer.span_metrics
-        return replace(run, metrics=[definition(metric, name) for name, metric in metrics.items()])
+        return replace(run, metrics=self.scorer.definitions())
+
+    @property
+    def _shown(self) -> bool:
+        return bool(self.display or (self.display is None and sys.stderr and sys.stderr.isatty()))
 
     def _sinks(self, total: int | None) -> list[Sink]:
         sinks = list(self.sinks)
-        if self.display or (self.display is None and sys.stderr and sys.stderr.isatty()):
+        if self._shown:
             from adjudge.report.terminal import TerminalReport
 
             sinks.append(TerminalReport(total))

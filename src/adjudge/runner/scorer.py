@@ -5,13 +5,17 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 from adjudge import spans
+from adjudge.call_options import using
 from adjudge.errors import JudgeError, MissingFieldError, describe
 from adjudge.metrics.base import BaseMetric, prepare
+from adjudge.metrics.definition import definition
 from adjudge.results import MetricResult, Status, TestResult
+from adjudge.run_record import MetricDefinition
 from adjudge.runner.live import ask_application
 from adjudge.test_case import Case
 
@@ -45,7 +49,13 @@ class Scorer:
         self.metrics = dict(zip(distinct_names(metrics), metrics, strict=True))
         self.span_metrics: dict[str, BaseMetric] = {}
         """Those that the task's spans have named so far."""
+        self.defined_elsewhere: dict[str, MetricDefinition] = {}
+        """The same, from Ray's workers."""
         self.task = task
+        self.unanswered = 0
+        """Cases that wait for the task."""
+        self.batch_for: Callable[[BaseMetric], Any] | None = None
+        """In a batch run, gives the batcher to a metric that has use for it."""
         self.repeats = repeats
         self.skip_missing = skip_missing
         self.stopped: str | None = None
@@ -63,6 +73,14 @@ class Scorer:
             traced["success"] = result.success
         return replace(result, spans=tuple(recording.spans))
 
+    def definitions(self) -> list[MetricDefinition]:
+        metrics = self.metrics | self.span_metrics
+        defined = {name: definition(metric, name) for name, metric in metrics.items()}
+        return list((defined | self.defined_elsewhere).values())
+
+    def failed(self, index: int, case: Case, why: str) -> TestResult:
+        return _test_result(index, case, _failures(self.metrics, why))
+
     async def _score(self, index: int, case: Case) -> TestResult:
         jobs = [self._measure(name, metric, case) for name, metric in self.metrics.items()]
         results = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
@@ -71,8 +89,10 @@ class Scorer:
     async def _score_live(
         self, index: int, golden: Case, task: Callable[[str], Any], recording: spans.Recording
     ) -> TestResult:
+        self.unanswered += 1
         async with self._slots:
             reply = await ask_application(task, golden, recording, self.stopped)
+        self.unanswered -= 1
         parts = [(part, metric) for part in recording.parts for metric in part.metrics]
         names = _numbered(f"{part.name}: {metric.__name__}" for part, metric in parts)
         named = {name: metric for name, (_, metric) in zip(names, parts, strict=True)}
@@ -80,10 +100,7 @@ class Scorer:
         if reply.error:
             self.first_error = self.first_error or reply.error
             why = f"{'Not run' if reply.latency is None else 'The task failed'}: "
-            results = [
-                MetricResult.failed(name, metric.threshold, why + describe(reply.error))
-                for name, metric in (self.metrics | named or {"Task": BaseMetric()}).items()
-            ]
+            results = _failures(self.metrics | named, why + describe(reply.error))
         else:
             results = await asyncio.gather(
                 *(self._measure(name, one, reply.traced) for name, one in self.metrics.items()),
@@ -108,10 +125,12 @@ class Scorer:
         return replace(result, evidence=tuple(unplaced))
 
     async def _measure(self, name: str, metric: BaseMetric, case: Case) -> MetricResult:
-        async with self._slots:
+        batch = self.batch_for and self.batch_for(metric)
+        async with nullcontext() if batch else self._slots:
             if self.stopped:
                 return MetricResult.failed(name, metric.threshold, f"Not run: {self.stopped}")
-            result, error = await metric.attempt(case, self.repeats)
+            with using(batch=batch) if batch else nullcontext():
+                result, error = await metric.attempt(case, self.repeats)
         if self.skip_missing and isinstance(error, MissingFieldError):
             status = Status.NOT_APPLICABLE
             return MetricResult(
@@ -121,6 +140,11 @@ class Scorer:
         if isinstance(error, JudgeError) and error.fatal:
             self.stopped = self.stopped or str(error)
         return result if result.name == name else replace(result, name=name)
+
+
+def _failures(metrics: dict[str, BaseMetric], why: str) -> list[MetricResult]:
+    named = metrics or {"Task": BaseMetric()}
+    return [MetricResult.failed(name, metric.threshold, why) for name, metric in named.items()]
 
 
 def _test_result(

@@ -28,7 +28,7 @@ class AnthropicModel(JsonProvider):
     sdk = "anthropic"
     client_name = "AsyncAnthropic"
     path = "/v1/messages"
-    vendor = "anthropic"
+    vendor = batch_api = "anthropic"
     default_url = "https://api.anthropic.com"
     url_variables = ("ANTHROPIC_BASE_URL",)
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")

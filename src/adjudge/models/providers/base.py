@@ -10,6 +10,7 @@ from contextlib import ExitStack, aclosing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
+from adjudge.call_options import current_options
 from adjudge.errors import InputError, JudgeError, describe
 from adjudge.images import MLLMImage
 from adjudge.loop import call
@@ -184,7 +185,7 @@ class Provider(Endpoint):
         settings = (self.temperature, self.generation_kwargs, routing, self.client_settings())
         return f"{self.sdk} {self.base_url} {self.name} {settings}"
 
-    def _address(self) -> str:
+    def address(self) -> str:
         """Limits and permissions go with the key, so one caller's troubles stay their own."""
         key = self._credential()
         secrets = None if callable(key) else key, self._headers
@@ -192,7 +193,7 @@ class Provider(Endpoint):
         return digest(address)
 
     def gate(self) -> Gate:
-        address = self._address()
+        address = self.address()
         for module in (self.sdk, "adjudge.models.providers.http"):  # Too slow for a deadline.
             importlib.import_module(module)
         self.price(Tokens(0, 0))
@@ -220,7 +221,7 @@ class Provider(Endpoint):
 
     def build(self, request: ChatRequest, abilities: Abilities | None = None) -> Json:
         """The body to send, by default as far as the server is known to take it."""
-        abilities = abilities or memory(self._address(), self.usual).abilities
+        abilities = abilities or memory(self.address(), self.usual).abilities
         request = self.wishes(request)
         if (schema := request.schema) is not None and abilities.format == "schema":
             if strict := portable(schema, lengths=abilities.lengths):
@@ -245,10 +246,13 @@ class Provider(Endpoint):
 
     async def send(self, request: ChatRequest) -> ChatReply:
         client, headers = await self.connect()
+        batch = current_options().batch if self.batched else None
+
+        def post(body: Json, abilities: Abilities) -> Awaitable[Any]:
+            return batch(self, body) if batch else self.post(client, body, headers)
+
         with self._errors():
-            data, finish = await self._adapting(
-                request, lambda body, abilities: self.post(client, body, headers)
-            )
+            data, finish = await self._adapting(request, post)
             return finish(data)
 
     async def send_stream(self, request: ChatRequest) -> AsyncGenerator[str | ChatReply]:
@@ -278,7 +282,7 @@ class Provider(Endpoint):
         self, request: ChatRequest, post: Callable[[Json, Abilities], Awaitable[T]]
     ) -> tuple[T, Callable[[Any], ChatReply]]:
         """Post, giving up each wish that is refused. Also returns what reads the body."""
-        known = memory(self._address(), self.usual)
+        known = memory(self.address(), self.usual)
         abilities, refusals = known.abilities, 0
         while True:
             try:

@@ -185,7 +185,7 @@ def _part(part: str | MLLMImage) -> Json:
 
 
 class OpenAIModel(ChatCompletions):
-    vendor = "openai"
+    vendor = batch_api = "openai"
     default_url = "https://api.openai.com/v1"
     url_variables = ("OPENAI_BASE_URL",)
     key_variables = ("OPENAI_API_KEY",)

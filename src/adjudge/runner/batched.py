@@ -1,0 +1,59 @@
+"""A run through providers' batch APIs. Its calls are parked, so many cases are open at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+
+from adjudge.call_options import using
+from adjudge.errors import InputError
+from adjudge.metrics.base import BaseMetric
+from adjudge.models.batch.batcher import Batcher, check_judges, members, refuse_spend_limit
+from adjudge.report.terminal import say
+from adjudge.results import TestResult
+from adjudge.runner.schedule import in_order
+from adjudge.runner.scorer import Scorer
+from adjudge.runner.support import supported
+from adjudge.test_case import Case
+
+OPEN_CASES = 50_000
+
+
+def check_batch(metrics: Sequence[BaseMetric], max_cost: float | None) -> None:
+    refuse_spend_limit(max_cost)
+    for metric in metrics:
+        if getattr(metric, "judge_name", None):
+            raise InputError(f"{metric.__name__} calls its judge itself, so it can't be batched.")
+    check_judges(judge for metric in metrics for judge, _ in metric.needs())
+
+
+def batch_prices(
+    metrics: Sequence[BaseMetric], max_cost: float | None
+) -> AbstractContextManager[None]:
+    """For a dry run, which sends nothing and so needs no batcher."""
+    check_batch(metrics, max_cost)
+    return using(batch=True)
+
+
+async def in_batches(
+    scorer: Scorer,
+    cases: Iterable[Case],
+    emit: Callable[[TestResult], None],
+    *,
+    pause: float,
+    shown: bool,
+) -> None:
+    def batch_for(metric: BaseMetric) -> Batcher | None:
+        judges = members(judge for judge, _ in metric.needs())
+        return batcher if any(getattr(judge, "batch_api", None) for judge in judges) else None
+
+    batcher = Batcher(say if shown else lambda text: None, lambda: scorer.unanswered > 0)
+    scorer.batch_for, finished = batch_for, False
+    try:
+        scoring = in_order(cases, scorer.score, emit, width=OPEN_CASES, pause=pause)
+        await supported(scoring, batcher.serve())
+        finished = True
+    finally:
+        batcher.close(finished)
+    if shown:
+        say("Costs are at batch prices: 50% off.")

@@ -1,0 +1,1 @@
+"""A run on Ray. The driver keeps the cases, the limits and the results; workers only score."""

@@ -1,0 +1,91 @@
+"""The actor that scores cases. It has no address for the driver, so the driver fetches its mail."""
+
+from __future__ import annotations
+
+import asyncio
+from concurrent.futures import Future
+from itertools import count
+from typing import Any
+
+from adjudge import spans
+from adjudge.call_options import using
+from adjudge.errors import AdjudgeError, describe
+from adjudge.loop import in_thread
+from adjudge.metrics.base import prepare
+from adjudge.metrics.definition import definition
+from adjudge.runner.cluster.parcel import unpack
+from adjudge.runner.scorer import Scorer
+from adjudge.test_case import Case
+from adjudge.tracing import flush_traces
+
+
+class Worker:
+    async def load(self, width: int, contents: tuple[Any, ...]) -> Exception | None:
+        """Get ready, or return why not."""
+        self._loop = asyncio.get_running_loop()
+        self._mail = asyncio.Queue[tuple[int | None, int, Any]]()
+        self._tickets, self._waiting = count(), dict[int, Future[Any]]()
+        try:
+            metrics, settings, self._options = unpack(self, *contents)
+            self._scorer = Scorer(metrics, width=width, **settings)
+            await prepare(metrics)
+        except Exception as error:
+            return error if isinstance(error, ModuleNotFoundError) else _portable(error)
+        return None
+
+    async def score(self, index: int, case: Case) -> tuple[Any, ...]:
+        scorer = self._scorer
+        with using(**self._options):
+            result = await scorer.score(index, case)
+        defined = {name: definition(metric, name) for name, metric in scorer.span_metrics.items()}
+        return result, defined, scorer.stopped, scorer.first_error and _portable(scorer.first_error)
+
+    async def finish(self) -> None:
+        await self._mail.join()
+        if spans.opener:
+            await in_thread(flush_traces)
+
+    async def stop(self, why: str) -> None:
+        self._scorer.stopped = self._scorer.stopped or why
+
+    async def mail(self, handled: int) -> list[tuple[int | None, int, Any]]:
+        """Each turn that is wanted, with a ticket, or given back, with none."""
+        for _ in range(handled):
+            self._mail.task_done()
+        first = await self._mail.get()
+        return [first, *(self._mail.get_nowait() for _ in range(self._mail.qsize()))]
+
+    async def grant(self, ticket: int, outcome: Any) -> None:
+        self._waiting.pop(ticket).set_result(outcome)
+
+    async def take(self, number: int) -> Any:
+        ticket = next(self._tickets)
+        waiter = self._waiting[ticket] = Future()
+        waiter.set_running_or_notify_cancel()
+        self._post(ticket, number, None)
+        try:
+            outcome = await asyncio.wrap_future(waiter)
+        except asyncio.CancelledError:  # The turn will still come, and must go back unused.
+            waiter.add_done_callback(
+                lambda _: (
+                    None if isinstance(waiter.result(), Exception) else self.give(number, None)
+                )
+            )
+            raise
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def give(self, number: int, outcome: Any) -> None:
+        self._post(None, number, outcome)
+
+    def _post(self, *letter: Any) -> None:
+        if asyncio._get_running_loop() is self._loop:
+            self._mail.put_nowait(letter)
+        else:
+            self._loop.call_soon_threadsafe(self._mail.put_nowait, letter)
+
+
+def _portable(error: Exception) -> Exception:
+    """Others' exceptions may not survive pickling."""
+    return error if isinstance(error, AdjudgeError) else AdjudgeError(describe(error))
