@@ -161,6 +161,11 @@ def test_a_module_that_workers_lack_is_carried_to_them(on_ray, tmp_path, monkeyp
     assert run.metrics[1].name.startswith("task: ")
 
 
+def test_a_malformed_address_is_bad_input():
+    with pytest.raises(InputError, match="HOST:PORT"):
+        start("nonsense")
+
+
 def test_what_cannot_be_sent_is_refused():
     lock = threading.Lock()
     with pytest.raises(InputError, match="can't be sent to Ray's workers"):
@@ -201,7 +206,8 @@ class Scores:
     open = close = lambda self, run: None
     add = lambda self, result: scores.append(result.metrics_data[0].score)
 
-evaluate(cases(), [Short()], ray_address="local", keep_results=False, sinks=[Scores()])
+options = {"max_concurrent": 1, "keep_results": False, "sinks": [Scores()]}
+evaluate(cases(), [Short()], ray_address="local", **options)
 assert (scores, ray.is_initialized()) == ([1, 0], False), scores
 """
 

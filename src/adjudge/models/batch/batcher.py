@@ -183,8 +183,8 @@ class Batcher:
 
     def _stuck(self, problem: str) -> AdjudgeError:
         return AdjudgeError(
-            f"{problem.rstrip('.')}. Nothing was submitted twice. Run the same command to go on, "
-            f"or delete {self._journal.path} to give up on every job that it records."
+            f"{problem.rstrip('.')}. Nothing was submitted twice. To go on, run the same command "
+            f"with a key for the same account. To give up on its jobs, delete {self._journal.path}."
         )
 
 

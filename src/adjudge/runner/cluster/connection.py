@@ -12,6 +12,8 @@ from unittest.mock import patch
 
 import ray
 
+from adjudge.errors import InputError
+
 _PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Despite its name, the second keeps Ray on loopback on every system."""
 
@@ -21,7 +23,12 @@ def start(address: str, cpus: int | None = None) -> None:
     # Under `uv run`, Ray would upload the working directory, with any `.env` in it.
     with patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
         if address != "local":
-            ray.init(address, logging_level=logging.ERROR)
+            try:
+                ray.init(address, logging_level=logging.ERROR)
+            except (ValueError, ConnectionError) as error:
+                raise InputError(
+                    f"Can't join Ray (give HOST:PORT, auto or local): {error}"
+                ) from error
             return
         with (
             patch.dict(os.environ, _PRIVATE),
