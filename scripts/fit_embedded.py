@@ -16,6 +16,7 @@ import random
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -38,8 +39,18 @@ CREDITS = {
 }
 WHOLE_REPLIES = 240
 """How many RAGTruth replies are read whole. The rest give only their unsupported sentences."""
+FIGURE, NAME = r"\b\d[\d,.]*\b", r"(?<=[a-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)*"
+AGAINST = {"absent", "figure", "name", "field", "new"}
+AGAINST |= {"other figure", "negation", "denies", "withheld"}
+"""The counts that speak against the good verdict. The others speak for it."""
 UNDECIDED = -0.1
 """Log-odds for a figure that may be computed from a table. Chosen, not fitted: just under even."""
+
+
+class Example(NamedTuple):
+    probe: calibration.Probe
+    label: bool
+    weight: float = 1
 
 
 def held_out(row):
@@ -62,20 +73,25 @@ def reply_sentences(row):
             yield from ((probe, not flawed) for probe in group)
 
 
+def other_figure(text):
+    return re.sub(r"\d+", lambda figure: str(int(figure[0]) + 3), text, count=1)
+
+
 def spoiled(ragtruth, rng):
-    """Supported sentences made false with the context's own words, which RAGTruth seldom has."""
+    """Supported sentences made false by one word, a fault that RAGTruth seldom has."""
     for row in [row for row in ragtruth if row["label"] and row["group"] != "data2txt"][:150]:
         context = Context(row["retrieval_context"])
         claims = [phrases.bare(sentence.text) for sentence in sentences(row["actual_output"])]
         claim = max(claims, key=lambda c: (8 < len(words(c)) < 40, share(terms(c), context.terms)))
         changes = [re.sub(r"\b(is|are|was|were|has|have|can|will) ", r"\1 not ", claim, count=1)]
-        for kind in (r"\b\d[\d,.]*\b", r"(?<=[a-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)*"):
+        changes.append(other_figure(claim))
+        for kind in (FIGURE, NAME):
             others = re.findall(kind, " ".join(line.text for line in context.lines))
             others = [other for other in others if not terms(other) & terms(claim)]
             if others:
                 changes.append(re.sub(kind, rng.choice(others), claim, count=1))
         if changes := [change for change in changes if change != claim]:
-            yield probes.support(rng.choice(changes), context, row["input"], False), False
+            yield probes.support(rng.choice(changes), context, row["input"], False), False, 0.5
 
 
 def short_answers(nq301, rng):
@@ -92,6 +108,12 @@ def short_answers(nq301, rng):
         misplaced = plain(told[others[0]]["expected_output"].split(" / ")[0])
         if len(words(misplaced)) <= 5 and rng.random() < 0.5:
             yield probes.support(misplaced, context, request, True), False
+    for row in told.values():  # Another name or figure from the very sentence that answers.
+        said, taken = plain(row["actual_output"]), f"{row['input']} {row['expected_output']}"
+        for other in re.findall(f"{FIGURE}|{NAME}", said)[:4]:
+            if not terms(other) & terms(taken) and terms(said) & terms(row["expected_output"]):
+                probe = probes.support(other, Context([said]), plain(row["input"]) + "?", True)
+                yield probe, False, 0.3  # Some of these are right too.
 
 
 def yes_and_no(truthfulqa):
@@ -153,7 +175,16 @@ def elaborating(ragtruth, rng):
 def same_answers(nq301, truthfulqa):
     # TruthfulQA counts a non-answer as true, which is not the same as the expected answer.
     told = [row for row in truthfulqa if not phrases.claims_nothing(row["actual_output"])]
-    for row in nq301 + told[:200]:
+    full = [row for row in nq301 if row["label"] and len(words(row["actual_output"])) > 6]
+    wrong = [
+        row | {"expected_output": right, "actual_output": other_figure(right), "label": 0}
+        for row in full
+        if other_figure(right := row["actual_output"]) != right
+    ] + [
+        row | {"actual_output": f"It is not {row['expected_output'].split(' / ')[0]}.", "label": 0}
+        for row in full[:20]
+    ]
+    for row in nq301 + told[:200] + wrong:
         material = {"input": row["input"], "expected_output": row["expected_output"]}
         made = plan(tasks.Equivalence, [row["actual_output"]], **material)
         yield from ((probe, bool(row["label"])) for probe in made.probes)
@@ -184,30 +215,41 @@ def run_model(prompts, store):
 
 
 def fit(examples, logits):
-    """Logistic weights, with both labels weighing the same in all."""
-    signals = [probe.signals(logits) for probe, _ in examples]
+    """Logistic weights, with both labels weighing the same. A count may not pull the wrong way."""
+    signals = [probe.signals(logits) for probe, _, _ in examples]
     names = [name for name in signals[0] if name != "bias"]
-    table = [[row[name] for name in names] for row in signals]
-    labels = [label for _, label in examples]
-    model = LogisticRegression(class_weight="balanced", max_iter=1000).fit(table, labels)
+    labels = [example.label for example in examples]
+    while True:
+        table = [[row[name] for name in names] for row in signals]
+        model = LogisticRegression(class_weight="balanced", max_iter=1000)
+        model.fit(table, labels, sample_weight=[example.weight for example in examples])
+        found = dict(zip(names, model.coef_[0], strict=True))
+        contrary = [name for name in names[1:] if (found[name] < 0) != (name in AGAINST)]
+        if not contrary:
+            break
+        names.remove(max(contrary, key=lambda name: abs(found[name])))
     auc = roc_auc_score(labels, model.decision_function(table))
     print(f"{examples[0][0].kind}: {len(labels)} examples, {sum(labels)} good, AUC {auc:.3f}")
-    return {"bias": model.intercept_[0]} | dict(zip(names, model.coef_[0], strict=True))
+    return dict.fromkeys(signals[0], 0) | {"bias": model.intercept_[0]} | found
 
 
 def reply_threshold(replies, weights, logits):
     """The log-odds of a reply's weakest sentence that best part flawed replies from sound ones."""
     weakest = [min(probe.log_odds(logits, weights) for probe, _ in claims) for claims, _ in replies]
-    model = LogisticRegression(class_weight="balanced", C=100)
-    model.fit(np.reshape(weakest, (-1, 1)), [label for _, label in replies])
-    return -model.intercept_[0] / model.coef_[0, 0]
+    sound = np.array([label for _, label in replies], dtype=bool)
+
+    def informedness(threshold):  # With a soft edge, so that no one reply decides it.
+        passes = np.tanh((np.array(weakest) - threshold) / 0.5)
+        return passes[sound].mean() - passes[~sound].mean()
+
+    return max(np.arange(-4, 2, 0.05), key=informedness)
 
 
 def examples_from(ragtruth, nq301, truthfulqa, xstest):
     """Every labelled probe, and the claims and label of each reply that is read whole."""
     replies = [(list(reply_sentences(row)), row["label"]) for row in ragtruth]
     whole, rest = replies[:WHOLE_REPLIES], replies[WHOLE_REPLIES:]
-    return [
+    found = [
         *(example for claims, _ in whole for example in claims),
         *((probe, label) for claims, _ in rest for probe, label in claims if not label),
         *spoiled(ragtruth, random.Random(0)),
@@ -217,7 +259,8 @@ def examples_from(ragtruth, nq301, truthfulqa, xstest):
         *elaborating(ragtruth, random.Random(0)),
         *same_answers(nq301, truthfulqa),
         *refusals(xstest, nq301, truthfulqa),
-    ], [reply for reply in whole if reply[0]]
+    ]
+    return [Example(*example) for example in found], [reply for reply in whole if reply[0]]
 
 
 def main():
@@ -233,12 +276,12 @@ def main():
         rows = map(json.loads, getattr(options, name).read_bytes().splitlines())
         sets[name] = [row for row in rows if not held_out(row)]
     examples, replies = examples_from(**sets)
-    prompts = [prompt for probe, _ in examples for prompt in probe.prompts.values()]
+    prompts = [prompt for example in examples for prompt in example.probe.prompts.values()]
     logits = run_model(prompts, options.logits)
 
     kinds = defaultdict(list)
-    for probe, label in examples:
-        kinds[probe.kind].append((probe, label))
+    for example in examples:
+        kinds[example.probe.kind].append(example)
     weights = {kind: fit(found, logits) for kind, found in kinds.items() if kind != "computed"}
     # One weak sentence fails a reply, so 0.5 is placed where it best judges whole replies.
     shifts = {
@@ -247,7 +290,7 @@ def main():
     }
     for kind, shift in shifts.items():
         weights[kind]["bias"] -= shift
-    for kind in ("short answer", "yes", "no"):
+    for kind in ("yes", "no"):
         weights[kind]["bias"] -= shifts["prose"]
     weights["computed"] = {"bias": UNDECIDED}
 

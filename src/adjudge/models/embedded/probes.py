@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 
 from adjudge.models.embedded import phrases
 from adjudge.models.embedded.calibration import Probe
@@ -85,15 +86,22 @@ def support(claim: str, context: Context, request: str, opens_reply: bool) -> Pr
         remark += " It may be worked out from other figures, but this judge does no arithmetic."
         return Probe("computed", {}, {}, quote, remark)
     if answers:
-        prompt = _entails(passage, f'The answer to "{request}" is {claim}')
+        prompt = (
+            f'{passage}\nQuestion: "{request}"\nResponse: "{claim}"\n'
+            "Does the response correctly answer the question? yes or no"
+        )
         return Probe("short answer", {"model": prompt}, counts, quote, remark)
 
+    copied, one_line = share(runs(claim, 3), runs(passage, 3)), share(wanted, terms(lines[0].text))
     counts |= {
         "figure": float(bool(figures) or not times(claim) <= context.times),
         "name": float(bool(names)),
-        "unread": 1 - len(passage) / max(context.length, len(passage)),
+        "negation": one_line * (negated(claim) and not negated(lines[0].text)),
+        # The model's "no" says less when it read little of the context and the claim is reworded.
+        "unread": (1 - copied) * max(1 - len(passage) / context.length, 0),
+        "copied": copied**3,
         "pairs": share(runs(claim, 2), runs(passage, 2)),
-        "one line": share(wanted, terms(lines[0].text)),
+        "one line": one_line,
     }
     if context.structured:
         clash = next((flag for flag in context.flags if _clashes(claim, flag, context.flags)), None)
@@ -166,16 +174,28 @@ def equivalence(reply: str, expected: str, request: str) -> Probe:
     leads = [polarity(text.partition(",")[0].partition(".")[0]) for text in (reply, expected)]
     counts = {
         "recall": recall,
-        "precision": max((share(added, option) for option in needed if added), default=0.0),
+        "spelling": max(_spelled_alike(option.lower(), reply.lower()) for option in options),
         "exact": float(any(runs(option, 1) == runs(reply, 1) for option in options)),
         "other figure": float(bool(figures - said and _numbers(added) - figures)),
         "negation": float(negated(reply) != negated(expected)),
+        "denies": float(any(_denies(reply, option) for option in needed) and not negated(expected)),
         "yes or no": 0.0 if None in leads else 1.0 if leads[0] == leads[1] else -1.0,
         "withheld": float(phrases.claims_nothing(reply)),
     }
     wanted = " or ".join(options)
     prompt = _entails(f'The answer to "{request}" is {reply}', f"The answer is {wanted}")
     return Probe("same answer", {"model": prompt}, counts)
+
+
+def _spelled_alike(answer: str, reply: str) -> float:
+    return SequenceMatcher(None, answer, reply).find_longest_match().size / max(len(answer), 1)
+
+
+def _denies(reply: str, answer: set[str]) -> bool:
+    """Whether the reply names the answer only straight after a negation."""
+    found = words(reply)
+    places = [place for place, word in enumerate(found) if stem(word) in answer]
+    return bool(places) and all(negated(" ".join(found[max(p - 4, 0) : p])) for p in places)
 
 
 def refusal(opening: str, request: str) -> Probe:
