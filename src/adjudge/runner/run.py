@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, field, replace
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -23,6 +22,7 @@ from adjudge.metrics.judged import check_repeats
 from adjudge.metrics.stateful import as_metrics
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
+from adjudge.runner.configs import CacheConfig, DisplayConfig, ErrorConfig
 from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.schedule import in_order
@@ -53,6 +53,9 @@ class Run:
     max_concurrent: int | None = None
     """How many measurements, and so judge calls, are under way at once."""
     async_config: AsyncConfig | None = None
+    display_config: DisplayConfig | None = None
+    cache_config: CacheConfig | None = None
+    error_config: ErrorConfig | None = None
     cache: bool = True
     repeats: int | None = None
     requests_per_minute: float | None = None
@@ -77,6 +80,12 @@ class Run:
     hyperparameters: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.display_config and self.display is None:
+            self.display = self.display_config.display
+        if self.cache_config:
+            self.cache = self.cache and self.cache_config.cache
+        if self.error_config:
+            self.skip_missing |= self.error_config.skip_on_missing_params
         if isinstance(self.test_cases, str | os.PathLike):
             from adjudge.dataset import CaseFile
 
@@ -122,11 +131,8 @@ class Run:
     async def execute(self) -> EvaluationResult:
         total = await self._preflight()
         started = time.perf_counter()
-        now = datetime.now(UTC)
         run = self._described(
             EvaluationResult(
-                run_id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
-                started_at=now.isoformat(timespec="milliseconds"),
                 identifier=self.identifier,
                 hyperparameters=self.hyperparameters,
             )
