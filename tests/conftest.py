@@ -26,10 +26,13 @@ PROVIDERS = ("OPENAI", "AZURE", "ANTHROPIC", "GEMINI", "GOOGLE", "XAI", "GROQ", 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path_factory, monkeypatch):
-    """No test sees the developer's keys, reply cache or stored runs."""
+    """No test sees the developer's keys, exporter, cache or runs, or another test's tracing."""
+    settings = ("OLLAMA", "OTEL_", "ADJUDGE_TRACE", "ADJUDGE_MODEL", "ADJUDGE_API_KEY")
     for name in list(os.environ):
-        if name.startswith((*PROVIDERS, "OLLAMA")) or name in ("ADJUDGE_MODEL", "ADJUDGE_API_KEY"):
+        if name.startswith(PROVIDERS + settings):
             monkeypatch.delenv(name)
+    monkeypatch.setattr("adjudge.spans.opener", None)
+    monkeypatch.setattr("adjudge.tracing.export.destination", None)
     folder = tmp_path_factory.mktemp("state")
     monkeypatch.setenv("ADJUDGE_CACHE_DIR", str(folder / "cache"))
     monkeypatch.setenv("ADJUDGE_HOME", str(folder / "home"))

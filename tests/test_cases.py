@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
 from adjudge import InputError
@@ -28,6 +31,8 @@ def test_tool_calls_can_be_dicts():
     [
         {"input": None},
         {"input": object()},
+        {"input": "q", "context": b"bytes"},
+        {"input": "q", "retrieved_ids": {"a", "b"}},
         {"input": "x" * (MAX_TEXT + 1)},
         {"input": "q", "context": [""] * (MAX_ITEMS + 1)},
         {"input": "q", "tools_called": [{"tool": "a"}]},
@@ -59,3 +64,22 @@ def test_any_metadata_can_be_written_as_json():
 def test_metadata_has_deepevals_other_name_too():
     case = LLMTestCase(input="q", additional_metadata={"id": 7})
     assert (case.additional_metadata, case.id) == ({"id": 7}, "7")
+
+
+def test_deepevals_notes_are_kept_in_metadata():
+    case = LLMTestCase(input="q", comments="ok", completion_time=0, multimodal=False)
+    stored = from_json(LLMTestCase, to_json(replace(case, token_cost=0.5)))
+    assert stored.metadata == {"comments": "ok", "completion_time": 0, "token_cost": 0.5}
+    assert (stored.comments, stored.completion_time, case.token_cost) == ("ok", 0, None)
+
+
+@pytest.mark.parametrize(
+    "chunks", [[["a", "b"]], {"b", "a"}, [SimpleNamespace(page_content=text) for text in "ab"]]
+)
+def test_a_retrievers_own_shapes_are_read_as_chunks(chunks):
+    assert LLMTestCase(input="q", retrieval_context=chunks).retrieval_context == ["a", "b"]
+
+
+def test_a_tools_arguments_may_be_json_text_or_be_called_input():
+    call = ToolCall("a", input_parameters={"n": 1})
+    assert ToolCall("a", input_parameters='{"n": 1}') == ToolCall("a", input={"n": 1}) == call

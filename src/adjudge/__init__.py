@@ -1,12 +1,15 @@
 """Score the output of LLM applications with a judge model."""
 
-from typing import TYPE_CHECKING
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from adjudge.lazy import exports
+from adjudge.lazy import exports, load
 
 if TYPE_CHECKING:
     from adjudge.errors import InputError, JudgeError
     from adjudge.runner.assertion import assert_test
+    from adjudge.runner.configs import CacheConfig, DisplayConfig, ErrorConfig
     from adjudge.runner.contest import compare
     from adjudge.runner.evaluation import a_evaluate, evaluate
     from adjudge.runner.run import AsyncConfig
@@ -14,6 +17,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AsyncConfig",
+    "CacheConfig",
+    "DisplayConfig",
+    "ErrorConfig",
     "InputError",
     "JudgeError",
     "a_evaluate",
@@ -25,6 +31,9 @@ __getattr__ = exports(
     __name__,
     {
         "AsyncConfig": "runner.run",
+        "CacheConfig": "runner.configs",
+        "DisplayConfig": "runner.configs",
+        "ErrorConfig": "runner.configs",
         "InputError": "errors",
         "JudgeError": "errors",
         "a_evaluate": "runner.evaluation",
@@ -33,3 +42,24 @@ __getattr__ = exports(
         "evaluate": "runner.evaluation",
     },
 )
+
+
+def _alias(target: str, *paths: str) -> None:
+    """DeepEval's deeper import paths. A real `evaluate` module would hide the function."""
+
+    def get(name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return load(f"{target}:{name}")
+
+    for path in paths:
+        module = sys.modules[f"adjudge.{path}"] = ModuleType(f"adjudge.{path}")
+        vars(module)["__getattr__"] = get
+
+
+_alias("adjudge", "evaluate", "evaluate.configs", "evaluate.evaluate")
+_alias("adjudge.run_record", "evaluate.types")
+_alias("adjudge.models", "models.base_model", "models.llms")
+_alias("adjudge.metrics", "metrics.base_metric")
+_alias("adjudge.test_case", "test_case.llm_test_case", "test_case.conversational_test_case")
+_alias("adjudge.dataset", "dataset.golden")

@@ -12,7 +12,7 @@ from typing import Any
 from adjudge.errors import InputError
 from adjudge.images import PLACEHOLDER, MLLMImage
 from adjudge.spans import Span
-from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase, ToolCall, Turn
+from adjudge.test_case import NOTES, Case, ConversationalTestCase, LLMTestCase, ToolCall, Turn
 
 OLDEST = (4, 3, 1)
 _THEIR_PLACEHOLDER = re.compile(r"\[DEEPEVAL:(?:IMAGE|PDF):([^\]]{1,200})\]")
@@ -51,6 +51,9 @@ def our_text(text: str) -> str:
 
 def our_case(value: Any) -> Case:
     case: Case = _ours(value, ConversationalTestCase if hasattr(value, "turns") else LLMTestCase)
+    for name in NOTES:
+        if (noted := getattr(value, name, None)) is not None:
+            setattr(case, name, noted)
     if not hasattr(value, "source_file"):  # Not a golden. It may have fields that ours lack.
         vars(case)["_deepeval_case"] = value
     return case
@@ -80,6 +83,7 @@ def their_case(case: Case) -> Any:
     if (original := vars(case).get("_deepeval_case")) is not None:
         return original
     made = _theirs(case, {image.id: their_image(image) for image in case.images})
+    vars(made).update({name: getattr(case, name) for name in NOTES if hasattr(made, name)})
     if isinstance(case, LLMTestCase) and case.trace:
         made._trace_dict = _nested(case.trace)
     return made

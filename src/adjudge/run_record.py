@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from adjudge.results import TestResult
@@ -58,8 +59,12 @@ class EvaluationResult:
     """A run. Its JSON export has the same shape."""
 
     format: int = 1
-    run_id: str
-    started_at: str
+    run_id: str = field(
+        default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+    )
+    started_at: str = field(
+        default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds")
+    )
     """In UTC, as ISO 8601."""
     duration: float = 0.0
     identifier: str | None = None
@@ -85,7 +90,7 @@ class EvaluationResult:
     def success(self) -> bool:
         return self.passes()
 
-    def export(self, path: str | PathLike[str]) -> None:
+    def export(self, path: str | os.PathLike[str]) -> None:
         """Write the run in the format that the extension names."""
         from adjudge.report import export
 

@@ -50,6 +50,8 @@ class Recording:
         self.parts: list[Part] = []
         self.fields: dict[str, Any] = {}
         """Case fields that the application set through `update_current_trace`."""
+        self.stray: str | None = None
+        """A call that should have been scored, and may be this case's, but had no recording."""
 
     def __enter__(self) -> Recording:
         self._token = _recording.set(self)
@@ -61,6 +63,8 @@ class Recording:
 
 _recording: ContextVar[Recording | None] = ContextVar("adjudge_recording", default=None)
 current_recording = _recording.get
+awaiting_task: set[Recording] = set()
+"""Of the cases whose application is running now."""
 
 OpenSpan = AbstractContextManager[dict[str, Any]]
 opener: Callable[[str, str], OpenSpan] | None = None

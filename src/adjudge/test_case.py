@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
@@ -14,7 +16,9 @@ from adjudge.spans import Span
 from adjudge.values import as_records, as_text, as_texts
 
 __all__ = [
+    "ArenaTestCase",  # noqa: F822
     "Case",
+    "Contestant",  # noqa: F822
     "ConversationalTestCase",
     "LLMTestCase",
     "LLMTestCaseParams",
@@ -70,6 +74,15 @@ class ToolCall:
     reasoning: str | None = None
     output: Any = None
     input_parameters: dict[str, Any] | None = None
+    input: InitVar[dict[str, Any] | None] = None
+    """The spelling of `input_parameters` in DeepEval's examples."""
+
+    def __post_init__(self, input: dict[str, Any] | None) -> None:
+        if self.input_parameters is None:
+            self.input_parameters = input
+        if isinstance(self.input_parameters, str):  # As OpenAI gives a call's arguments.
+            with suppress(ValueError, RecursionError):
+                self.input_parameters = json.loads(self.input_parameters)
 
 
 @dataclass
@@ -79,8 +92,12 @@ class Turn:
     retrieval_context: list[str] | None = None
     tools_called: list[ToolCall] | None = None
     metadata: dict[str, Any] | None = None
+    user_id: InitVar[str | None] = None
+    """Kept in `metadata`."""
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, user_id: str | None) -> None:
+        if user_id is not None:
+            self.metadata = {**(self.metadata or {}), "user_id": user_id}
         if self.role not in ("user", "assistant"):
             raise InputError(f"A turn's role is 'user' or 'assistant', not {self.role!r}.")
         self.content = as_text("content", self.content) or ""
@@ -97,16 +114,26 @@ class _Labelled:
     metadata: dict[str, Any] | None = None
     additional_metadata: InitVar[dict[str, Any] | None] = None
     """DeepEval's other spelling of `metadata`."""
+    multimodal: InitVar[bool | None] = None
+    """Needless: a case is multimodal if it has images."""
+    comments: InitVar[str | None] = None
+    token_cost: InitVar[float | None] = None
+    input_token_count: InitVar[int | None] = None
+    output_token_count: InitVar[int | None] = None
+    completion_time: InitVar[float | None] = None
+    custom_column_key_values: InitVar[dict[str, str] | None] = None
     images: list[MLLMImage] = field(default_factory=list, repr=False)
     """Filled in from the placeholders in the case's text."""
 
-    def __post_init__(self, additional_metadata: dict[str, Any] | None) -> None:
+    def __post_init__(self, *extras: Any) -> None:
+        additional, _, *values = extras
+        notes = {key: value for key, value in zip(NOTES, values, strict=True) if value is not None}
         self.name = as_text("name", self.name)
         self.tags = as_texts("tags", self.tags)
         if not isinstance(self.metadata or {}, dict):
             raise InputError(f"`metadata` must be a dict, not {type(self.metadata).__name__}.")
-        if self.metadata or additional_metadata:
-            self.metadata = {**(additional_metadata or {}), **(self.metadata or {})}
+        if self.metadata or additional or notes:
+            self.metadata = {**(additional or {}), **(self.metadata or {}), **notes}
         self.images = images_in(self.texts(), self.images)
 
     def texts(self) -> Iterator[str]:
@@ -119,6 +146,25 @@ class _Labelled:
         return self.name if given in (None, "") else str(given)
 
 
+def note(name: str) -> Any:
+    """An attribute that is kept in `metadata`."""
+
+    def put(case: Any, value: Any) -> None:
+        case.metadata = {**(case.metadata or {}), name: value}
+
+    return property(lambda case: (case.metadata or {}).get(name), put)
+
+
+NOTES = (
+    *("comments", "token_cost", "input_token_count", "output_token_count"),
+    *("completion_time", "custom_column_key_values"),
+)
+"""What DeepEval's cases carry for their owner's use, in the order of the arguments above."""
+
+for _name in NOTES:
+    setattr(_Labelled, _name, note(_name))
+Turn.user_id = note("user_id")  # type: ignore[attr-defined]
+_Labelled.multimodal = property(lambda case: bool(case.images))  # type: ignore[attr-defined]
 _Labelled.additional_metadata = property(  # type: ignore[attr-defined]
     lambda case: case.metadata, lambda case, value: setattr(case, "metadata", value)
 )
@@ -142,7 +188,7 @@ class LLMTestCase(_Labelled):
     """The ids of the documents that should be retrieved."""
     trace: list[Span] | None = None
 
-    def __post_init__(self, additional_metadata: dict[str, Any] | None) -> None:
+    def __post_init__(self, *extras: Any) -> None:
         if self.input is None:
             raise InputError("A case needs an `input`.")
         for name in ("input", "actual_output", "expected_output"):
@@ -152,7 +198,7 @@ class LLMTestCase(_Labelled):
         self.tools_called = as_records("tools_called", self.tools_called, ToolCall)
         self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
         self.trace = as_records("trace", self.trace, Span)
-        super().__post_init__(additional_metadata)
+        super().__post_init__(*extras)
 
     def texts(self) -> Iterator[str]:
         yield from (self.input, self.actual_output or "", self.expected_output or "")
@@ -171,14 +217,14 @@ class ConversationalTestCase(_Labelled):
     chatbot_role: str | None = None
     context: list[str] | None = None
 
-    def __post_init__(self, additional_metadata: dict[str, Any] | None) -> None:
+    def __post_init__(self, *extras: Any) -> None:
         self.turns = as_records("turns", self.turns, Turn) or []
         if not self.turns:
             raise InputError("A conversation needs at least one turn.")
         for name in ("scenario", "expected_outcome", "user_description", "chatbot_role"):
             setattr(self, name, as_text(name, getattr(self, name)))
         self.context = as_texts("context", self.context)
-        super().__post_init__(additional_metadata)
+        super().__post_init__(*extras)
 
     def texts(self) -> Iterator[str]:
         for turn in self.turns:

@@ -58,8 +58,14 @@ def as_text(name: str, value: Any) -> str | None:
 
 
 def _as_list(name: str, value: Any) -> list[Any]:
-    single = isinstance(value, str | Mapping) or hasattr(value, "model_dump")
+    single = isinstance(value, str | bytes | Mapping) or hasattr(value, "model_dump")
     items = list(value) if isinstance(value, Iterable) and not single else [value]
+    if isinstance(value, set | frozenset):
+        if name == "retrieved_ids":
+            raise InputError("`retrieved_ids` is a ranking, so it must be a list, not a set.")
+        items.sort(key=str)
+    elif len(items) == 1 and isinstance(items[0], list):  # A vector store's answer to one query.
+        items = items[0] if all(isinstance(item, str) for item in items[0]) else items
     if len(items) > MAX_ITEMS:
         raise InputError(f"`{name}` has {len(items):,} items; the limit is {MAX_ITEMS:,}.")
     return items
@@ -69,7 +75,8 @@ def as_texts(name: str, value: Any) -> list[str] | None:
     """A list of texts. One text alone is a list of one, never a list of its letters."""
     if value is None or (isinstance(value, float) and value != value):
         return None
-    return [as_text(name, item) or "" for item in _as_list(name, value)]
+    texts = (getattr(item, "page_content", item) for item in _as_list(name, value))  # LangChain's
+    return [as_text(name, text) or "" for text in texts]
 
 
 def as_record(name: str, value: Any, kind: type[R]) -> R:

@@ -7,6 +7,7 @@ import os
 from deepeval import assert_test, evaluate
 from deepeval.dataset import EvaluationDataset, Golden
 from deepeval.evaluate import AsyncConfig
+from deepeval.evaluate.configs import CacheConfig, DisplayConfig, ErrorConfig
 from deepeval.metrics import (
     AnswerRelevancyMetric,
     BaseMetric,
@@ -22,7 +23,6 @@ from deepeval.metrics.g_eval import Rubric
 from deepeval.models import (
     AnthropicModel,
     AzureOpenAIModel,
-    DeepEvalBaseLLM,
     GeminiModel,
     GPTModel,
     GrokModel,
@@ -30,6 +30,7 @@ from deepeval.models import (
     OllamaModel,
     OpenAIModel,
 )
+from deepeval.models.base_model import DeepEvalBaseLLM
 from deepeval.test_case import (
     ConversationalTestCase,
     LLMTestCase,
@@ -39,7 +40,7 @@ from deepeval.test_case import (
     ToolCall,
     Turn,
 )
-from deepeval.tracing import observe, update_current_span
+from deepeval.tracing import observe, update_current_span, update_llm_span
 
 URL = os.environ["STANDIN_URL"]
 model = OpenAIModel(model="gpt-4o-mini", api_key="k", base_url=URL, temperature=0)
@@ -82,7 +83,7 @@ class Short(BaseMetric):
         self.threshold = threshold
 
     def measure(self, test_case):
-        self.score = float(len(test_case.actual_output) < 50)
+        self.score = float(len(test_case.actual_output) < 50 and test_case.completion_time < 2)
         self.success = self.score >= self.threshold
         return self.score
 
@@ -100,6 +101,7 @@ class Short(BaseMetric):
 @observe(type="agent", metrics=[Short()])
 def app(text):
     update_current_span(test_case=LLMTestCase(input=text, actual_output="In Paris."))
+    update_llm_span(model="m", input_token_count=3)
     return "In Paris."
 
 
@@ -113,6 +115,9 @@ for golden in dataset.goldens:
             context=["It is in Paris."],
             retrieval_context=["It is in Paris."],
             tools_called=[ToolCall(name="search", input_parameters={"q": "it"})],
+            comments="Checked by hand.",
+            token_cost=0.01,
+            completion_time=1.5,
         )
     )
 [case] = dataset.test_cases
@@ -135,14 +140,19 @@ kinds = [AnswerRelevancyMetric, FaithfulnessMetric, HallucinationMetric]
 kinds += [ContextualPrecisionMetric, ContextualRecallMetric, ContextualRelevancyMetric]
 metrics = [clear, Short(), *(kind(threshold=0.7, model=model) for kind in kinds)]
 run = evaluate(
-    test_cases=dataset.test_cases, metrics=metrics, async_config=AsyncConfig(max_concurrent=4)
+    test_cases=dataset.test_cases,
+    metrics=metrics,
+    async_config=AsyncConfig(max_concurrent=4),
+    cache_config=CacheConfig(write_cache=False),
+    display_config=DisplayConfig(show_indicator=False, print_results=False),
+    error_config=ErrorConfig(ignore_errors=True),
 )
 scores = {data.name: data.score for data in run.test_results[0].metrics_data}
 assert run.test_results[0].success and run.test_results[0].actual_output == "In Paris."
 assert_test(case, [Short()])
 
 chat = ConversationalTestCase(
-    turns=[Turn(role="user", content="Hello?"), Turn(role="assistant", content="Hello.")]
+    turns=[Turn(role="user", content="Hello?", user_id="7"), Turn(role="assistant", content="Hi.")]
 )
 scores["chat"] = TurnRelevancyMetric(model=model).measure(chat)
 image = MLLMImage(dataBase64=base64.b64encode(b"pixels").decode(), mimeType="image/png")

@@ -1,4 +1,5 @@
 import threading
+from dataclasses import dataclass
 
 import pytest
 from fakes import FakeJudge
@@ -84,3 +85,29 @@ def test_cost_is_what_our_judges_spent_or_else_what_the_metric_says():
         ("mine", 0.25),
         ("mine", None),
     ]
+
+
+def test_a_verdict_without_a_score_is_an_error_not_a_skipped_case():
+    class Forgets(BaseMetric):
+        def measure(self, test_case):
+            self.success = False
+
+    [result] = results(Forgets(), "a")
+    assert result.success is False and "no score" in result.error
+
+
+def test_a_metric_may_be_a_dataclass():
+    @dataclass
+    class Old(BaseMetric):
+        def measure(self, test_case):
+            return 1
+
+    @dataclass
+    class New(BaseMetric):
+        def assess(self, case):
+            return len(case.input) / 4
+
+    assert results(Old(), "a")[0].score == 1
+    one, other = New(), New()
+    one.measure(LLMTestCase("a"))
+    assert (one.score, other.score) == (0.25, None)

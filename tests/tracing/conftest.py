@@ -1,17 +1,7 @@
-import os
-
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-
-
-@pytest.fixture(autouse=True)
-def tracing_ends_with_the_test(monkeypatch):
-    monkeypatch.setattr("adjudge.spans.opener", None)
-    monkeypatch.setattr("adjudge.tracing.export.destination", None)
-    for name in [name for name in os.environ if name.startswith(("OTEL_", "ADJUDGE_TRACE"))]:
-        monkeypatch.delenv(name)
 
 
 @pytest.fixture

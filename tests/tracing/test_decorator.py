@@ -2,6 +2,8 @@ import asyncio
 import gc
 import inspect
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
@@ -251,3 +253,44 @@ def test_a_spans_metric_sees_a_leaked_key_that_the_span_hides():
         '{"password": "[hidden]"}',
         "[hidden]",
     )
+
+
+def test_work_given_to_a_shared_thread_pool_stays_with_its_case():
+    @observe(metrics=[FunctionMetric(lambda case: case.input != "3", "fine", ())])
+    def search(text):
+        return text
+
+    def answer(text):
+        return pool.submit(search, text).result()
+
+    with ThreadPoolExecutor(2) as pool:
+        run = evaluate([Golden(str(n)) for n in range(6)], task=answer)
+        assert answer("outside a run") == "outside a run"
+    assert [result.success for result in run.test_results] == [n != 3 for n in range(6)]
+    assert all(tree(result)["search"] == f"case {result.index}" for result in run.test_results)
+
+
+@pytest.mark.parametrize("scored", [True, False])
+def test_a_scored_call_on_a_bare_thread_is_an_error_not_a_pass(scored):
+    @observe(metrics=[ANY] if scored else [])
+    def search():
+        return "a hit" if scored else update_current_trace(retrieval_context=["a hit"])
+
+    def answer(text):
+        (thread := threading.Thread(target=search)).start()
+        thread.join()
+        return "Done."
+
+    assert "belongs to no case" in run_one(answer).metrics_data[0].error
+
+
+def test_a_spans_own_metrics_see_the_steps_within_it_and_no_others():
+    judge = FakeJudge()
+    inside, outside = observe(name="inside")(lambda: 1), observe(name="outside")(lambda: 2)
+
+    @observe(metrics=[StepEfficiencyMetric(model=judge)])
+    def agent(text):
+        return str(inside())
+
+    assert run_one(lambda text: outside() and agent(text)).success
+    assert judge.questions[0].items == ["Step 2: inside"]

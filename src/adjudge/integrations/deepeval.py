@@ -7,17 +7,16 @@ from dataclasses import replace
 from typing import Any, Self
 
 from adjudge.deepeval_cases import check_version, our_text
-from adjudge.errors import InputError, JudgeError, require
+from adjudge.errors import InputError, require
 from adjudge.images import images_in
 from adjudge.loop import in_thread, run_sync
-from adjudge.metrics.ledger import current_ledger
+from adjudge.metrics.ledger import accounted
 from adjudge.models.chat import ChatReply
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.prompt import render
 from adjudge.models.reply import read
 from adjudge.questions import Answer, Write
 from adjudge.server.wire import completion
-from adjudge.spans import span
 
 require("deepeval", "deepeval")
 
@@ -78,14 +77,16 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
 
     def generate(self, prompt: Any, schema: type[BaseModel] | None = None) -> Any:
         """Text, or an instance of `schema`."""
-        return run_sync(self._ask(_question(prompt, schema), None)).value
+        question = _question(prompt, schema)
+        return run_sync(accounted(question, self.chain.answer(question))).value
 
     async def a_generate(self, prompt: Any, schema: type[BaseModel] | None = None) -> Any:
         return await in_thread(self.generate, prompt, schema)
 
     def generate_raw_response(self, prompt: Any, top_logprobs: int = 5) -> tuple[Any, float | None]:
         """An OpenAI chat completion, with logprobs if the judge gives any, and its cost."""
-        answer = run_sync(self._ask(_question(prompt, None), top_logprobs))
+        question = _question(prompt, None)
+        answer = run_sync(accounted(question, self._raw(question, top_logprobs)))
         usage = answer.usage
         cost = EvaluationCost(usage.cost, usage.input_tokens, usage.output_tokens)
         body = completion(answer.value)
@@ -95,25 +96,6 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
         self, prompt: Any, top_logprobs: int = 5
     ) -> tuple[Any, float | None]:
         return await in_thread(self.generate_raw_response, prompt, top_logprobs)
-
-    async def _ask(self, question: Write, top_logprobs: int | None) -> Answer[Any]:
-        """Inside one of our runs, the call is traced and counted."""
-        ledger = current_ledger()
-        with span("write", "judge") as traced:
-            traced["question"] = question
-            try:
-                if top_logprobs is None:
-                    answer = await self.chain.answer(question)
-                else:
-                    answer = await self._raw(question, top_logprobs)
-            except JudgeError as error:
-                if ledger:
-                    ledger.add(error.usage)
-                raise
-            traced["answer"] = answer
-        if ledger:
-            ledger.add(answer.usage, [answer.model], answer.notes)
-        return answer
 
     async def _raw(self, question: Write, top_logprobs: int) -> Answer[ChatReply]:
         """A reply that DeepEval could not read is asked for again, and is never cached."""

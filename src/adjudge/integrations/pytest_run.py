@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from adjudge.analysis.summary import Tally
 from adjudge.printing import printable
@@ -63,13 +61,8 @@ class SessionRun:
                 sink.add(result)
 
     def _open(self, elapsed: float) -> None:
-        self._started, now = time.perf_counter() - elapsed, datetime.now(UTC)
-        self._run = EvaluationResult(
-            run_id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
-            started_at=now.isoformat(timespec="milliseconds"),
-            identifier="pytest",
-            metrics=self._defined,
-        )
+        self._started = time.perf_counter() - elapsed
+        self._run = EvaluationResult(identifier="pytest", metrics=self._defined)
         for sink in self._sinks:
             sink.open(self._run)
 

@@ -74,9 +74,9 @@ if TYPE_CHECKING:
     from adjudge.metrics.rag.faithfulness import FaithfulnessMetric as FaithfulnessMetric
     from adjudge.metrics.rag.hallucination import HallucinationMetric as HallucinationMetric
     from adjudge.metrics.rag.refusal import RefusalMetric as RefusalMetric
-    from adjudge.metrics.retrieval.hit_rate import HitRateMetric as HitRateMetric
-    from adjudge.metrics.retrieval.mrr import MRRMetric as MRRMetric
-    from adjudge.metrics.retrieval.ndcg import NDCGMetric as NDCGMetric
+    from adjudge.metrics.ranking import HitRateMetric as HitRateMetric
+    from adjudge.metrics.ranking import MRRMetric as MRRMetric
+    from adjudge.metrics.ranking import NDCGMetric as NDCGMetric
     from adjudge.metrics.safety.bias import BiasMetric as BiasMetric
     from adjudge.metrics.safety.misuse import MisuseMetric as MisuseMetric
     from adjudge.metrics.safety.non_advice import NonAdviceMetric as NonAdviceMetric
@@ -94,4 +94,16 @@ _MODULES = {
     "metric": "function",
     **{target.split(":")[1]: target.split(":")[0] for target in BUILT_IN.values()},
 }
-__getattr__ = exports(__name__, _MODULES)
+_exported = exports(__name__, _MODULES)
+
+if not TYPE_CHECKING:
+    __all__ = ["create_metric", "metric_names", "register", *_MODULES]
+
+    def __getattr__(name):
+        # `from ... import` would drop the message of an AttributeError.
+        if name.endswith(("Metric", "Eval")) and name not in _MODULES:
+            raise ImportError(
+                f"adjudge has no {name}. `adjudge metrics` lists what it has. If this is one of "
+                "DeepEval's, import it from deepeval.metrics: adjudge's `evaluate` runs it."
+            )
+        return _exported(name)

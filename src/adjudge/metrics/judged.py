@@ -7,16 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypedDict, TypeVar
 
 from adjudge.call_options import current_options
-from adjudge.errors import JudgeError
 from adjudge.images import images_in
 from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.ledger import current_ledger
+from adjudge.metrics.ledger import accounted, current_ledger
 from adjudge.metrics.options import refuse_others, whole_number
-from adjudge.metrics.outcome import Outcome, findings, mean_weight
+from adjudge.metrics.outcome import Outcome, findings, mean_weight, ruling
 from adjudge.models.spec import resolve_judge
-from adjudge.questions import Check, Judge, Material, Question, Task
+from adjudge.questions import Check, Judge, Material, Question, Rate, Task
 from adjudge.results import Evidence, Passage
-from adjudge.spans import span
 from adjudge.values import to_text
 
 T = TypeVar("T")
@@ -125,16 +123,8 @@ class JudgedMetric(BaseMetric):
                 images=images_in(_texts(question), ledger.case.images),
             )
         judge, intercept = self.model, current_options().intercept
-        with span(type(question).__name__.lower(), "judge") as traced:
-            traced["question"] = question
-            try:
-                answer = await (intercept(judge, question) if intercept else judge.answer(question))
-            except JudgeError as error:
-                ledger.add(error.usage)
-                raise
-            traced["answer"] = answer
-        ledger.add(answer.usage, [answer.model], answer.notes)
-        return answer.value
+        answering = intercept(judge, question) if intercept else judge.answer(question)
+        return (await accounted(question, answering)).value
 
     async def judge_each(
         self,
@@ -188,6 +178,16 @@ class JudgedMetric(BaseMetric):
         """A score that rests on one verdict."""
         [item] = evidence = await self.judge_each([passage], material, graded=True)
         return Outcome(mean_weight(evidence), item.reason or item.verdict, evidence)
+
+    async def rate(self, passage: Passage, question: Rate) -> Outcome:
+        """A score that rests on one rating. In strict mode, only the top of the scale passes."""
+        if self.strict_mode:
+            question = dataclasses.replace(question, top_logprobs=0)
+        rating, (low, high) = await self.ask(question), question.scale
+        ok = round(rating.score, 12) >= (1 if self.strict_mode else self.threshold)
+        point = f"{rating.chosen} on a scale of {low} to {high}"
+        evidence = [ruling(passage, point, ok, rating.reason)]
+        return Outcome(rating.score, rating.reason, evidence, {"weighted": rating.weighted})
 
 
 def material(case: object, *fields: str) -> dict[str, str | list[str]]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import threading
 from typing import Any, Generic, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 from adjudge.results import MetricResult
 
 T = TypeVar("T")
 
-_results: WeakKeyDictionary[object, WeakKeyDictionary[object, MetricResult]] = WeakKeyDictionary()
+_results: dict[int, WeakKeyDictionary[object, MetricResult]] = {}
+"""By the metric's id: one that is a dataclass can't be hashed."""
 
 
 def _callers(metric: object) -> list[object]:
@@ -21,13 +22,15 @@ def _callers(metric: object) -> list[object]:
 
 
 def remember(metric: object, result: MetricResult) -> None:
-    by_caller = _results.setdefault(metric, WeakKeyDictionary())
+    if id(metric) not in _results:
+        finalize(metric, _results.pop, id(metric), None)
+    by_caller = _results.setdefault(id(metric), WeakKeyDictionary())
     for caller in _callers(metric):
         by_caller[caller] = result
 
 
 def recall(metric: object) -> MetricResult | None:
-    by_caller = _results.get(metric) or WeakKeyDictionary()
+    by_caller = _results.get(id(metric)) or WeakKeyDictionary()
     return next((by_caller[caller] for caller in _callers(metric) if caller in by_caller), None)
 
 

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from contextvars import ContextVar, Token
+from typing import Any, TypeVar
 
+from adjudge.errors import JudgeError
+from adjudge.questions import Answer, Question
+from adjudge.spans import span
 from adjudge.test_case import Case
 from adjudge.usage import Usage
+
+T = TypeVar("T")
 
 _NOTHING = Usage()
 
@@ -39,3 +45,19 @@ class Ledger:
 
 _current: ContextVar[Ledger | None] = ContextVar("adjudge_ledger", default=None)
 current_ledger = _current.get
+
+
+async def accounted(question: Question[Any], answering: Awaitable[Answer[T]]) -> Answer[T]:
+    """Trace a judge's work, and enter its cost in the current ledger even if it fails."""
+    ledger = _current.get()
+    with span(type(question).__name__.lower(), "judge") as traced:
+        traced["question"] = question
+        try:
+            traced["answer"] = answer = await answering
+        except JudgeError as error:
+            if ledger:
+                ledger.add(error.usage)
+            raise
+    if ledger:
+        ledger.add(answer.usage, [answer.model], answer.notes)
+    return answer

@@ -87,11 +87,13 @@ class StatefulMetric(BaseMetric):
         return runner.run(returned) if runner else returned
 
     def _check_direction(self, metric: Any, score: Any) -> None:
-        own = getattr(metric, "is_successful", None)
-        verdicts = [getattr(metric, "__dict__", {}).get("success"), own and own()]
+        own = score is not None and getattr(metric, "is_successful", None)
+        verdicts = [getattr(metric, "__dict__", {}).get("success"), own() if own else None]
         threshold = getattr(metric, "threshold", None)
         threshold = self.threshold if threshold is None else threshold
         for verdict in verdicts:
+            if score is None and verdict is not None:
+                raise InputError(f"{self.name} gave a verdict but no score. Set `self.score`.")
             if score is not None and verdict is not None and verdict != (score >= threshold):
                 raise InputError(
                     f"{self.name} {'passes' if verdict else 'fails'} a score of {score} at a "

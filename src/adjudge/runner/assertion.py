@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from adjudge.errors import JudgeError
+from adjudge.errors import InputError, JudgeError
 from adjudge.listeners import on_assertion
 from adjudge.loop import run_sync
 from adjudge.metrics.base import prepare
@@ -14,14 +14,21 @@ from adjudge.runner.run import AsyncConfig, Run
 
 
 def assert_test(
-    test_case: Any, metrics: Sequence[Any] = (), run_async: bool = True, **options: Any
+    test_case: Any = None,
+    metrics: Sequence[Any] = (),
+    golden: Any = None,
+    run_async: bool = True,
+    **options: Any,
 ) -> TestResult:
     """Raise `AssertionError` for a low score or for no score, and the error itself for an error.
 
     `options` are those of `evaluate`.
     """
     __tracebackhide__ = True
-    run = Run([test_case], metrics, async_config=AsyncConfig(run_async), display=False, **options)
+    if golden is not None and (test_case is not None or "task" not in options):
+        raise InputError("Score a golden's run with assert_test(golden, metrics, task=your_app).")
+    defaults: dict[str, Any] = {"async_config": AsyncConfig(run_async), "display": False}
+    run = Run([golden or test_case], metrics, **defaults | options)
     result = run_sync(run.execute()).test_results[0] if options else run_sync(_alone(run))
     if on_assertion:
         on_assertion[-1](result, run.scorer.definitions())

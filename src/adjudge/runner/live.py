@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from adjudge.errors import AdjudgeError, InputError
 from adjudge.loop import call, in_thread
-from adjudge.spans import MAX_SPANS, Recording, Span
+from adjudge.spans import MAX_SPANS, Recording, Span, awaiting_task
 from adjudge.test_case import Case, LLMTestCase
 
 _SUPPLIED = ("actual_output", "retrieval_context", "tools_called", "retrieved_ids", "trace")
@@ -52,8 +52,10 @@ async def ask_application(
     started = time.perf_counter()
     try:
         try:
+            awaiting_task.add(recording)
             value = await _whole(await call(task, golden.input))
         finally:
+            awaiting_task.discard(recording)
             latency = time.perf_counter() - started
         case = _answered(golden, recording, value)
     except Exception as error:
@@ -77,6 +79,11 @@ async def _whole(value: Any) -> Any:
 
 
 def _answered(golden: LLMTestCase, recording: Recording, value: Any) -> LLMTestCase:
+    if recording.stray:
+        raise InputError(
+            f"`{recording.stray}` ran on a thread that belongs to no case, so it can't be scored. "
+            "Use a ThreadPoolExecutor, or start the thread on contextvars.copy_context().run."
+        )
     if hasattr(value, "actual_output"):
         value = {name: getattr(value, name, None) for name in _FIELDS}
     elif not isinstance(value, Mapping):

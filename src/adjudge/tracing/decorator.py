@@ -15,6 +15,7 @@ from adjudge.test_case import Case, LLMTestCase
 from adjudge.tracing import export
 from adjudge.tracing.capture import MAX_TEXT, is_secret
 from adjudge.tracing.step import Step, configure, current_step
+from adjudge.tracing.threads import report_stray
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -108,7 +109,9 @@ class _Call(Step):
             value = "".join(self._pieces)
         self.fields.setdefault("actual_output", value)
         super().end(error)
-        if self.metrics and self.recording and len(self.recording.parts) <= spans.MAX_SPANS:
+        if self.metrics and not self.recording:
+            report_stray(self.name)
+        elif self.metrics and self.recording and len(self.recording.parts) <= spans.MAX_SPANS:
             self.recording.parts.append(spans.Part(self.name, self.metrics, self._case(error)))
 
     def _case(self, error: BaseException | None) -> Case | Exception:
@@ -119,9 +122,18 @@ class _Call(Step):
         try:
             if not isinstance(output := self.fields["actual_output"], str | None):
                 self.fields["actual_output"] = self.capture.text(output, limit=None)
-            return LLMTestCase(**self.fields)
+            return LLMTestCase(**self.fields, trace=self._trace())
         except Exception as problem:
             return problem
+
+    def _trace(self) -> list[spans.Span] | None:
+        """This span and those within it, which ended before it."""
+        ids, found = {self.id}, []
+        for span in reversed(self.recording.spans if self.recording else ()):
+            if span.id == self.id or span.parent_id in ids:
+                ids.add(span.id)
+                found.append(span)
+        return found[::-1] or None
 
 
 def _wrapper(function: Any, start: Callable[[Any, Any], _Call]) -> Any:
@@ -189,6 +201,11 @@ def update_current_span(
         step.metrics = as_metrics(metrics) if metrics else step.metrics
 
 
+def update_llm_span(**notes: Any) -> None:
+    """Add attributes, such as `model` or `top_k`. DeepEval has a name for each type of span."""
+    update_current_span(metadata=notes)
+
+
 def update_current_trace(
     *, test_case: Any = None, metadata: Mapping[str, Any] | None = None, **fields: Any
 ) -> None:
@@ -201,6 +218,8 @@ def update_current_trace(
         if notes := {**recording.fields.get("metadata", {}), **notes, **(metadata or {})}:
             fields["metadata"] = notes
         recording.fields |= fields
+    elif fields.keys() & _CASE_FIELDS:
+        report_stray("update_current_trace")
 
 
 def _case_fields(test_case: Any, fields: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from adjudge import spans
 from adjudge.errors import describe
 from adjudge.tracing import export
 from adjudge.tracing.capture import Capture
+from adjudge.tracing.threads import follow_thread_pools
 
 _current: ContextVar[Step | None] = ContextVar("adjudge_step", default=None)
 current_step = _current.get
@@ -57,6 +58,7 @@ class Step:
         self.id = f"{self._exported.get_span_context().span_id:016x}" if sampled else _new_id()
         self._kept = False
         if self.recording:
+            follow_thread_pools()
             self.recording.opened += 1
             self._kept = self.recording.opened <= spans.MAX_SPANS
         self._start, self._clock = time.time(), time.perf_counter()

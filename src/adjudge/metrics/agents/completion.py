@@ -2,7 +2,7 @@ from typing import Any, Unpack
 
 from adjudge.metrics.agents.trace import told
 from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics.outcome import Outcome, ruling
+from adjudge.metrics.outcome import Outcome
 from adjudge.questions import Rate
 from adjudge.test_case import LLMTestCase
 from adjudge.text import whole
@@ -50,15 +50,7 @@ class TaskCompletionMetric(JudgedMetric):
         if not case.trace and case.tools_called is not None:
             shown = material(case, "tools_called")
         shown |= ({"task": self.task} if self.task else {}) | material(case, *self.fields)
-        rating = await self.ask(
-            Rate(
-                instructions=self.instructions,
-                material=shown,
-                steps=_STEPS,
-                levels=_LEVELS,
-                top_logprobs=0 if self.strict_mode else 20,
-            )
+        question = Rate(
+            instructions=self.instructions, material=shown, steps=_STEPS, levels=_LEVELS
         )
-        done = rating.score >= self.threshold
-        verdict = ruling(output, f"{rating.chosen} on a scale of 0 to 10", done, rating.reason)
-        return Outcome(rating.score, rating.reason, [verdict], {"weighted": rating.weighted})
+        return await self.rate(output, question)

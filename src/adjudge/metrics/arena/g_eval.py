@@ -44,8 +44,9 @@ class ArenaGEval(GEval):
         if options.keys() & {"rubric", "top_logprobs"}:
             raise InputError("ArenaGEval has no scale, so no `rubric` or `top_logprobs`.")
         self.baseline = baseline
-        given = name, evaluation_params, criteria, evaluation_steps
-        super().__init__(*given, model=model, threshold=threshold, **options)
+        super().__init__(
+            name, evaluation_params, criteria, evaluation_steps, None, model, threshold, **options
+        )
 
     @property
     def __name__(self) -> str:
@@ -84,7 +85,7 @@ class ArenaGEval(GEval):
     async def assess(self, case: LLMTestCase) -> Outcome:
         sides, named = self._sides(case), "contestants" in (case.metadata or {})
         if not named and not (case.actual_output or "").strip():
-            return Outcome(0, "The output is empty.")
+            return Outcome(0, "The output is empty.", details={"winner": "the baseline"})
         if not named and not (sides["the baseline"].actual_output or "").strip():
             return Outcome(None, "The baseline is empty.")
         points, evidence = dict.fromkeys(sides, 0.0), []

@@ -29,9 +29,10 @@ class ConversationalGEval(GEval, BaseConversationalMetric):
         **options: Unpack[KeywordOptions],
     ) -> None:
         params: Any = ["role", "content"] if evaluation_params is None else evaluation_params
-        scale: dict[str, Any] = {"rubric": rubric, "top_logprobs": top_logprobs}
-        given = name, params, criteria, evaluation_steps
-        super().__init__(*given, model=model, threshold=threshold, **scale, **options)
+        super().__init__(
+            name, params, criteria, evaluation_steps, rubric, model, threshold, top_logprobs,
+            **options,
+        )  # fmt: skip
 
     @property
     def __name__(self) -> str:

@@ -17,7 +17,7 @@ from adjudge.test_case import LLMTestCase
 class DAGMetric(JudgedMetric):
     """The score at the end of the path that the judge's answers take through your graph."""
 
-    instructions = "The item is a question about the material. Answer it from the material alone."
+    instructions = "Decide the following, from the tagged text alone. The item only names it."
 
     def __init__(
         self,
@@ -63,12 +63,12 @@ class DAGMetric(JudgedMetric):
                 written[place] = await self.ask(Write(instructions=step.wording, material=shown))
                 path.append({"node": step.name, "output": written[place]})
                 continue
-            answers = dict.fromkeys(step.exits, "this is the answer")
+            answers = {answer: f"your answer is {answer!r}" for answer in step.exits}
             [verdict] = await self.ask(
                 Check(
-                    instructions=self.instructions,
+                    instructions=f"{self.instructions}\n{step.wording}",
                     material=shown,
-                    items=[step.wording],
+                    items=[step.name],
                     verdicts=answers,
                 )
             )

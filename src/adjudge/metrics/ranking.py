@@ -1,3 +1,7 @@
+"""Ranking metrics from document ids. No judge."""
+
+from collections.abc import Iterable
+from math import log2
 from typing import ClassVar, Unpack
 
 from adjudge.metrics.base import BaseMetric, MetricOptions
@@ -42,3 +46,34 @@ class RankingMetric(BaseMetric):
         return Outcome(
             score, f"{len(ranks)} of {len(expected)} documents were found{first}.", evidence
         )
+
+
+class HitRateMetric(RankingMetric):
+    """1 if any expected document was retrieved."""
+
+    title = "Hit Rate"
+
+    def from_ranks(self, ranks: list[int], wanted: int) -> float:
+        return 1.0
+
+
+class MRRMetric(RankingMetric):
+    """1 over the rank of the first expected document."""
+
+    title = "MRR"
+
+    def from_ranks(self, ranks: list[int], wanted: int) -> float:
+        return 1 / ranks[0]
+
+
+def _gain(ranks: Iterable[int]) -> float:
+    return sum(1 / log2(rank + 1) for rank in ranks)
+
+
+class NDCGMetric(RankingMetric):
+    """The discounted gain of the expected documents, over that of the best possible ranking."""
+
+    title = "nDCG"
+
+    def from_ranks(self, ranks: list[int], wanted: int) -> float:
+        return _gain(ranks) / _gain(range(1, min(wanted, self.k or wanted) + 1))

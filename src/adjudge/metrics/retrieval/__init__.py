@@ -1,1 +1,0 @@
-"""Ranking metrics from document ids. No judge."""
