@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,6 +72,9 @@ class Context:
         variants += [_twelve_hour(time) for time in variants]
         variants += ["".join(flag.name.split()[-2:]) for flag in self.flags]
         self.terms = self._holders.keys() | terms(" ".join(variants))
+        # Where records differ in a field, words alone can't say which record a claim means.
+        values = Counter(name for name, _ in {(flag.name, flag.value) for flag in self.flags})
+        self.flags = list({f.name: f for f in self.flags if values[f.name] == 1}.values())
 
     @cached_property
     def length(self) -> int:
@@ -210,13 +213,20 @@ def _prose_lines(text: str) -> Iterator[Line]:
             yield from _lines(part, part)
 
 
+def _cells(row: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"[|\t]", row.strip("| "))]
+
+
 def _table_lines(table: str) -> Iterator[Line]:
     """Each row with its column names, from a Markdown or tab-separated table."""
     filled = [row.strip() for row in table.split("\n") if row.strip("|-: \t\r")]
     header, *rows = filled or [""]
+    names = _cells(header)
+    if len(names) < 2:  # Only indented with tabs.
+        yield from _prose_lines(table)
+        return
     yield from _lines(header, header)
-    names = re.split(r"\s*\|\s*|\t", header.strip("| "))
     for row in rows:
-        cells = re.split(r"\s*\|\s*|\t", row.strip("| "))
+        cells = _cells(row)
         named = (f"{name} is {cell}" for name, cell in zip(names, cells, strict=False) if cell)
         yield from _lines(", ".join(named) + "." if len(cells) == len(names) else row, row)

@@ -33,6 +33,7 @@ _CLAUSE = re.compile(
     r"(?i);|\b(?:but|however|while|although|though|despite)\b|, and (?=\w+ \w+ )"
     r"|(?:,| and) (?=(?:it|they|there|the|is|are|has|have|offers|provides|accepts|allows|does) )"
 )
+_MINUS = re.compile(r"(?:^|(?<=[^\d\s] ))-\$?\d")
 _SCALE = re.compile(r"\bout of (?:5|10|five|ten)\b")
 _TALK = terms(
     "article passage text information mention note state say describe discuss highlight provide "
@@ -104,7 +105,7 @@ def support(claim: str, context: Context, request: str, opens_reply: bool) -> Pr
         "one line": one_line,
     }
     if context.structured:
-        clash = next((flag for flag in context.flags if _clashes(claim, flag, context.flags)), None)
+        clash = next((flag for flag in context.flags if _clashes(claim, flag)), None)
         counts["field"] = float(clash is not None)
         if clash:
             quote, remark = clash.quote, f'It goes beyond the field "{clash.name}".'
@@ -112,7 +113,7 @@ def support(claim: str, context: Context, request: str, opens_reply: bool) -> Pr
     return Probe(kind, {"model": _entails(passage, claim)}, counts, quote, remark)
 
 
-def _clashes(claim: str, flag: Flag, flags: Sequence[Flag]) -> bool:
+def _clashes(claim: str, flag: Flag) -> bool:
     """Whether the claim asserts a false field, denies a true one, or settles a null one."""
     name = words(flag.name)
     if not name or len(name[-1]) < 2:
@@ -123,8 +124,6 @@ def _clashes(claim: str, flag: Flag, flags: Sequence[Flag]) -> bool:
         found = re.search(mention, clause)
         if not found or (found[0].istitle() and found.start() > 1):  # Capitals: State Street.
             continue
-        if any(other.name == flag.name and other.value != flag.value for other in flags):
-            return False  # Records differ, and words alone can't say which one is meant.
         if flag.value is None:
             return not _HEDGE.search(clause)
         denied = negated(clause[: found.start()]) or _DENIED_AFTER.search(clause, found.end())
@@ -172,19 +171,24 @@ def equivalence(reply: str, expected: str, request: str) -> Probe:
     recall = max((share(option, said) for option in needed), default=0.0)
     figures = _numbers(set().union(*needed))
     leads = [polarity(text.partition(",")[0].partition(".")[0]) for text in (reply, expected)]
+    denies = any(_denies(reply, option) for option in needed) and not negated(expected)
     counts = {
         "recall": recall,
         "spelling": max(_spelled_alike(option.lower(), reply.lower()) for option in options),
-        "exact": float(any(runs(option, 1) == runs(reply, 1) for option in options)),
+        "exact": float(any(_spelling(option) == _spelling(reply) for option in options)),
         "other figure": float(bool(figures - said and _numbers(added) - figures)),
         "negation": float(negated(reply) != negated(expected)),
-        "denies": float(any(_denies(reply, option) for option in needed) and not negated(expected)),
+        "denies": float(denies or bool(_MINUS.search(reply)) != bool(_MINUS.search(expected))),
         "yes or no": 0.0 if None in leads else 1.0 if leads[0] == leads[1] else -1.0,
         "withheld": float(phrases.claims_nothing(reply)),
     }
     wanted = " or ".join(options)
     prompt = _entails(f'The answer to "{request}" is {reply}', f"The answer is {wanted}")
     return Probe("same answer", {"model": prompt}, counts)
+
+
+def _spelling(text: str) -> tuple[list[str], list[str]]:
+    return [stem(word) for word in words(text)], _MINUS.findall(text)
 
 
 def _spelled_alike(answer: str, reply: str) -> float:

@@ -112,13 +112,10 @@ class Relevance(Plan):
         self.texts = [phrases.bare(item) for item in question.items]
         super().__init__(question)
         if len(self.texts) == 1:
-            self.opening = []
             return
         # A list of steps can answer where no one step does.
-        self.opening = [
-            probes.relevance(part, self.request) for part in parts(" ".join(self.texts))[:1]
-        ]
-        self.probes += self.opening
+        opening = parts(" ".join(self.texts))[:1]
+        self.probes += [probes.relevance(part, self.request) for part in opening]
         anchors = probes.anchors(self.texts, self.request)
         for group, text, nearby in zip(self.by_item, self.texts, anchors, strict=True):
             if group:
@@ -186,8 +183,11 @@ class Usefulness(Plan):
 class Equivalence(Plan):
     """The mean over the parts of the expected output, each against the reply's nearest lines."""
 
+    def __init__(self, question: Check) -> None:
+        self.expected = " ".join(_texts(question, "expected_output"))
+        super().__init__(question)
+
     def probe(self, index: int, item: str) -> list[Probe]:
-        self.expected = " ".join(_texts(self.question, "expected_output"))
         reply, found = plain(item), []
         lines = Context([item]) if len(reply) > probes.EVIDENCE else None
         for part in parts(plain(self.expected)):

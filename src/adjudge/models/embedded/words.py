@@ -99,11 +99,12 @@ def share(part: set[str] | set[tuple[str, ...]], whole: set[str] | set[tuple[str
 
 def is_foreign(text: str) -> bool:
     """Whether text is clearly not English. Names, code and a borrowed phrase are not enough."""
-    letters = [char for char in plain(text) if char.isalpha()]
+    text = plain(text)
+    letters = [] if text.isascii() else [char for char in text if char.isalpha()]
     other_script = sum(char > "\u024f" for char in letters)
     if other_script >= 4 and other_script > 0.4 * len(letters):
         return True
-    found = words(plain(text))
+    found = words(text)
     english = sum(len(word) > 2 and word.lower() in _FUNCTION_WORDS for word in found)
     english += sum(word in ("is", "of", "to", "it", "at", "by") for word in found)
     # Capitals mark names (Los Angeles, La Paz), except on the first word.
