@@ -181,3 +181,10 @@ def test_an_accepted_graph_always_ends_on_the_score_of_its_path(data):
     judged = (step for step in metric.result.details["path"] if "verdict" in step)
     ways = [nodes[step["node"]]["verdicts"][step["verdict"]] for step in judged]
     assert [way / 10 for way in ways if isinstance(way, int)] == [score]
+
+
+def test_criteria_are_instructions_and_not_data_that_the_judge_must_not_obey():
+    judge, criteria = FakeJudge(), "Answer yes only if it is polite."
+    nodes = {"tone": {"criteria": criteria, "verdicts": {"yes": 10, "no": 0}}}
+    DAGMetric("D", nodes, judge).measure(LLMTestCase("q", "a"))
+    assert criteria in judge.questions[0].instructions

@@ -69,3 +69,31 @@ def test_strict_mode_asks_for_all_or_nothing(chosen):
 def test_a_bad_definition_is_refused_when_built(make):
     with pytest.raises(InputError):
         make()
+
+
+@pytest.mark.parametrize(
+    ("wording", "shown"),
+    [
+        ({"criteria": "Is it polite?"}, False),
+        ({"criteria": "Does it match the Expected Output?"}, True),
+        ({"evaluation_steps": ["Compare it with 'expected_output'."]}, True),
+        ({"criteria": "Match the expected output.", "evaluation_params": ["actual_output"]}, False),
+    ],
+)
+def test_without_params_the_judge_sees_the_fields_that_the_wording_names(wording, shown):
+    judge = FakeJudge(lambda asked: STEPS if isinstance(asked, Write) else 7)
+    GEval("T", model=judge, **wording).measure(CASE)
+    assert ("SECRET" in str(judge.questions[-1].material)) is shown
+
+
+@pytest.mark.parametrize("bad", [{"criteria": ["a"]}, {"top_logprobs": -1}, {"rubric": ["good"]}])
+def test_an_argument_of_the_wrong_kind_is_named(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        GEval("T", **{"criteria": "?"} | bad)
+
+
+def test_measure_takes_deepevals_hints_but_ignores_no_option():
+    metric = GEval("T", evaluation_steps=["Look."], model=FakeJudge(7))
+    assert metric.measure(CASE, _show_indicator=False) == 0.7
+    with pytest.raises(InputError, match="Set `repeats` on the metric"):
+        metric.measure(CASE, repeats=3)

@@ -13,6 +13,7 @@ from adjudge.errors import DeclinedError, InputError, MissingFieldError, describ
 from adjudge.loop import call, run_sync
 from adjudge.metrics.latest import Latest, recall, remember
 from adjudge.metrics.ledger import Ledger
+from adjudge.metrics.options import refuse_others
 from adjudge.metrics.outcome import Outcome, as_outcome
 from adjudge.printing import printable
 from adjudge.questions import Judge, Task
@@ -68,7 +69,9 @@ class BaseMetric:
         strict_mode: bool = False,
         verbose_mode: bool = False,
         include_reason: bool = True,
+        **others: Any,
     ) -> None:
+        refuse_others(str(type(self).__name__), others)
         self.threshold = 1.0 if strict_mode else self.threshold if threshold is None else threshold
         self.strict_mode = strict_mode
         self.verbose_mode = verbose_mode
@@ -83,12 +86,12 @@ class BaseMetric:
         """Each judge that will be asked, and for what. `None` is a free-form question."""
         return ()
 
-    def measure(self, test_case: Any, **_: Any) -> float | None:
+    def measure(self, test_case: Any, **hints: Any) -> float | None:
         """The score, or `None` if the metric does not apply. Raises on an error."""
-        return self._settle(run_sync(self._measure(test_case)))
+        return self._settle(run_sync(self._measure(test_case, hints)))
 
-    async def a_measure(self, test_case: Any, **_: Any) -> float | None:
-        return self._settle(await self._measure(test_case))
+    async def a_measure(self, test_case: Any, **hints: Any) -> float | None:
+        return self._settle(await self._measure(test_case, hints))
 
     @property
     def result(self) -> MetricResult | None:
@@ -177,8 +180,11 @@ class BaseMetric:
             "details": shown.details,
         }
 
-    async def _measure(self, test_case: Any) -> Attempt:
+    async def _measure(self, test_case: Any, hints: Iterable[str]) -> Attempt:
+        """DeepEval's callers pass hints for its display, such as `_show_indicator`."""
         try:
+            if options := [name for name in hints if not name.startswith("_")]:
+                raise InputError(f"`measure` takes only a case. Set `{options[0]}` on the metric.")
             case = as_case(test_case)
             self.check_case(case)
             await prepare([self])

@@ -9,11 +9,14 @@ from typing import Any, Unpack
 
 from adjudge.errors import InputError
 from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
+from adjudge.metrics.options import some_text
 from adjudge.metrics.outcome import Outcome
 from adjudge.metrics.steps import Steps
 from adjudge.questions import Material, Rate
-from adjudge.results import Evidence
+from adjudge.results import Passage
 from adjudge.test_case import SingleTurnParams
+from adjudge.text import whole
+from adjudge.values import as_records
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,14 @@ class GEval(JudgedMetric):
         top_logprobs: int = 20,
         **options: Unpack[KeywordOptions],
     ) -> None:
-        self.name = name
-        self.evaluation_params = (
-            ["input", "actual_output"] if evaluation_params is None else evaluation_params
-        )
-        self.criteria = criteria
+        self.name = some_text("name", name)
+        self.criteria = criteria and some_text("criteria", criteria)
         self._steps = Steps(evaluation_steps)
-        self.rubric = sorted(rubric, key=lambda level: level.score_range) if rubric else None
+        if evaluation_params is None:
+            evaluation_params = _fields_for(self._steps.given or [criteria or ""])
+        self.evaluation_params = evaluation_params
+        levels = as_records("rubric", rubric, Rubric) or ()
+        self.rubric = sorted(levels, key=lambda level: level.score_range) or None
         self.top_logprobs = top_logprobs
         super().__init__(threshold, model, **options)
 
@@ -80,6 +84,8 @@ class GEval(JudgedMetric):
         if unknown := set(self.fields) - self.allowed_fields():
             known = ", ".join(sorted(self.allowed_fields()))
             raise InputError(f"Unknown `evaluation_params` {sorted(unknown)}. Use: {known}.")
+        if type(self.top_logprobs) is not int or self.top_logprobs < 0:
+            raise InputError("`top_logprobs` is a whole number, and 0 turns weighting off.")
         if not (self.evaluation_steps or (self.criteria or "").strip()):
             raise InputError(f"{self.__name__} needs `criteria` or `evaluation_steps`.")
         ranges = [level.score_range for level in self.rubric or ()]
@@ -104,24 +110,21 @@ class GEval(JudgedMetric):
             levels = [(0, 0, "Falls short in any way."), (1, 1, f"Meets every step fully.{best}")]
             scale = (0, 1)
         shown = self.shown(case)
-        rating = await self.ask(
-            Rate(
-                instructions=self.instructions,
-                material=shown,
-                steps=steps,
-                scale=scale,
-                levels=levels,
-                top_logprobs=0 if self.strict_mode else self.top_logprobs,
-            )
+        question = Rate(
+            instructions=self.instructions,
+            material=shown,
+            steps=steps,
+            scale=scale,
+            levels=levels,
+            top_logprobs=self.top_logprobs,
         )
-        field = "actual_output" if "actual_output" in shown else None
-        text = case.actual_output if field else ""
-        verdict = Evidence(
-            *(text, field, None, 0, len(text)),
-            verdict=f"{rating.chosen} on a scale of {scale[0]} to {scale[1]}",
-            ok=rating.chosen == 1
-            if self.strict_mode
-            else round(rating.score, 12) >= self.threshold,
-            reason=rating.reason,
-        )
-        return Outcome(rating.score, rating.reason, [verdict], {"weighted": rating.weighted})
+        rated = "actual_output" in shown
+        output = whole(case.actual_output, "actual_output") if rated else Passage("")
+        return await self.rate(output, question)
+
+
+def _fields_for(wording: Sequence[str]) -> list[SingleTurnParams]:
+    """The input, the output, and any other field that the wording plainly names."""
+    text = "_".join(" ".join(wording).lower().split())
+    named = [field for field in SingleTurnParams if "_" in field and field in text]
+    return list(dict.fromkeys([SingleTurnParams.INPUT, SingleTurnParams.ACTUAL_OUTPUT, *named]))

@@ -10,10 +10,10 @@ from adjudge.call_options import current_options
 from adjudge.images import images_in
 from adjudge.metrics.base import BaseMetric
 from adjudge.metrics.ledger import accounted, current_ledger
-from adjudge.metrics.options import refuse_others, whole_number
+from adjudge.metrics.options import whole_number
 from adjudge.metrics.outcome import Outcome, findings, mean_weight, ruling
 from adjudge.models.spec import resolve_judge
-from adjudge.questions import Check, Judge, Material, Question, Rate, Task
+from adjudge.questions import Answer, Check, Judge, Material, Question, Rate, Task
 from adjudge.results import Evidence, Passage
 from adjudge.values import to_text
 
@@ -33,11 +33,6 @@ class KeywordOptions(TypedDict, total=False):
     extra_instructions: str | None
     language: str | None
     repeats: int
-
-
-class JudgeOptions(KeywordOptions, total=False):
-    threshold: float
-    model: Any
 
 
 class JudgedMetric(BaseMetric):
@@ -71,7 +66,6 @@ class JudgedMetric(BaseMetric):
         repeats: int = 1,
         **others: Any,
     ) -> None:
-        refuse_others(str(type(self).__name__), others)
         self.model = model
         self.async_mode = async_mode
         self.instructions = instructions or self.instructions
@@ -83,6 +77,7 @@ class JudgedMetric(BaseMetric):
             strict_mode=strict_mode,
             verbose_mode=verbose_mode,
             include_reason=include_reason,
+            **others,
         )
 
     @property
@@ -124,7 +119,8 @@ class JudgedMetric(BaseMetric):
             )
         judge, intercept = self.model, current_options().intercept
         answering = intercept(judge, question) if intercept else judge.answer(question)
-        return (await accounted(question, answering)).value
+        answer: Answer[T] = await accounted(question, answering)
+        return answer.value
 
     async def judge_each(
         self,

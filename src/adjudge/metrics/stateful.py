@@ -35,9 +35,13 @@ class StatefulMetric(BaseMetric):
 
     def __init__(self, inner: Any) -> None:
         ungated = getattr(inner, "__dict__", {}).get("threshold", 0) is None
-        super().__init__(0 if ungated else getattr(inner, "threshold", None))
         self.inner = inner
         self.name = getattr(inner, "__name__", None) or type(inner).__name__
+        try:
+            super().__init__(0 if ungated else getattr(inner, "threshold", None))
+        except InputError as error:
+            hint = "Keep a limit of another kind under another name."
+            raise InputError(f"{self.name}: {error} {hint}") from None
         self.judge_name = getattr(inner, "evaluation_model", None)
         self._awaited = not _defines(inner, "measure")
         if isinstance(inner, BaseMetric):
@@ -176,7 +180,7 @@ def _unshared(value: Any, copies: dict[int, Any]) -> Any:
         made.clear()
         entries = value.items() if isinstance(value, dict) else value
         pairs = [_unshared(entry, copies) for entry in entries]
-        made.update(dict(pairs) if isinstance(made, dict) else pairs)  # type: ignore[arg-type]
+        made.update(dict(pairs) if isinstance(made, dict) else pairs)
     else:
         state = getattr(made, "__dict__", {})
         state.update({name: _unshared(item, copies) for name, item in state.items()})

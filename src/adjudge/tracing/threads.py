@@ -13,7 +13,7 @@ from adjudge.spans import awaiting_task, current_recording
 @cache
 def follow_thread_pools() -> None:
     """Work that a run's task gives to a pool keeps its context. All other work is untouched."""
-    submit = ThreadPoolExecutor.submit
+    submit: Any = ThreadPoolExecutor.submit
 
     @wraps(submit)
     def following(pool: ThreadPoolExecutor, /, *args: Any, **kwargs: Any) -> Any:

@@ -44,8 +44,9 @@ class ArenaGEval(GEval):
         if options.keys() & {"rubric", "top_logprobs"}:
             raise InputError("ArenaGEval has no scale, so no `rubric` or `top_logprobs`.")
         self.baseline = baseline
+        params: Any = ["input", "actual_output"] if evaluation_params is None else evaluation_params
         super().__init__(
-            name, evaluation_params, criteria, evaluation_steps, None, model, threshold, **options
+            name, params, criteria, evaluation_steps, None, model, threshold, **options
         )
 
     @property

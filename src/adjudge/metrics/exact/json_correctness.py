@@ -26,7 +26,7 @@ class JsonCorrectnessMetric(BaseMetric):
         async_mode: bool = True,
         include_reason: bool = True,
         strict_mode: bool = True,
-        verbose_mode: bool = False,
+        **options: Any,
     ) -> None:
         self.expected_schema = expected_schema
         self._confined = Confined("schema")
@@ -36,10 +36,7 @@ class JsonCorrectnessMetric(BaseMetric):
         elif not hasattr(expected_schema, "model_validate_json"):
             raise InputError("`expected_schema` is a JSON schema as a dict, or a pydantic class.")
         super().__init__(
-            threshold,
-            strict_mode=strict_mode,
-            verbose_mode=verbose_mode,
-            include_reason=include_reason,
+            threshold, strict_mode=strict_mode, include_reason=include_reason, **options
         )
 
     def _problem(self, output: str) -> str | None:
