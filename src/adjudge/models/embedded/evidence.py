@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nlargest
 
 from adjudge.models.embedded.words import plain, terms
 from adjudge.text import sentences
@@ -16,6 +17,7 @@ from adjudge.text import sentences
 LINE = 360
 """The most characters in one line of evidence, or in one part of a long sentence."""
 
+_SHORTLIST = 150
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[{}\[\]]|[^\s,"{}\[\]]+')
 _KEY_BREAK = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z][a-z]{2})")
 _CLOCK = re.compile(r"(?<![\d:])([01]?\d|2[0-3]):([0-5]?\d)(?![\d:]|\s*[apAP]\.?[mM])")
@@ -91,11 +93,12 @@ class Context:
             for term in sorted(wanted)
             if term in self._holders
         }
+        holders = self._shortlist(worth)
         chosen: list[int] = []
         while True:
             gains: defaultdict[int, float] = defaultdict(float)
             for term, value in worth.items():
-                for position in self._holders[term]:
+                for position in holders[term]:
                     gains[position] += value
             # A neighbour often names what "it" or "she" stands for.
             for position in chosen or [1]:
@@ -115,6 +118,15 @@ class Context:
             budget -= len(self.lines[best].text)
             for term in terms(self.lines[best].text) & worth.keys():
                 worth[term] *= 0.25
+
+    def _shortlist(self, worth: dict[str, float]) -> dict[str, list[int]]:
+        """Where each term is, among only the lines that are worth the most."""
+        totals: defaultdict[int, float] = defaultdict(float)
+        for term, value in worth.items():
+            for position in self._holders[term]:
+                totals[position] += value
+        best = set(nlargest(_SHORTLIST, totals, key=totals.__getitem__))
+        return {term: [p for p in self._holders[term] if p in best] for term in worth}
 
     def passage(self, lines: Sequence[Line]) -> str:
         """These lines as one text, in the context's order."""
