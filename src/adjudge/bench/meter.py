@@ -21,7 +21,7 @@ from adjudge.models.prices import Tokens
 from adjudge.models.providers.base import Json
 from adjudge.models.providers.openai import ChatCompletions
 from adjudge.models.providers.settings import digest
-from adjudge.server.wire import ChatBody, completion
+from adjudge.models.wire import ChatBody, completion
 from adjudge.usage import Usage
 
 LEAST_CAP = 4096

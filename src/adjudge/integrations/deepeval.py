@@ -15,8 +15,8 @@ from adjudge.models.chat import ChatReply
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.prompt import render
 from adjudge.models.reply import read
+from adjudge.models.wire import completion
 from adjudge.questions import Answer, Write
-from adjudge.server.wire import completion
 
 require("deepeval", "deepeval")
 

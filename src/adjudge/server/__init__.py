@@ -1,1 +1,1 @@
-"""The HTTP service. Nothing is imported here, so `guard` needs no extra."""
+"""The HTTP service."""

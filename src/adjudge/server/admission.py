@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from adjudge.server.guard import App, Receive, Scope, Send, refuse
+from adjudge.guard import App, Receive, Scope, Send, refuse
 
 MAX_BODY = 10 * 2**20
 MAX_IN_FLIGHT = 512

@@ -6,13 +6,13 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 
 import adjudge
+from adjudge.guard import SameOriginGuard
 from adjudge.run_record import EvaluationResult
 from adjudge.server import chat, evaluation
 from adjudge.server.admission import REQUESTS_PER_MINUTE, Admission
 from adjudge.server.bodies import Caller, Completion, CompletionBody, Error, EvaluateBody, PostBody
 from adjudge.server.catalog import Catalog
 from adjudge.server.failures import EXPECTED, error_response
-from adjudge.server.guard import SameOriginGuard
 
 _CHAT: dict[int | str, Any] = {200: {"model": Completion, "content": {"text/event-stream": {}}}}
 

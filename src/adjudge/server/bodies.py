@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
-from adjudge.server.wire import ChatBody, Json, SelfContained, Strict, members
+from adjudge.models.wire import ChatBody, Json, SelfContained, Strict, members
 
 MAX_CASES = 1000
 MAX_METRICS = 20

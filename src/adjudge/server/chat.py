@@ -16,18 +16,18 @@ from adjudge.images import MLLMImage
 from adjudge.loop import in_thread
 from adjudge.metrics.base import BaseMetric
 from adjudge.metrics.ledger import Ledger
+from adjudge.models import wire
 from adjudge.models.chat import ChatReply, ChatRequest
 from adjudge.models.llm import LLM
 from adjudge.models.spec import resolve_judge
+from adjudge.models.wire import Json
 from adjudge.refine.claims import INSTRUCTIONS, claim_refiner
 from adjudge.refine.loop import Refiner, source_case, write
 from adjudge.runner.scorer import distinct_names
 from adjudge.serialize import to_json
-from adjudge.server import wire
 from adjudge.server.bodies import CompletionBody, Extras, PostBody, has_options
 from adjudge.server.catalog import writer
 from adjudge.server.failures import error_response, explained
-from adjudge.server.wire import Json
 from adjudge.test_case import LLMTestCase
 
 

@@ -9,12 +9,12 @@ from adjudge.dataset import to_case
 from adjudge.errors import InputError
 from adjudge.loop import in_thread
 from adjudge.metrics.registry import create_metric
+from adjudge.models.wire import inline_image
 from adjudge.results import Status
 from adjudge.run_record import EvaluationResult
 from adjudge.runner.run import Run
 from adjudge.server.bodies import CaseBody, EvaluateBody, has_options
 from adjudge.server.failures import explained
-from adjudge.server.wire import inline_image
 from adjudge.test_case import Case, LLMTestCase
 
 

@@ -10,9 +10,9 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from adjudge.errors import InputError, JudgeError, MissingExtraError, describe
+from adjudge.guard import error_body
 from adjudge.models.chat import AccessError, RejectedError, ThrottledError
 from adjudge.models.traffic import DeadlineError
-from adjudge.server.guard import error_body
 
 EXPECTED = (RequestValidationError, HTTPException, InputError, JudgeError, MissingExtraError)
 

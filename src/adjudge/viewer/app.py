@@ -10,8 +10,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from adjudge.errors import InputError
+from adjudge.guard import SameOriginGuard
 from adjudge.report.pages import TEMPLATES
-from adjudge.server.guard import SameOriginGuard
 from adjudge.viewer import cases, comparison, runs
 from adjudge.viewer.render import FOLDER, page
 
