@@ -7,7 +7,7 @@ import tracemalloc
 import openpyxl
 import pytest
 
-from adjudge.dataset import CaseFile, load_cases, read_rows, rows
+from adjudge.dataset import CaseFile, decoding, load_cases, read_rows
 from adjudge.errors import InputError
 from adjudge.test_case import LLMTestCase
 
@@ -73,7 +73,23 @@ def test_a_messy_table_reads_like_a_clean_one(write, form, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize(
-    "text", ["é", "naïve – €5", "São João", "£5 ½ °C", "It’s “fine”", "Größe", "PokéMon Pokémon"]
+    "text",
+    [
+        "é",
+        "naïve – €5",
+        "São João",
+        "£5 ½ °C",
+        "It’s “fine”",
+        "Größe",
+        "PokéMon Pokémon",
+        "Perché è così",
+        "10×3",
+        "5 µm",
+        "a — b",
+        "Zoë’s résumé…",
+        "Müller",
+        "café",
+    ],
 )
 def test_a_few_accents_decode_however_far_in_they_are(write, text, encoding):
     for padding in ("", ("x" * 1000 + "\n") * 70):
@@ -87,11 +103,34 @@ def test_a_character_across_the_sample_s_end_decodes(write, encoding):
         assert load_cases(write(f"input\n{text}\n", encoding=encoding))[0].input == text
 
 
-def test_another_encoding_is_refused_until_it_is_named(write):
-    path = write("input\nПривет как дела? Это тест\n", encoding="cp1251")
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        load_cases(path)
-    assert load_cases(path, encoding="cp1251")[0].input.startswith("Привет")
+@pytest.mark.parametrize(
+    ("text", "encoding", "clear"),
+    [
+        ("Привет как дела? Это тест", "cp1251", True),
+        ("Πότε ανοίγει το κατάστημα;", "cp1253", True),
+        ("店は九時に開きます。", "shift_jis", True),
+        ("가게는 아홉 시에 엽니다", "cp949", True),
+        ("你好", "gbk", False),
+        ("Kdy otevíráte? Otevřeno v devět", "cp1250", False),
+        ("Mağaza saat kaçta açılıyor?", "cp1254", False),
+        ("Größe für Müller", "mac_roman", False),
+    ],
+)
+def test_another_code_page_is_read_rightly_or_refused_until_named(write, text, encoding, clear):
+    path = write("input\n" + "When does the shop open?\n" * 40 + text, encoding=encoding)
+    assert load_cases(path, encoding=encoding)[-1].input == text
+    if clear:
+        assert load_cases(path)[-1].input == text
+    else:
+        with pytest.raises(InputError, match="encoding is unclear"):
+            load_cases(path)
+
+
+@pytest.mark.parametrize("body", ["q,a\nr,b,c\n", "q,a\nr,b\n", "p,a,b\nq,a\nr,b\ns,c\n"])
+def test_empty_cells_may_be_left_off_the_end_of_a_row(write, body):
+    padded = "".join(line + "," * (2 - line.count(",")) + "\n" for line in body.splitlines())
+    header = "input,output,expected\n"
+    assert load_cases(write(header + body)) == load_cases(write(header + padded))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -102,6 +141,8 @@ def test_another_encoding_is_refused_until_it_is_named(write):
         ("a.json", JSONL),
         ("a.jsonl", RECORDS),
         ("a.json", RECORDS),
+        ("a.json", dict(enumerate(RECORDS))),
+        ("a.json", {"columns": TABLE[0], "index": [0, 1], "data": TABLE[1:]}),
         ("a.json", {"name": "set", "prompt": "v2", "test_cases": RECORDS}),
         ("a.json", {name: [row[name] for row in RECORDS] for name in TABLE[0]}),
         ("a.json", {name: {i: row[name] for i, row in enumerate(RECORDS)} for name in TABLE[0]}),
@@ -128,6 +169,7 @@ def test_spaces_typed_after_commas_are_dropped(write):
     [
         ("a.csv", "input,output\nq,a\nq,a,b\n", r"a\.csv, row 3, after column 'output'"),
         ("a.csv", 'input,output\n"q\nq",a\nq\n', r"row 3 \(line 4\), column 'output'"),
+        ("a.csv", "input,output,x\np,a,1\nq,one\ntwo,2\n", "row 3, column 'x': the row ends"),
         ("a.csv", 'input,output\nq,"a\nq,b\n', "row 2: a quoted cell is not closed"),
         ("a.csv", 'input,output\nq,"a\nq,"b"\n', "row 2: a quoted cell is not closed"),
         ("a.csv", "Title\n\ninput,output\n,a\n", "row 4: The column 'input' is empty"),
@@ -162,8 +204,8 @@ def test_a_missing_file_or_column_is_named(write, tmp_path):
 
 
 def test_sizes_past_the_limits_are_refused(write, workbook, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_LINE", 100)
-    monkeypatch.setattr(rows, "MAX_LOADED_BYTES", 10_000)
+    monkeypatch.setattr(decoding, "MAX_LINE", 100)
+    monkeypatch.setattr(decoding, "MAX_LOADED_BYTES", 10_000)
     with pytest.raises(InputError, match="line 1: over 100 characters"):
         load_cases(write(json.dumps({"input": "x" * 100}), "a.jsonl"))
     for path in (write(" " * 10_001, "a.json"), workbook(cases=[["input"], ["x" * 30_000]])):

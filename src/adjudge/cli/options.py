@@ -28,6 +28,9 @@ Columns = Annotated[
     typer.Option("--column", metavar="FIELD=COLUMN", help="Read a field from this column."),
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The file's encoding, such as cp1250.")
+]
 RunName = Annotated[
     str, typer.Argument(help="A run's id or its start, `latest`, or a JSON export.")
 ]

@@ -5,10 +5,14 @@ from __future__ import annotations
 import ast
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.values import as_text
+
+Rows = Iterator[tuple[str, dict[str, Any]]]
+"""Each row's place, and its cells by column."""
 
 MAX_DEPTH = 100
 _TOO_DEEP = f"Lists and objects may be nested at most {MAX_DEPTH} deep."

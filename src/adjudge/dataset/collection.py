@@ -6,44 +6,27 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from adjudge.dataset.cells import name_key, parse_cell
 from adjudge.dataset.columns import ALIASES, to_case
 from adjudge.dataset.files import CaseFile, save_cases
 from adjudge.dataset.rows import StrPath
 from adjudge.errors import InputError
-from adjudge.test_case import Case, LLMTestCase
+from adjudge.test_case import NOTES, Case, LLMTestCase, note
 from adjudge.values import plain
 
-_NOTES = (
-    "id",
-    "comments",
-    "source_file",
-    "custom_column_key_values",
-    "token_cost",
-    "input_token_count",
-    "output_token_count",
-)
+_NOTES = ("id", "source_file", *NOTES)
 _OPTION = re.compile(r"(?:addi?tional_)?(\w+?)_(?:col_name|key_name|col_(delimiter))")
-
-
-def _note(name: str) -> Any:
-    def put(golden: Golden, value: Any) -> None:
-        golden.metadata = {**(golden.metadata or {}), name: value}
-
-    return property(lambda golden: (golden.metadata or {}).get(name), put)
 
 
 class Golden(LLMTestCase):
     """A case that may still lack its answer. Notes such as `source_file` live in `metadata`."""
 
-    comments = _note("comments")
-    source_file = _note("source_file")
-    custom_column_key_values = _note("custom_column_key_values")
+    source_file = note("source_file")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        notes = {name: note for name in _NOTES if (note := kwargs.pop(name, None)) is not None}
+        notes = {name: v for name in _NOTES if (v := kwargs.pop(name, None)) is not None}
         super().__init__(*args, **kwargs)
         if notes:
             self.metadata = (self.metadata or {}) | notes
@@ -80,6 +63,14 @@ class EvaluationDataset:
 
     add_test_cases_from_json_file = add_test_cases_from_csv_file
     add_goldens_from_json_file = add_goldens_from_jsonl_file = add_goldens_from_csv_file
+
+    def evals_iterator(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise InputError("Use evaluate(dataset.goldens, metrics, task=your_application) instead.")
+
+    def pull(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise InputError("adjudge has no account. Keep cases in files: `load_cases`, `save_as`.")
+
+    push = pull
 
     def save_as(
         self,
@@ -121,7 +112,7 @@ def _load(path: StrPath, names: tuple[str, ...], options: dict[str, Any]) -> lis
     }
     cases = []
     for place, row in CaseFile(path, columns, encoding=encoding).rows():
-        row |= {note: row.pop(name) for note, name in notes.items() if name and name in row}
+        row |= {key: row.pop(name) for key, name in notes.items() if name and name in row}
         if custom := row.get("custom_column_key_values"):
             row["custom_column_key_values"] = parse_cell(custom)
         for field, mark in delimiters.items():

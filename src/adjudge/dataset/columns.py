@@ -65,7 +65,9 @@ def _plan(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> 
     claims: dict[str, list[str]] = {}
     for field, column in given:
         if field not in ALIASES:
-            raise InputError(f"`columns` maps fields to columns, and {field!r} is not a field.")
+            raise InputError(
+                f"{field!r} is not a field. Map a field to its column, as in input=Frage."
+            )
         alike = [name for name in names if column and name_key(name) == name_key(column)]
         claims[field] = [column] if column in alike else alike
     chosen, taken = set(claims), {name for found in claims.values() for name in found}
@@ -78,7 +80,7 @@ def _plan(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> 
         if len(found) > 1:
             raise InputError(
                 f"The columns {' and '.join(map(repr, found))} could each be `{field}`. "
-                f"Rename the right one to {field}, or name it in `columns`."
+                f"Rename the right one to {field}, or choose with --column or columns=."
             )
         if found:
             plan[field] = found[0]
@@ -156,5 +158,6 @@ def _no_input(row: Mapping[str, Any], columns: Columns | None) -> str:
     wanted = (columns or {}).get("input")
     return (
         f"No column {'is named ' + repr(wanted) if wanted else 'holds the input'}: "
-        f"there are {list(row)!r:.300}. Name one input or question, or give it in `columns`."
+        f"there are {list(row)!r:.300}. "
+        "Name one input or question, or choose with --column input=NAME or columns=."
     )
