@@ -157,3 +157,16 @@ def test_calibrate_corrects_only_from_a_random_sample(cli):
     code, printed = cli("calibrate", "latest")
     assert code == 0 and "AUC 1.00" in printed and "corrected pass rate" not in printed
     assert "corrected pass rate is 30.0%" in cli("calibrate", "latest", "--random-sample")[1]
+
+
+@pytest.mark.parametrize(
+    "arguments", [("run", "scores.jsonl", "-m", "own_metrics:stated"), ("runs", "--json")]
+)
+def test_a_closed_pipe_changes_neither_the_ending_nor_the_exit_code(arguments):
+    scores(1, 1)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-c", "from adjudge.cli import main; main()", *arguments]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, timeout=60)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -10,6 +10,8 @@ from markdown_it import MarkdownIt
 from sample_runs import INVENTED, MARKUP, plain, result, run_of, scored, varied
 
 from adjudge.report import html
+from adjudge.report.overview import cost_line
+from adjudge.run_record import EvaluationResult, MetricDefinition
 from adjudge.test_case import LLMTestCase
 
 
@@ -110,3 +112,8 @@ def test_markdown_gives_the_summary_and_fits_in_a_comment(written):
     assert len(text) < 65_536
     assert "**0 of 50 cases passed.**" in text
     assert "50 cases failed. These are the 10 lowest." in text
+
+
+def test_the_cost_line_names_each_judge_once():
+    metrics = [MetricDefinition(name=j, kind="Jury", judge=j) for j in ("luna", "luna, sol")]
+    assert cost_line(EvaluationResult(metrics=metrics)).startswith("Judge: luna, sol;")

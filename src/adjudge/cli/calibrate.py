@@ -9,8 +9,7 @@ from adjudge.analysis.calibrate import Calibration, calibrate, labels_in
 from adjudge.analysis.true_rate import MIN_SAMPLE
 from adjudge.cli import options
 from adjudge.errors import InputError
-from adjudge.report.terminal import print_table, say
-from adjudge.serialize import to_json
+from adjudge.report.terminal import print_json, print_table, say
 from adjudge.store import load_run, marks
 from adjudge.text import shorten
 
@@ -32,7 +31,7 @@ def command(
     random = {mark.index for mark in marked if mark.random} | set(labels if random_sample else ())
     found = calibrate(loaded, labels | {mark.index: mark.good for mark in marked}, random=random)
     if as_json:
-        typer.echo(to_json(found, indent=1))
+        print_json(found)
         return
     for name, calibration in found.items():
         _print(name, calibration)

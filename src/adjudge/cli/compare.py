@@ -6,8 +6,7 @@ import typer
 
 from adjudge.analysis.compare import Comparison, MetricChange, compare
 from adjudge.cli import ERRORS, GATE_FAILED, options
-from adjudge.report.terminal import print_table, say
-from adjudge.serialize import to_json
+from adjudge.report.terminal import print_json, print_table, say
 from adjudge.store import load_run
 from adjudge.text import shorten
 
@@ -28,7 +27,7 @@ def command(
     comparison = compare(load_run(before), later, force=force)
     unfinished = later.cases.errors or later.stopped
     if as_json:
-        typer.echo(to_json(comparison, indent=1))
+        print_json(comparison)
     else:
         print_comparison(comparison)
         if unfinished:

@@ -9,8 +9,7 @@ from adjudge.cli import options
 from adjudge.errors import InputError
 from adjudge.paths import home_dir
 from adjudge.report import writer_for
-from adjudge.report.terminal import print_table, say
-from adjudge.serialize import to_json
+from adjudge.report.terminal import print_json, print_table, say
 from adjudge.store import StoredRun, find_run, list_runs
 from adjudge.store.catalog import run_files
 from adjudge.store.marking import Marks
@@ -33,7 +32,7 @@ def show(limit: Limit = 20, as_json: options.Json = False) -> None:
     """List the runs, newest first."""
     found, problems = list_runs(limit or None)
     if as_json:
-        typer.echo(to_json([_record(stored) for stored in found], indent=1))
+        print_json([_record(stored) for stored in found])
     elif found:
         print_table(("Run", "Name", "Passed", "Errors", "State", "Commit"), map(_row, found))
         if older := len(run_files()) - len(found) - len(problems):

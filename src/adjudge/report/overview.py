@@ -43,7 +43,7 @@ def cases_line(run: EvaluationResult) -> str:
 
 def cost_line(run: EvaluationResult) -> str:
     usage = run.usage
-    judges = dict.fromkeys(metric.judge for metric in run.metrics if metric.judge)
+    judges = dict.fromkeys(name for m in run.metrics if m.judge for name in m.judge.split(", "))
     parts = [f"Judge: {', '.join(judges)}" if judges else "No judge"]
     if usage.calls or usage.cached_calls:
         cached = f" and {usage.cached_calls:,} cached" if usage.cached_calls else ""

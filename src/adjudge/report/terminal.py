@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
@@ -23,9 +25,16 @@ _SHOWN = 5
 _COUNTED = 100
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader such as `head` has left. The command goes on, so its exit code stays true."""
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
 def say(text: str = "", style: str = "", indent: int = 0) -> None:
     """Print text as text, never as markup."""
-    console, line = Console(highlight=False), Text(printable(text), style)
+    console, line = _Console(highlight=False), Text(printable(text), style)
     if console.is_terminal and indent:
         console.print(Padding.indent(line, indent))
     else:
@@ -38,7 +47,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_column(heading, overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if Console().is_terminal else 200).print(table)
+    _Console(width=None if Console().is_terminal else 200).print(table)
+
+
+def print_json(record: object) -> None:
+    """In ASCII, which every terminal's encoding can carry."""
+    from adjudge.serialize import to_json
+
+    _Console().out(json.dumps(json.loads(to_json(record)), indent=1), highlight=False)
 
 
 def progress_bar() -> Progress:
