@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import copy
 import hashlib
 import json
 import logging
@@ -22,8 +21,9 @@ from adjudge.call_options import current_options
 from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
 from adjudge.loop import SharedWork
-from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest
+from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest, billed
 from adjudge.models.reply import Reading
+from adjudge.models.schemas import schema_text
 from adjudge.paths import cache_dir
 from adjudge.usage import Usage
 
@@ -91,10 +91,8 @@ class ReplyStore:
                 rows = connection.execute(query, values).fetchall()
                 if time.time() > self._next_pruning:
                     self._next_pruning = time.time() + DAY
-                    if (
-                        connection.execute("SELECT at FROM pruned").fetchone()[0]
-                        < time.time() - DAY
-                    ):
+                    [last] = connection.execute("SELECT at FROM pruned").fetchone()
+                    if last < time.time() - DAY:
                         prune(connection)
                 return rows
             except (sqlite3.Error, OSError) as error:
@@ -212,7 +210,8 @@ def request_key(identity: str, request: ChatRequest, repeat: int) -> bytes:
     ]
     wishes = request.top_logprobs, request.temperature, request.max_tokens
     turn = "lasting" if request.lasting else repeat
-    frame = _encode((identity, turn, messages, request.schema, wishes, request.parameters))
+    schema = request.schema and schema_text(request.schema)
+    frame = _encode((identity, turn, messages, schema, wishes, request.parameters))
     return hashlib.sha256("".join([frame, *texts]).encode(errors="surrogatepass")).digest()
 
 
@@ -235,13 +234,6 @@ def _load(stored: str) -> ChatReply | None:
         usage=_CACHED,
         notes=tuple(notes),
     )
-
-
-def billed(error: JudgeError, usage: Usage) -> JudgeError:
-    """A caller's own copy of a shared error, so that its cost is counted once."""
-    error = copy.copy(error)
-    error.usage = usage
-    return error
 
 
 async def through_cache(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -107,3 +108,10 @@ class BudgetError(JudgeError):
     """The user's spend limit is reached. No other judge may be tried."""
 
     fatal = True
+
+
+def billed(error: JudgeError, usage: Usage) -> JudgeError:
+    """A copy of the error that bears this cost. Callers that share an error each need their own."""
+    error = copy.copy(error)
+    error.usage = usage
+    return error

@@ -14,7 +14,7 @@ from adjudge.models.chat import ChatReply, ChatRequest
 from adjudge.models.limits import Limits
 from adjudge.models.llm import LLM
 from adjudge.models.prices import Tokens, list_price
-from adjudge.models.retry import Call
+from adjudge.models.retry import RETRIES, Call
 from adjudge.models.traffic import Gate
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Endpoint(LLM):
         self,
         model: str,
         *,
-        max_retries: int = 5,
+        max_retries: int = RETRIES,
         timeout: float | None = 120.0,
         requests_per_minute: float | None = None,
         max_cost: float | None = None,
@@ -106,7 +106,7 @@ class Endpoint(LLM):
             call = self._call(request)
             while True:
                 try:
-                    async with call.attempt():
+                    async with call:
                         reply = call.reply = await call.in_time(self.send(call.request))
                     return read(reply), call.total(reply)
                 except JudgeError as error:
@@ -120,7 +120,7 @@ class Endpoint(LLM):
         call, started = self._call(request), False
         while call.reply is None:
             try:
-                async with call.attempt(), aclosing(self.send_stream(request)) as pieces:
+                async with call, aclosing(self.send_stream(request)) as pieces:
                     while isinstance(piece := await call.in_time(anext(pieces)), str):
                         started = True
                         yield piece

@@ -11,6 +11,7 @@ from adjudge.errors import DeclinedError, InputError, JudgeError, describe
 from adjudge.models import vision
 from adjudge.models.chat import BudgetError, ChatReply, ChatRequest, RejectedError
 from adjudge.models.llm import LLM
+from adjudge.models.retry import has_fallback
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Judge, Question, Task
 from adjudge.text import shorten
@@ -159,6 +160,8 @@ class FallbackModel(LLM):
                 if not member.fatal:
                     turns.append((place, member, True))
                 continue
+            others = any(not later.failures for later in self._members[place + 1 :])
+            token = has_fallback.set(others or has_fallback.get())
             try:
                 with vision.unchecked(self.skip_multimodal_check):
                     result = await ask(member.judge)
@@ -172,6 +175,8 @@ class FallbackModel(LLM):
                 problems[place] = describe(error)
                 errors.append(error)
                 continue
+            finally:
+                has_fallback.reset(token)
             member.failures, member.fatal, self._winner = 0, False, member
             problems.pop(place, None)
             notes = (f"Fell back from {line}" for line in self._lines(problems, 200))

@@ -26,7 +26,7 @@ class Limits:
         self.max_cost = max_cost
         self.spent: float | None = 0.0
         self._dearest: float | None = None
-        self._in_flight = 0
+        self._in_flight = self._lost = 0
         self._next_turn = 0.0
         self._lock = threading.Lock()
 
@@ -61,18 +61,23 @@ class Limits:
             return self._in_flight == 0
         return self.spent + self._in_flight * self._dearest < budget
 
-    def charge(self, usage: Usage) -> None:
+    def charge(self, usage: Usage | None) -> None:
+        """`None` is a request that was abandoned. It counts as much as the dearest."""
         with self._lock:
             self._in_flight -= 1
-            if self.spent is None or usage.cost is None:
+            if self.spent is None or (usage and usage.cost is None):
                 self.spent = None
+                return
+            if usage is None:
+                self._lost += 1
             elif usage.cost or usage.input_tokens:
-                self.spent += usage.cost
-                self._dearest = max(self._dearest or 0, usage.cost)
+                self.spent += usage.cost or 0
+                self._dearest = max(self._dearest or 0, usage.cost or 0)
+            if self._dearest is not None:
+                self.spent, self._lost = self.spent + self._lost * self._dearest, 0
 
     def forfeit(self) -> None:
-        """Count an admitted request that was lost. It may have cost as much as the dearest."""
-        self.charge(Usage(cost=self._dearest or 0.0))
+        self.charge(None)
 
     def __deepcopy__(self, memo: Any) -> Limits:
         return self

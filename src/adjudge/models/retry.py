@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import math
 import random
-from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import TypeVar
 
@@ -26,17 +26,27 @@ from adjudge.usage import Usage
 
 T = TypeVar("T")
 
+RETRIES = 5
+"""The default. With fewer, a user has asked to fail soon, so no outage is waited out."""
 BACKOFF = 0.25
 """Seconds before the first retry. It doubles for each further one. Tests may shrink it."""
+LONGEST_BACKOFF = 16
+"""As a multiple of the first."""
 LONGEST_RETRY_AFTER = 300.0
 MAX_BAD_REPLIES = 3
 MAX_CUT_REPLIES = 5
 MAX_ATTEMPTS = 50
 LARGEST_CAP = 16_384
 
+has_fallback = ContextVar("adjudge_has_fallback", default=False)
+"""Whether another judge is next in line, so that an outage is not worth waiting out."""
+
 
 class Call:
-    """The attempts at one request: what they took, and whether to make another."""
+    """The attempts at one request: what they took, and whether to make another.
+
+    Each `async with` block is an attempt. It waits for the limits and a slot, and is accounted for.
+    """
 
     def __init__(
         self,
@@ -56,38 +66,35 @@ class Call:
         self._gate, self._allowances = gate, allowances
         self._max_retries, self._timeout, self._fixed_cap = max_retries, timeout, fixed_cap
         self._attempts = self._faults = self._throttles = self._bad = self._cut = 0
-        self._successes_at_start = self._successes_seen = gate.successes
+        self._successes_seen = gate.successes
+        self._streak = 0
+        """Failures of this call since any call got through."""
 
-    @asynccontextmanager
-    async def attempt(self) -> AsyncIterator[None]:
-        """Wait for the limits and a slot, then account for whatever happens in the block."""
+    async def __aenter__(self) -> None:
         self.reply = None
         admitted: list[Allowance] = []
-        usage = Usage()
-        failure: BaseException | None = None
         try:
             for allowance in self._allowances:
                 await allowance.admit()
                 admitted.append(allowance)
-            slot = await self._gate.enter(self._timeout or math.inf)
-            self._attempts += 1
-            try:
-                yield
-            except JudgeError as error:
-                failure = error = _too_long_to_wait(error) or error
-                usage = error.usage
-                raise error
-            except BaseException as error:
-                failure = error
-                raise
-            finally:
-                self._gate.leave(slot, failure)
-                usage = self.reply.usage if self.reply else usage
-                usage = usage if usage.calls else replace(usage, calls=1)
-        finally:
-            self.usage += usage
+            self._slot = await self._gate.enter(self._timeout or math.inf)
+        except BaseException:
             for allowance in admitted:
-                allowance.charge(usage)
+                allowance.charge(Usage())
+            raise
+        self._attempts += 1
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        spent = error and _too_long_to_wait(error)
+        self._gate.leave(self._slot, spent or error)
+        usage = self.reply.usage if self.reply else _cost_of(error)
+        if usage is not None and not usage.calls:
+            usage = replace(usage, calls=1)
+        self.usage += usage or Usage(calls=1, cost=None)
+        for allowance in self._allowances:
+            allowance.charge(usage)
+        if spent:
+            raise spent
 
     async def in_time(self, work: Awaitable[T]) -> T:
         try:
@@ -102,34 +109,41 @@ class Call:
 
     async def recover(self, error: JudgeError, *, final: bool = False) -> None:
         """Get ready for another attempt, or raise the error with the usage of them all."""
+        if isinstance(error, TransientError):
+            self._count(error)
         if not final and self._max_retries:
             if isinstance(error, TransientError) and await self._back_off(error):
                 return
             if isinstance(error, BadReplyError) and self._rephrase(error):
                 return
-        if isinstance(error, TransientError):
-            self._gate.give_up(self._successes_at_start)
+        if isinstance(error, TransientError) and self._streak >= min(self._attempts, 2):
+            self._gate.give_up()
         raise self._explained(error)
 
-    async def _back_off(self, error: TransientError) -> bool:
+    def _count(self, error: TransientError) -> None:
         if self._gate.successes > self._successes_seen:  # Others get through, so a turn will come.
-            self._successes_seen, self._throttles = self._gate.successes, 0
+            self._successes_seen, self._throttles, self._streak = self._gate.successes, 0, 0
+        self._streak += 1
         if isinstance(error, ThrottledError):
             self._throttles += 1
         else:
             self._faults += 1
-        failures = self._faults + self._throttles
-        if max(self._faults, self._throttles) > self._max_retries or self._gate.down:
+
+    async def _back_off(self, error: TransientError) -> bool:
+        """The gate sees to any `Retry-After`."""
+        if self._gate.down or self._attempts > max(MAX_ATTEMPTS, self._max_retries):
             return False
-        if self._attempts > max(MAX_ATTEMPTS, self._max_retries):
+        if max(self._faults, self._throttles) > self._max_retries and not self._may_pass(error):
             return False
-        doublings = failures - 1
-        if self._throttles and self._gate.successes and error.retry_after is None:
-            doublings += self._throttles - 1  # It worked before, so outlast a limit by the minute.
-        backoff = BACKOFF * 2 ** min(doublings, 8)
-        asked = (error.retry_after or 0) * random.uniform(1, 1.05)
-        await asyncio.sleep(max(asked, backoff * random.uniform(0.7, 1)))
+        steps = min(2 ** (self._faults + self._throttles - 1), LONGEST_BACKOFF)
+        await asyncio.sleep(BACKOFF * steps * random.uniform(0.7, 1))
         return True
+
+    def _may_pass(self, error: TransientError) -> bool:
+        """Whether to wait out a restart or a limit by the minute. One bad request is neither."""
+        general = isinstance(error, ThrottledError) or self._gate.failures > 2 * self._streak
+        patient = self._max_retries >= RETRIES and not has_fallback.get()
+        return general and patient and self._gate.interrupted
 
     def _rephrase(self, error: BadReplyError) -> bool:
         if not isinstance(error, TruncatedError):
@@ -162,7 +176,14 @@ class Call:
         return error
 
 
-def _too_long_to_wait(error: JudgeError) -> JudgeError | None:
+def _cost_of(error: BaseException | None) -> Usage | None:
+    """`None` for an attempt that we abandoned: the provider may bill it, and has not said."""
+    if isinstance(error, JudgeError):
+        return None if isinstance(error, DeadlineError) else error.usage
+    return Usage() if isinstance(error, Exception) else None
+
+
+def _too_long_to_wait(error: BaseException) -> JudgeError | None:
     if not isinstance(error, TransientError) or (error.retry_after or 0) <= LONGEST_RETRY_AFTER:
         return None
     spent = AccessError(f"{error} It asks for a wait of {error.retry_after:.0f} s.")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from adjudge.errors import InputError
@@ -26,16 +27,23 @@ class Schema(dict[str, Any]):
         """A copy is a plain dict, because a class defined in a function can't be pickled."""
         return dict, (dict(self),)
 
+    @cached_property
+    def text(self) -> str:
+        """As JSON, which keys whatever is worked out from it. A schema is never changed."""
+        return json.dumps(self)
+
     def as_class(self) -> type[BaseModel]:
-        if self.source is not None:
-            return self.source
-        if id(self) not in _classes:
-            _classes[id(self)] = self, _to_type(self, self.get("$defs", {}), "Reply")
-        return _classes[id(self)][1]
+        return self.source or _as_class(self.text)
 
 
-# Made classes can't be pickled, so they are kept apart. Holding the schema keeps its id unique.
-_classes: dict[int, tuple[Schema, type[BaseModel]]] = {}
+def schema_text(schema: Mapping[str, Any]) -> str:
+    return schema.text if isinstance(schema, Schema) else json.dumps(dict(schema))
+
+
+@lru_cache(maxsize=256)
+def _as_class(text: str) -> Any:
+    schema = json.loads(text)
+    return _to_type(schema, schema.get("$defs", {}), "Reply")
 
 
 def _object(properties: dict[str, Any]) -> dict[str, Any]:

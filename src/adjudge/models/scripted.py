@@ -72,7 +72,10 @@ class ScriptedModel(LLM):
             step = self.script[min(self._position, len(self.script) - 1)] if self.script else None
             self._position += not _waits(step, request)
         if callable(step):
-            step = await call(step, request)
+            try:
+                step = await call(step, request)
+            except Exception as error:
+                step = error
         if isinstance(step, JudgeError):
             raise step
         if isinstance(step, Exception):

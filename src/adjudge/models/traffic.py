@@ -9,37 +9,27 @@ import os
 import threading
 from collections import deque
 from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import lru_cache
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from adjudge.models.chat import ThrottledError, TransientError
+from adjudge.models.pace import Pace
 
-# The gap between requests grows with each 429 and shrinks with each success. The two balance when
-# about a quarter are refused, so a real limit is found, and stray 429s slow nothing.
-SLOWER, FASTER = 1.15, 0.95
-SHORTEST_GAP, LONGEST_GAP = 0.001, 5.0
-HEADROOM = 1.25
-"""After a success, requests go at least this much faster than successes have been coming."""
-SPAN = 2.0
-"""Over about how many seconds that pace is measured."""
 PATIENCE = 70.0
 """An endpoint that only fails for this many seconds is down."""
 MEMORY = 10.0
-"""For how many seconds being down or throttled is remembered."""
+"""For how many seconds being down is remembered."""
 
 
 class DeadlineError(TransientError):
     """An attempt ran out of time."""
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
+class Slot(NamedTuple):
     """How things stood when an attempt began."""
 
     start: float
-    gap: float
     successes: int
     timeout: float
 
@@ -47,16 +37,15 @@ class Slot:
 class Gate:
     def __init__(self) -> None:
         self.successes = 0
+        self.failures = 0
+        """Since the last success."""
         self._lock = threading.Lock()
         self._queue: deque[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = deque()
         self._in_flight = 0
         self._width = math.inf
-        self._gap = self._pace = 0.0
-        self._last_start = self._last_success = self._last_throttled = (
-            self._paused_until
-        ) = -math.inf
-        # These describe the failures since the last success.
-        self._failures = self._given_up = 0
+        self._pace = Pace()
+        self._paused_until = -math.inf
+        self._given_up = 0
         self._failing_since = self._last_failed = self._down_until = -math.inf
         self._complaint = ""
 
@@ -64,6 +53,11 @@ class Gate:
     def down(self) -> bool:
         """Calls to an endpoint that is down get one attempt, or none if they would have to wait."""
         return monotonic() < self._down_until
+
+    @property
+    def interrupted(self) -> bool:
+        """It has worked, and has not been failing for long."""
+        return self.successes > 0 and monotonic() < self._failing_since + PATIENCE
 
     async def enter(self, timeout: float) -> Slot:
         """Wait for a turn. Each must be followed by `leave`."""
@@ -77,8 +71,11 @@ class Gate:
                 with self._lock:
                     if not (wait := self._wait()):
                         return self._take(timeout)
-                    # The rest look up now and then, in case the first one's loop is blocked.
-                    wait = min(wait, 1) if self._queue[0] is me else 1
+                    if self._queue[0] is not me:
+                        # All wake when a pause ends, and in case the first one's loop is blocked.
+                        pause = self._paused_until - monotonic()
+                        wait = pause if pause > 0 else 1
+                    wait = min(wait, 1)
                     woken.clear()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(wait):
@@ -90,7 +87,7 @@ class Gate:
 
     def _wait(self) -> float:
         now = monotonic()
-        wait = max(self._paused_until - now, self._last_start + self._gap - now, 0)
+        wait = max(self._paused_until - now, self._pace.wait(now), 0)
         if now >= self._down_until:
             return wait if self._in_flight < self._width else math.inf
         if wait:
@@ -99,8 +96,8 @@ class Gate:
 
     def _take(self, timeout: float) -> Slot:
         self._in_flight += 1
-        self._last_start = monotonic()
-        return Slot(self._last_start, self._gap, self.successes, timeout)
+        self._pace.sent(now := monotonic())
+        return Slot(now, self.successes, timeout)
 
     def _wake(self) -> None:
         if self._queue:
@@ -117,52 +114,38 @@ class Gate:
                 self._failed(slot, error)
             self._wake()
 
-    def give_up(self, successes: int) -> None:
-        """A call that began after this many successes has used up its retries."""
+    def give_up(self) -> None:
+        """A call has used up its retries, and no other got through meanwhile."""
         with self._lock:
-            self._given_up += successes == self.successes
-            if self._given_up >= 3 and self._failures >= 10:  # One bad request proves nothing.
+            self._given_up += 1
+            if self._given_up >= 3 and self.failures >= 10:  # One bad request proves nothing.
                 self._down_until = max(monotonic(), self._paused_until) + MEMORY
                 self._wake()
 
     def _succeeded(self, slot: Slot) -> None:
         self.successes += 1
-        self._failures = self._given_up = 0
+        self.failures = self._given_up = 0
         if self.down:
-            self._gap, self._width, self._paused_until = 0, math.inf, -math.inf
+            self._pace, self._width = Pace(), math.inf
         self._down_until = -math.inf
-        now = monotonic()
-        self._pace = self._pace * math.exp((self._last_success - now) / SPAN) + 1 / SPAN
-        self._last_success = now
-        self._width += 1 if now - slot.start < slot.timeout / 2 else 0.05
-        # A late answer says little about today's gap, so it moves it only so far from its own.
-        self._gap = min(
-            self._gap, max(self._gap * FASTER, slot.gap / 2), 1 / (self._pace * HEADROOM)
-        )
-        if self._gap < SHORTEST_GAP:
-            self._gap = 0
+        self._width += 1 if monotonic() - slot.start < slot.timeout / 2 else 0.05
 
     def _failed(self, slot: Slot, error: TransientError) -> None:
         now, asked = monotonic(), error.retry_after or 0
-        if slot.start > max(self._last_failed, self._paused_until) + MEMORY:
-            self._failures = self._given_up = 0
-        if not self._failures:
+        if slot.start > max(self._last_failed, self._paused_until) + PATIENCE:
+            self.failures = self._given_up = 0
+        if not self.failures:
             self._failing_since = now + asked
-        self._failures += 1
+        self.failures += 1
         self._last_failed, self._complaint = now, str(error)
-        # Every call pauses for a first Retry-After. For a repeat, its own call waits and the gap
-        # does the rest, unless that shows a real limit and the wait is more than a rounded-up 1 s.
-        if (asked > 1 and self._gap > 10 * SHORTEST_GAP) or now > self._last_throttled + MEMORY:
-            self._paused_until = max(self._paused_until, now + asked)
+        self._paused_until = max(self._paused_until, now + asked)
         if isinstance(error, ThrottledError):
-            self._last_throttled = now
-            ceiling = min(max(slot.gap * 2, SHORTEST_GAP * 4), LONGEST_GAP)
-            self._gap = max(self._gap, min(max(self._gap, SHORTEST_GAP) * SLOWER, ceiling))
+            self._pace.refused(slot.start, now, asked)
         elif isinstance(error, DeadlineError):
             # Allow half as many at once as the endpoint finished while this one waited.
             self._width = min(self._width, max((self.successes - slot.successes) / 2, 1))
         patience = min(PATIENCE, 12 * slot.timeout)
-        if self.down or (self._failures >= 10 and now > self._failing_since + patience):
+        if self.down or (self.failures >= 10 and now > self._failing_since + patience):
             if isinstance(error, DeadlineError):  # Finding out again would take as long again.
                 self._paused_until = now + slot.timeout
             self._down_until = max(now, self._paused_until) + MEMORY

@@ -12,8 +12,14 @@ from adjudge.call_options import using
 from adjudge.errors import JudgeError
 from adjudge.images import MLLMImage
 from adjudge.loop import SharedWork
-from adjudge.models.cache import billed
-from adjudge.models.chat import ChatReply, ChatRequest, Message, RejectedError, TruncatedError
+from adjudge.models.chat import (
+    ChatReply,
+    ChatRequest,
+    Message,
+    RejectedError,
+    TruncatedError,
+    billed,
+)
 from adjudge.usage import Usage
 
 if TYPE_CHECKING:

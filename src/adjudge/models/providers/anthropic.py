@@ -5,10 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from adjudge.images import MLLMImage
-from adjudge.models.chat import AccessError, BadReplyError, ChatReply, ChatRequest, RejectedError
+from adjudge.models.chat import (
+    AccessError,
+    BadReplyError,
+    ChatReply,
+    ChatRequest,
+    RejectedError,
+    billed,
+)
 from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
-from adjudge.models.providers.base import Json, billed, turns
+from adjudge.models.providers.base import Json, turns
 from adjudge.models.providers.json_post import JsonProvider
 from adjudge.models.providers.settings import headers_from
 

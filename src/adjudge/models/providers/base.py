@@ -1,11 +1,10 @@
-"""What the providers share: where a key may go, adapting to a server, and reading its errors."""
+"""One attempt at any provider: write the request, adapt it to the server, read the response."""
 
 from __future__ import annotations
 
-import importlib
 import json
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, aclosing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
@@ -13,7 +12,6 @@ from typing import Any, ClassVar, TypeVar
 from adjudge.call_options import current_options
 from adjudge.errors import InputError, JudgeError, describe
 from adjudge.images import MLLMImage
-from adjudge.loop import call
 from adjudge.models.chat import (
     AccessError,
     BadReplyError,
@@ -21,87 +19,28 @@ from adjudge.models.chat import (
     ChatRequest,
     RejectedError,
     TransientError,
+    billed,
 )
-from adjudge.models.endpoint import Endpoint
 from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities, memory
 from adjudge.models.providers.failures import Failure, failure_in, failure_of
+from adjudge.models.providers.remote import Remote
 from adjudge.models.providers.schema import portable
-from adjudge.models.providers.settings import (
-    SECRET_HEADER,
-    checked_key,
-    checked_url,
-    digest,
-    environment,
-)
-from adjudge.models.traffic import Gate, shared_gate
 from adjudge.usage import Usage
 
 T = TypeVar("T")
 Json = dict[str, Any]
-Key = str | Callable[[], str | Awaitable[str]]
 
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_LIMITS = {
-    *("max_retries", "timeout", "requests_per_minute", "max_cost", "skip_multimodal_check"),
-    *("cost_per_input_token", "cost_per_output_token"),
-}
 
 
-class Provider(Endpoint):
-    """A model behind an HTTP API. An instance holds settings only, so it is cheap to make."""
+class Provider(Remote):
+    """A subclass supplies its wire format and its errors."""
 
-    sdk: ClassVar[str]
-    default_url: ClassVar[str | None] = None
-    url_variables: ClassVar[Sequence[str]] = ()
-    key_variables: ClassVar[Sequence[str]] = ()
-    needs_key: ClassVar[bool] = True
-    other_names: ClassVar[Mapping[str, str]] = {}
-    """Other spellings of the constructor's arguments, and ours for each."""
     usual: ClassVar[Abilities] = Abilities()
     """What is assumed until the server says otherwise."""
     error_kinds: ClassVar[Mapping[str, type[JudgeError]]] = {}
     """Words in an error that mean more than its status does."""
-
-    def __init__(
-        self,
-        model: str | None = None,
-        api_key: Key | None = None,
-        base_url: str | None = None,
-        temperature: float | None = None,
-        *,
-        generation_kwargs: Mapping[str, Any] | None = None,
-        default_headers: Mapping[str, str] | None = None,
-        **settings: Any,
-    ) -> None:
-        given: Json = {"model": model, "api_key": api_key, "base_url": base_url}
-        for other, ours in {"model_name": "model", **self.other_names}.items():
-            value = settings.pop(other, None)
-            given[ours] = value if given[ours] is None else given[ours]
-        kind = type(self).__name__
-        if unknown := sorted(settings.keys() - _LIMITS):
-            raise InputError(
-                f"{kind} takes no `{unknown[0]}`. Fields of the request go in `generation_kwargs`."
-            )
-        if not isinstance(given["model"], str) or not given["model"].strip():
-            raise InputError(f"{kind} needs the name of a model.")
-        super().__init__(given["model"], **settings)
-        self.generation_kwargs = dict(generation_kwargs or {})
-        self.temperature = self.generation_kwargs.pop("temperature", temperature)
-        if not self.generation_kwargs.keys().isdisjoint({"model", "messages", "stream"}):
-            raise InputError("`generation_kwargs` can't set `model`, `messages` or `stream`.")
-        key = given["api_key"]
-        self._key: Key | None = key.get_secret_value() if hasattr(key, "get_secret_value") else key
-        self._url = checked_url(str(given["base_url"] or ""))
-        if given["base_url"] is not None and not self._url:
-            raise InputError("`base_url` is empty.")
-        self._headers = dict(default_headers or {})
-
-    # What a provider supplies.
-
-    @abstractmethod
-    def make_client(self, http: Any) -> Any:
-        """The SDK's client, on this `httpx2.AsyncClient`, with no key and no retries."""
 
     @abstractmethod
     def write(self, request: ChatRequest, abilities: Abilities) -> Json:
@@ -126,84 +65,9 @@ class Provider(Endpoint):
     def stream_fields(self, abilities: Abilities) -> Json:
         return {"stream": True}
 
-    def auth_headers(self, key: str) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"}
-
-    def environment_headers(self) -> dict[str, str]:
-        """Headers that the provider's own variables ask for."""
-        return {}
-
-    def api_root(self, url: str) -> str:
-        return url
-
-    def client_settings(self) -> Any:
-        """Whatever `make_client` depends on besides the URL. It must be hashable."""
-        return None
-
-    # Where requests go, and with what.
-
-    @property
-    def base_url(self) -> str:
-        url = self._url or checked_url(environment(*self.url_variables) or self.default_url or "")
-        if not url:
-            variable = self.url_variables[0]
-            raise InputError(f"{type(self).__name__} needs `base_url`, or {variable} set.")
-        return self.api_root(url)
-
-    def _credential(self) -> Key | None:
-        """The environment's key goes only to the environment's or the provider's own URL."""
-        if self._key is not None or self._url:
-            return self._key
-        key = environment(*self.key_variables)
-        if not key and self.needs_key:
-            raise InputError(f"No key for {self.name}. Set {self.key_variables[0]} or `api_key`.")
-        return key
-
-    async def prepare(self) -> None:
-        self.identity()
-        if isinstance(key := self._credential(), str):
-            checked_key(key)
-
-    async def connect(self) -> tuple[Any, dict[str, str]]:
-        """This loop's SDK client, and the headers that each request through it must carry."""
-        from adjudge.models.providers.http import client_for
-
-        key = self._credential()
-        if callable(key):
-            try:
-                key = await call(key)
-            except Exception as error:
-                raise TransientError(f"The key's callback failed: {describe(error)}") from error
-        headers = {} if self._url else self.environment_headers()
-        if key := key and checked_key(key):
-            headers |= self.auth_headers(key)
-        settings = (type(self), self.base_url, self.client_settings())
-        return await client_for(settings, self.make_client), headers | self._headers
-
-    def identity(self) -> str:
-        routing = {k: v for k, v in self._headers.items() if not SECRET_HEADER.search(k)}
-        settings = (self.temperature, self.generation_kwargs, routing, self.client_settings())
-        return f"{self.sdk} {self.base_url} {self.name} {settings}"
-
-    def address(self) -> str:
-        """Limits and permissions go with the key, so one caller's troubles stay their own."""
-        key = self._credential()
-        secrets = None if callable(key) else key, self._headers
-        address = self.base_url, self.name, self.client_settings(), secrets
-        return digest(address)
-
-    def gate(self) -> Gate:
-        address = self.address()
-        for module in (self.sdk, "adjudge.models.providers.http"):  # Too slow for a deadline.
-            importlib.import_module(module)
-        self.price(Tokens(0, 0))
-        return shared_gate(address)
-
     def fixed_cap(self, request: ChatRequest) -> int | None:
         fields = (request.parameters, self.generation_kwargs)
         return next((own[name] for own in fields for name in CAP_NAMES if own.get(name)), None)
-
-    # One attempt.
 
     def wishes(self, request: ChatRequest) -> ChatRequest:
         """The request, with our wishes giving way to the user's and the caller's own settings."""
@@ -219,9 +83,8 @@ class Provider(Endpoint):
             top_logprobs=0 if own & {"logprobs", "top_logprobs"} else request.top_logprobs,
         )
 
-    def build(self, request: ChatRequest, abilities: Abilities | None = None) -> Json:
-        """The body to send, by default as far as the server is known to take it."""
-        abilities = abilities or memory(self.address(), self.usual).abilities
+    def build(self, request: ChatRequest, abilities: Abilities) -> Json:
+        """The body to send."""
         request = self.wishes(request)
         if (schema := request.schema) is not None and abilities.format == "schema":
             if strict := portable(schema, lengths=abilities.lengths):
@@ -309,8 +172,6 @@ class Provider(Endpoint):
 
         return response, finish
 
-    # Errors and usage.
-
     def _known_kind(self, failure: Failure) -> type[JudgeError] | None:
         return next((kind for words, kind in self.error_kinds.items() if failure.says(words)), None)
 
@@ -369,11 +230,6 @@ class Provider(Endpoint):
         if isinstance(fields.get("stop"), str):
             fields["stop"] = [fields["stop"]]
         return {names[name]: value for name, value in fields.items()}
-
-
-def billed(error: JudgeError, usage: Usage) -> JudgeError:
-    error.usage = usage
-    return error
 
 
 def turns(

@@ -1,4 +1,4 @@
-"""One pool of connections for each event loop, under all the SDKs. It keeps no key or cookie."""
+"""One pool of connections for each event loop, under all the SDKs. It keeps no cookie."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, I
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 import httpx2
@@ -34,6 +34,39 @@ def closed_with(stack: ExitStack) -> Iterator[None]:
         _streams.reset(token)
 
 
+class _Target(NamedTuple):
+    """All of a request but its body, as aiohttp takes it."""
+
+    arguments: dict[str, Any]
+    keys: list[bytes]
+
+    @classmethod
+    def of(cls, request: httpx2.Request) -> _Target:
+        url = request.url
+        sent = [pair for pair in request.headers.multi_items() if pair[0] != "content-length"]
+        values = (value.rpartition(" ")[2] for name, value in sent if SECRET_HEADER.search(name))
+        arguments = {
+            "method": request.method,
+            "url": str(url),
+            "headers": sent,
+            "allow_redirects": False,
+            "proxy": _proxy(url.scheme, url.host),
+            "ssl": _trust() if url.scheme == "https" else True,
+        }
+        return cls(arguments, [v.encode() for v in values if len(v) >= SHORTEST_KEY_IN_ERRORS])
+
+
+def form(blank: httpx2.Request) -> Callable[[bytes], httpx2.Request]:
+    """Makes requests that differ from this one only in their body, far faster than an SDK can."""
+    extensions = {"target": _Target.of(blank)}
+
+    def filled(content: bytes) -> httpx2.Request:
+        body = httpx2.ByteStream(content)
+        return httpx2.Request(blank.method, blank.url, stream=body, extensions=extensions)
+
+    return filled
+
+
 class _Client(httpx2.AsyncClient):
     """Sends by aiohttp, at half the CPU. It follows no redirect, and blanks echoed keys."""
 
@@ -49,37 +82,37 @@ class _Client(httpx2.AsyncClient):
     async def send(
         self, request: httpx2.Request, *, stream: bool = False, **_: Any
     ) -> httpx2.Response:
-        url, sent = request.url, request.headers.multi_items()
-        values = (value.rpartition(" ")[2] for name, value in sent if SECRET_HEADER.search(name))
-        keys = [value.encode() for value in values if len(value) >= SHORTEST_KEY_IN_ERRORS]
-        with _as_httpx_errors(keys):
-            response = await self._session.request(
-                request.method,
-                str(url),
-                headers=sent,
-                data=await request.aread() or None,
-                allow_redirects=False,
-                proxy=_proxy(url.scheme, url.host),
-                ssl=_trust() if url.scheme == "https" else True,
-            )
+        arguments, keys = request.extensions.get("target") or _Target.of(request)
+        try:
+            response = await self._session.request(data=await request.aread() or None, **arguments)
             if response.status == 200:
                 keys = [key for key in keys if len(key) >= SHORTEST_KEY_IN_REPLIES]
-            headers = [
-                (name, _blanked(value, keys))
-                for name, value in response.raw_headers
-                if name.lower() not in _DROPPED
-            ]
-            body: dict[str, Any]
             if stream and response.status == 200:
-                body = {"stream": _Events(response, keys)}
                 if stack := _streams.get():
                     stack.callback(response.release)
-            else:
-                body = {"content": _blanked(await response.read(), keys)}
-        return httpx2.Response(response.status, headers=headers, request=request, **body)
+                return _answer(request, response, keys, _Events(response, keys))
+            content = _blanked(await response.read(), keys)
+        except aiohttp.ClientError as error:
+            raise _network_error(error, keys) from None
+        answer = _answer(request, response, keys, httpx2.ByteStream(content))
+        answer._content, answer.is_closed = content, True  # As if read, without its decoders.
+        return answer
 
     async def aclose(self) -> None:
         await self._session.close()
+
+
+def _answer(
+    request: httpx2.Request, response: aiohttp.ClientResponse, keys: list[bytes], body: Any
+) -> httpx2.Response:
+    """The SDKs read no header of a success but its type."""
+    headers = [
+        (name, _blanked(value, keys))
+        for name, value in response.raw_headers
+        if name.lower() == b"content-type"
+        or (response.status != 200 and name.lower() not in _DROPPED)
+    ]
+    return httpx2.Response(response.status, headers=headers, request=request, stream=body)
 
 
 class _Events(httpx2.AsyncByteStream):
@@ -88,11 +121,13 @@ class _Events(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         rest = b""
-        with _as_httpx_errors(self._keys):
+        try:
             async with self._response:
                 async for chunk in self._response.content.iter_any():
                     lines, end, rest = (rest + chunk).rpartition(b"\n")
                     yield _blanked(lines + end, self._keys)
+        except aiohttp.ClientError as error:
+            raise _network_error(error, self._keys) from None
         yield _blanked(rest, self._keys)
 
     async def aclose(self) -> None:
@@ -105,13 +140,10 @@ def _blanked(data: bytes, keys: list[bytes]) -> bytes:
     return data
 
 
-@contextmanager
-def _as_httpx_errors(keys: list[bytes]) -> Iterator[None]:
-    try:
-        yield
-    except aiohttp.ClientError as error:  # Not kept as the cause: its repr holds the headers.
-        text = _blanked(f"{type(error).__name__}: {error}".encode(errors="replace"), keys)
-        raise httpx2.NetworkError(text.decode()) from None
+def _network_error(error: aiohttp.ClientError, keys: list[bytes]) -> httpx2.NetworkError:
+    """aiohttp's is not kept as the cause: its repr holds the headers."""
+    text = f"{type(error).__name__}: {error}".encode(errors="replace")
+    return httpx2.NetworkError(_blanked(text, keys).decode())
 
 
 @lru_cache(maxsize=256)

@@ -16,14 +16,11 @@ from adjudge.models.chat import (
     Message,
     RejectedError,
     TransientError,
+    billed,
 )
 from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
-from adjudge.models.providers.base import (
-    CAP_NAMES,
-    Json,
-    billed,
-)
+from adjudge.models.providers.base import CAP_NAMES, Json
 from adjudge.models.providers.failures import failure_in
 from adjudge.models.providers.json_post import JsonProvider
 from adjudge.models.providers.settings import environment, headers_from
@@ -44,6 +41,8 @@ class ChatCompletions(JsonProvider):
         r"json_validate_failed": BadReplyError,
         r"content_filter|ResponsibleAIPolicy|invalid_prompt|moderation|flagged": RejectedError,
         r"request too large": RejectedError,
+        # A text model given an image: llama.cpp's and Ollama's 500, and OpenRouter's 404.
+        r"image input|data required for image|not support (image|multimodal|vision)": RejectedError,
         r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded": AccessError,
         r"usage_limit_exceeded|billing_hard_limit|used all available credits": AccessError,
         r"\((TPD|RPD)\)|invalid_api_key|incorrect api key": AccessError,
@@ -153,7 +152,8 @@ class ChatCompletions(JsonProvider):
 
 def _was_cut(request: ChatRequest, read: int, suspect: bool) -> bool:
     """There are two signs. Both are needed, unless the server is known to cut."""
-    full_context = any(size >= 2048 and size.bit_count() == 1 for size in (read, read + 1))
+    smallest = 2048 if suspect else 512
+    full_context = read + 1 >= smallest and 1 in (read.bit_count(), (read + 1).bit_count())
     if not (suspect or full_context):
         return False
     text = " ".join(part for m in request.messages for part in m.parts if isinstance(part, str))

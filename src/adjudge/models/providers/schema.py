@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
+
+from adjudge.models.schemas import schema_text
 
 _KEPT = {"type", "enum", "description"}
 _SILENT = {"title", "default", "required", "additionalProperties", "discriminator", "$schema"}
@@ -21,6 +24,12 @@ def portable(schema: Mapping[str, Any], *, lengths: bool = False) -> dict[str, A
     `None` if that would change what can be said, as with a `dict` or `Any` field. With `lengths`,
     `maxLength` is kept.
     """
+    return _portable(schema_text(schema), lengths)
+
+
+@lru_cache(maxsize=256)
+def _portable(text: str, lengths: bool) -> dict[str, Any] | None:
+    schema = json.loads(text)
     try:
         kept = _KEPT | {"maxLength"} if lengths else _KEPT
         return _convert(schema, kept) if schema.get("type") == "object" else None

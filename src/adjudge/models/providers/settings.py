@@ -14,7 +14,10 @@ SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
 
 
 def environment(*names: str) -> str | None:
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            return value
+    return None
 
 
 def headers_from(variable: str) -> dict[str, str]:
