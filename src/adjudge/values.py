@@ -58,7 +58,8 @@ def as_text(name: str, value: Any) -> str | None:
 
 
 def _as_list(name: str, value: Any) -> list[Any]:
-    single = isinstance(value, str | bytes | Mapping) or hasattr(value, "model_dump")
+    record = hasattr(value, "model_dump") or hasattr(value, "toDict")  # pydantic's or DSPy's
+    single = record or isinstance(value, str | bytes | Mapping)
     items = list(value) if isinstance(value, Iterable) and not single else [value]
     if isinstance(value, set | frozenset):
         if name == "retrieved_ids":

@@ -213,3 +213,17 @@ def test_the_example_optimises_its_program(dspy, standin, capsys):
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "dspy_rag.py"))
     example["main"]("m", standin.base_url, budget=12)
     assert "50 before, 100 after.\nAnswer carefully." in capsys.readouterr().out
+
+
+def test_a_retrievers_whole_prediction_is_not_read_as_its_field_names(dspy):
+    pred = dspy.Prediction(answer="a", retrieved_context=dspy.Prediction(passages=["a"]))
+    metric = create_metrics_function([FaithfulnessMetric(model=FakeJudge())])
+    with pytest.raises(InputError, match="not Prediction"):
+        metric(dspy.Example(question="q"), pred)
+
+
+@pytest.mark.parametrize(("answer", "score"), [([], 0), ({}, 0), (0, 1), (["a"], 1)])
+def test_an_empty_structured_answer_scores_zero(dspy, answer, score):
+    metric = create_metrics_function([FaithfulnessMetric(model=FakeJudge())])
+    pred = dspy.Prediction(answer=answer, retrieved_context=["a"])
+    assert metric(dspy.Example(question="q"), pred) == score

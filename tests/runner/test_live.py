@@ -150,3 +150,8 @@ def test_the_command_line_calls_a_task(cli, tmp_path, monkeypatch):
     assert [result["success"] for result in results] == [True, False]
     code, printed = cli(*arguments, "live_app:missing")
     assert code == 2 and "missing" in printed
+
+
+def test_an_answer_with_its_passages_in_a_tuple_is_not_scored_as_one_text():
+    run = evaluate([Golden("q", expected_output="a")], ["exact-match"], task=lambda q: ("a", ["b"]))
+    assert "returned a tuple" in run.test_results[0].metrics_data[0].error

@@ -6,12 +6,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any
 
 from pydantic import BaseModel
 
 from adjudge.errors import JudgeError
-from adjudge.generate.passages import Source
+from adjudge.generate.passages import Source, read_passages
 from adjudge.loop import run_sync
 from adjudge.metrics.base import prepare
 from adjudge.metrics.ledger import Ledger
@@ -51,7 +52,7 @@ class Generated:
 
 
 def generate_goldens(
-    passages: Sequence[Source],
+    passages: Sequence[Source] | str | PathLike[str],
     model: Any = None,
     *,
     per_passage: int = 2,
@@ -59,6 +60,7 @@ def generate_goldens(
     progress: Callable[[], object] = lambda: None,
 ) -> Generated:
     """One passage's failure never stops the others. `progress` is called after each."""
+    sources = read_passages(passages) if isinstance(passages, str | PathLike) else passages
     writer = _Writer(model, whole_number("per_passage", per_passage, 20))
     total, seen = Generated(), set()
 
@@ -78,7 +80,7 @@ def generate_goldens(
     async def work() -> None:
         await prepare([writer.support])
         width = whole_number("max_concurrent", max_concurrent)
-        await in_order(passages, writer.write, collect, width=width)
+        await in_order(sources, writer.write, collect, width=width)
 
     run_sync(work())
     return total

@@ -116,7 +116,8 @@ class MetricsFunction:
             elif source[5:] in sides[source[:4]]:
                 values[field] = sides[source[:4]][source[5:]]
         answer = values.get("actual_output", ...)
-        empty = empty or answer is None or (isinstance(answer, str) and not answer.strip())
+        answer = answer.strip() if isinstance(answer, str) else answer
+        empty = empty or answer is None or (isinstance(answer, str | list | dict) and not answer)
         for need in self._needed:
             choices = [name for name in need.split("|") if name in SOURCES]
             sources = [str(self._sources[name]) for name in choices]

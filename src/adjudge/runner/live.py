@@ -84,6 +84,11 @@ def _answered(golden: LLMTestCase, recording: Recording, value: Any) -> LLMTestC
             f"`{recording.stray}` ran on a thread that belongs to no case, so it can't be scored. "
             "Use a ThreadPoolExecutor, or start the thread on contextvars.copy_context().run."
         )
+    if type(value) is tuple and "actual_output" not in recording.fields and not recording.parts:
+        raise InputError(
+            "It returned a tuple. To give an answer and its passages, return "
+            '{"actual_output": ..., "retrieval_context": ...}.'
+        )
     if hasattr(value, "actual_output"):
         value = {name: getattr(value, name, None) for name in _FIELDS}
     elif not isinstance(value, Mapping):
