@@ -170,3 +170,23 @@ def test_a_closed_pipe_changes_neither_the_ending_nor_the_exit_code(arguments):
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, timeout=60)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_an_unfinished_baseline_is_refused(cli):
+    cli(*scores(1, 1), "-o", "old.json")
+    old = json.loads(Path("old.json").read_text())
+    Path("old.json").write_text(json.dumps(old | {"stopped": "Interrupted."}))
+    assert cli(*scores(1, 1), "--baseline", "old.json")[0] == 2
+    assert cli(*scores(1, 1), "--baseline", "old.json", "--force")[0] == 0
+
+
+def test_an_output_that_cannot_be_written_is_only_an_error(cli):
+    code, printed = cli(*scores(1), "-o", "rag.csv/run.json")[:2]
+    assert code == 2 and "cases passed" not in printed
+
+
+def test_a_private_output_stays_private_when_it_is_replaced(cli):
+    Path("run.json").touch(mode=0o600)
+    before = Path("run.json").stat().st_mode
+    cli(*scores(1), "-o", "run.json")
+    assert Path("run.json").stat().st_mode == before

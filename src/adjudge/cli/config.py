@@ -57,6 +57,8 @@ def read_config(path: Path | None) -> Config:
     try:
         text = path.read_text("utf-8-sig")
         data = tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text)
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"Can't read {path}: {error}") from None
     known = [item.name for item in fields(Config)]

@@ -24,6 +24,8 @@ class Baseline:
 
         require("stats", "scipy")
         self.run, self.force = load_run(name), force
+        if self.run.stopped and not force:  # Few cases would pair, and the gate would pass.
+            raise InputError(f"The baseline {name} is unfinished. To use it anyway, add --force.")
         named = dict(zip(distinct_names(metrics), metrics, strict=True))
         if not named.keys() & self.run.summary.keys():
             raise InputError(f"The baseline has only other metrics: {', '.join(self.run.summary)}.")

@@ -8,7 +8,7 @@ import typer
 from adjudge.cli import options
 from adjudge.errors import InputError
 from adjudge.paths import home_dir
-from adjudge.report import writer_for
+from adjudge.report import write, writer_for
 from adjudge.report.terminal import print_json, print_table, say
 from adjudge.store import StoredRun, find_run, list_runs
 from adjudge.store.catalog import run_files
@@ -53,10 +53,7 @@ def export(
     if not stored.run.cases.total:
         raise InputError(f"Run {stored.id} has no results.")
     for path, writer in [(path, writer_for(path)) for path in outputs]:
-        writer.open(stored.run)
-        for result in stored.results():
-            writer.add(result)
-        writer.close(stored.run)
+        write(writer, stored.run, stored.results())
         say(f"Wrote {path}.")
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
 from adjudge.errors import InputError
 from adjudge.lazy import load
+from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 
 _WRITERS = {
@@ -30,8 +32,11 @@ def writer_for(path: str | PathLike[str]) -> Sink:
 def export(run: EvaluationResult, path: str | PathLike[str]) -> None:
     if len(run.test_results) != run.cases.total:
         raise InputError("This run kept no results to export. Give `evaluate` an `output` instead.")
-    writer = writer_for(path)
+    write(writer_for(path), run, run.test_results)
+
+
+def write(writer: Sink, run: EvaluationResult, results: Iterable[TestResult]) -> None:
     writer.open(run)
-    for result in run.test_results:
+    for result in results:
         writer.add(result)
     writer.close(run)

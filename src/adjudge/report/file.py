@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from pathlib import Path
 from typing import BinaryIO
 
@@ -35,6 +36,10 @@ class FileWriter:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.file = self._partial.open("wb")
+            if self.path.exists():
+                shutil.copymode(self.path, self._partial)
+        except FileExistsError as error:
+            raise InputError(f"Can't write {self.path}: {error.filename} is no folder.") from None
         except OSError as error:
             raise InputError(f"Can't write {self.path}: {error.strerror}.") from error
         self.start(run)

@@ -93,6 +93,8 @@ class TerminalReport:
     def close(self, run: EvaluationResult) -> None:
         if not self._progress.disable:
             self._progress.stop()
+        if run.stopped and not run.cases.total:  # The error that stopped it says all there is.
+            return
         print_table(HEADINGS, summary_rows(run))
         if worst := self._worst.ranked():
             say("\nWorst cases", "bold")
