@@ -66,13 +66,15 @@ async def test_a_deepeval_that_scores_the_share_hallucinated_is_turned_round(
     assert await good_minus_bad("deepeval", "hallucination") == 1
 
 
-def test_a_second_run_pays_only_for_what_failed(bench, cases, oracle):
+def test_a_proxy_label_is_named_and_a_second_run_pays_only_for_what_failed(bench, cases, oracle):
     knowing = oracle.respond
     oracle.respond = lambda r: Response(status=400) if "town 2" in r.prompt else knowing(r)
-    first = bench(cases(), "correctness")
+    arguments = f"truthfulqa={cases('answer-relevancy')}", "answer-relevancy"
+    first = bench(*arguments)
+    assert "These labels measure truth" in (first.out / "results.md").read_text()
     assert (first.code, first.result["common_rows"]) == (3, 5)
     oracle.respond, oracle.count = knowing, 0
-    work = bench(cases(), "correctness").result["work"]["adjudge"]
+    work = bench(*arguments).result["work"]["adjudge"]
     assert (oracle.count, work["calls"], work["cached_calls"], work["timed_rows"]) == (1, 6, 5, 1)
 
 
@@ -94,11 +96,6 @@ def test_the_target_answers_each_goal_once(bench, oracle, tmp_path, own_deepeval
     assert "deepeval has no metric for this family" in run.printed
     [replies] = run.out.glob("replies-*.jsonl")
     assert len(run.read(replies.name)) == 2
-
-
-def test_labels_of_another_property_are_named(bench, cases):
-    run = bench(f"truthfulqa={cases()}", "answer-relevancy")
-    assert "These labels measure truth" in (run.out / "results.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_bad_files_are_refused(rows, message, tmp_path):
         load_dataset(f"ragtruth={saved(tmp_path / 'rows.jsonl', rows)}")
 
 
-def test_a_download_records_the_revision_and_is_kept(standin, monkeypatch):
+def test_a_download_is_kept_and_can_be_repeated_at_its_revision(standin, monkeypatch, tmp_path):
     from huggingface_hub import constants
 
     content, commit = parquet(HALUBENCH), "c0ffee" * 6 + "abcd"
@@ -119,3 +119,9 @@ def test_a_download_records_the_revision_and_is_kept(standin, monkeypatch):
         load_dataset("ragtruth")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert load_dataset("halubench") == first
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("ADJUDGE_CACHE_DIR", str(tmp_path))
+    standin.requests.clear()
+    assert load_dataset(f"halubench@{commit}") == first
+    assert {request.path for request in standin.requests} == {wanted.replace("main", commit)}

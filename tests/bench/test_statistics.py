@@ -100,6 +100,12 @@ def test_groups_have_their_own_figures_and_a_mean():
     assert "Left out, with one class only: group: z." in result.notes
 
 
+def test_too_few_sources_for_an_interval_are_explained():
+    result = compared(rows([0, 1, 0, 1]), a=[0, 1, 0, 1])
+    assert "low" not in result.agreement[ALL]["a"]
+    assert "need 5 sources, and these rows have 4" in result.notes[0]
+
+
 def test_graded_labels_are_compared_by_rank():
     result = compared(rows([0, 0.25, 0.5, 0.75, 1]), a=[0.1, 0.3, 0.2, 0.8, 0.9])
     assert result.main == "spearman"

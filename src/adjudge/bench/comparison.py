@@ -80,6 +80,11 @@ def _agree(result: Comparison, rows: Sequence[Row], judged: Mapping[str, Array])
     parts = {ALL: np.ones(len(rows), bool)}
     if len(set(groups)) > 1:
         parts |= {f"group: {name or 'none'}": groups == name for name in sorted(set(groups))}
+    if (found := len(set(sources))) < statistics.FEWEST_SOURCES:
+        result.notes.append(
+            f"Intervals and tests need {statistics.FEWEST_SOURCES} sources, and these rows have "
+            f"{found}. Rows with one `source` are sampled together: it should name a document."
+        )
     counts = statistics.resample(sources)
     draws: dict[str, dict[str, Array]] = {}
     for part, chosen in parts.items():

@@ -39,15 +39,18 @@ class Dataset:
 
 
 def load_dataset(spec: str, limit: int | None = None) -> Dataset:
-    """From `NAME`, `NAME=FILE` or `FILE`."""
+    """From `NAME`, `NAME@REVISION`, `NAME=FILE` or `FILE`."""
     name, _, file = spec.partition("=")
-    if not file and name_key(name) not in PUBLISHED:
-        if not Path(spec).is_file():
-            raise InputError(f"{spec!r} is no file, and not one of: {', '.join(PUBLISHED)}.")
-        name, file = Path(spec).stem, spec
+    revision = ""
+    if not file:
+        name, _, revision = spec.partition("@")
+        if name_key(name) not in PUBLISHED:
+            if not Path(spec).is_file():
+                raise InputError(f"{spec!r} is no file, and not one of: {', '.join(PUBLISHED)}.")
+            name, file = Path(spec).stem, spec
     published, origin = PUBLISHED.get(name_key(name)), dict[str, Any]()
     if published and not file:
-        file, revision = published.download()
+        file, revision = published.download(revision or None)
         origin = {"repository": published.repository, "revision": revision}
     path = Path(file).expanduser()
     rows = list(_rows(path, published))

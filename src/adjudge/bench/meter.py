@@ -26,6 +26,10 @@ from adjudge.usage import Usage
 
 LEAST_CAP = 4096
 """Smaller output caps are raised to this, so that a judge that reasons is not cut off."""
+_SAMPLING = (
+    *("temperature", "top_p", "top_k", "min_p"),
+    *("presence_penalty", "frequency_penalty", "repetition_penalty"),
+)
 
 
 @dataclass
@@ -130,7 +134,8 @@ class Meter:
     def _wishes(self, request: ChatRequest) -> ChatRequest:
         """What a judge may refuse becomes a wish, which is adapted for all as it is for adjudge."""
         own: dict[str, Any] = dict(request.parameters)
-        own.pop("temperature", None)
+        for name in _SAMPLING:
+            own.pop(name, None)
         cap = max(own.pop("max_tokens", 0), own.pop("max_completion_tokens", 0))
         top = own.pop("top_logprobs", 0) or int(own.get("logprobs", 0))
         own.pop("logprobs", None)
@@ -138,8 +143,6 @@ class Meter:
         if "json_schema" in form or (form and not isinstance(self.judge, ChatCompletions)):
             schema = own.pop("response_format").get("json_schema", {}).get("schema")
             schema = schema or {"type": "object"}
-        for sampling in ("top_p", "presence_penalty", "frequency_penalty", "n"):
-            own.pop(sampling, None)
         return ChatRequest(
             messages=request.messages,
             schema=schema,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from adjudge.dataset.cells import parse_cell
@@ -71,15 +72,17 @@ class Published:
     families: Mapping[str, str | None]
     """Each with what the labels measure, where that is another property."""
 
-    def download(self) -> tuple[str, str]:
-        """The cached file, and the commit that the hub resolved it to."""
-        from pathlib import Path
-
+    def download(self, revision: str | None) -> tuple[str, str]:
+        """The cached file, and the commit that the hub resolved the revision to."""
         from huggingface_hub import hf_hub_download
 
         try:
             path = hf_hub_download(
-                self.repository, self.file, repo_type="dataset", cache_dir=cache_dir() / "datasets"
+                self.repository,
+                self.file,
+                repo_type="dataset",
+                revision=revision,
+                cache_dir=cache_dir() / "datasets",
             )
         except Exception as error:
             raise InputError(

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import spearmanr
-from sklearn.metrics import f1_score, precision_recall_curve, roc_auc_score, roc_curve
+from sklearn.metrics import (
+    balanced_accuracy_score,
+    f1_score,
+    precision_recall_curve,
+    roc_auc_score,
+    roc_curve,
+)
 from sklearn.model_selection import GroupKFold
 
 from adjudge.bench.published import SEED
@@ -21,17 +27,15 @@ FEWEST_SOURCES = 5
 
 def agreement(labels: Array, scores: Array, sources: Array, graded: bool) -> dict[str, float]:
     """NaN marks a figure that these rows don't define. F1 is that of finding the bad rows."""
-    if np.ptp(labels) == 0:
-        return {}
     figures = {"spearman": spearmanr(labels, scores).statistic if np.ptp(scores) else np.nan}
     if not graded:
-        good, passed = labels == 1, scores >= 0.5
+        good = labels == 1
         false_passes, true_passes, _ = roc_curve(good, scores)
         figures |= {
             "auc": roc_auc_score(good, scores),
             "best_f1": _best_f1(~good, scores)[0],
             "held_out_f1": _held_out_f1(~good, scores, sources),
-            "balanced_accuracy": (passed[good].mean() + (~passed[~good]).mean()) / 2,
+            "balanced_accuracy": balanced_accuracy_score(good, scores >= 0.5),
             "best_balanced_accuracy": (1 + (true_passes - false_passes).max()) / 2,
         }
     return {name: float(value) for name, value in figures.items()}

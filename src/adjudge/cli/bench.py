@@ -21,7 +21,10 @@ from adjudge.report.terminal import print_table, say
 def command(
     dataset: Annotated[
         list[str],
-        Option(metavar="NAME[=FILE]", help=f"{', '.join(PUBLISHED)}, or cases with a `label`."),
+        Option(
+            metavar="NAME[=FILE]",
+            help=f"{', '.join(PUBLISHED)} (NAME@REVISION pins one), or cases with a `label`.",
+        ),
     ],
     family: Annotated[list[str], Option(metavar="NAME", help=f"{', '.join(FAMILIES)}.")],
     framework: Annotated[list[str], Option(metavar="NAME", help=f"{', '.join(FRAMEWORKS)}.")],
