@@ -54,6 +54,12 @@ def test_a_checkthat_file_gives_claims_in_order_with_meteor(normalize, standin):
     assert json.loads(table[0]["history"]) == rows[0]["history"]
 
 
+def test_a_files_encoding_can_be_named(normalize):
+    Path("posts.csv").write_text("post\nŁódź", "cp1250")
+    assert normalize("posts.csv", "--encoding", "cp1250", "-o", "out.jsonl")[0] == 0
+    assert written()[0]["post"] == "Łódź"
+
+
 def test_the_run_is_stored_with_its_histories_and_whole_cost(normalize):
     normalize(posts("id,post", "a,one"))
     run = load_run("latest")
@@ -103,6 +109,8 @@ def test_the_judge_can_be_another_model_at_the_same_url(normalize, standin):
     [
         (["post.cvs"], "no such file"),
         (["my posts.csv"], "no such file"),
+        (["data/posts/"], "no such file"),
+        (["."], "not a file"),
         ([" "], "empty"),
         (["posts.csv", "-o", "posts.csv"], "replace the input"),
         (["posts.csv", "-o", "out.pdf"], ".jsonl"),
@@ -117,7 +125,7 @@ def test_bad_usage_spends_nothing(normalize, standin, arguments, words):
 
 
 @pytest.mark.parametrize(
-    "post", ["Lies.", "今天停电。", "Read it at https://example.org/notes.txt"]
+    "post", ["Lies.", "a" * 300 + " b", "今天停电。", "Read it at https://example.org/notes.txt"]
 )
 def test_a_post_is_not_taken_for_a_file_name(normalize, post):
     assert normalize(post)[0] == 0

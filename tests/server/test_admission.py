@@ -1,4 +1,5 @@
 import asyncio
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,6 +61,39 @@ def test_what_is_not_plain_json_is_refused(serve):
         assert refusal(http.post("/chat", content=body, headers=JSON)) == 400, body
     assert refusal(http.get("/chat")) == 405
     assert refusal(http.get("/nowhere")) == 404
+
+
+def test_a_body_saved_with_a_byte_order_mark_is_read(serve):
+    body = '{"user_query": "post"}'.encode("utf-8-sig")
+    assert serve().post("/chat", content=body, headers=JSON).status_code == 200
+
+
+def slow_upload(http, key):
+    """A connection on which the service has begun to wait for a body."""
+    line = socket.create_connection((http.base_url.host, http.base_url.port), timeout=60)
+    line.sendall(
+        b"POST /chat HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        b"Authorization: Bearer %b\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n" % key
+    )
+    assert b" 100 " in line.recv(999)
+    return line
+
+
+def test_a_slow_upload_holds_a_place_but_a_strangers_crowds_no_caller_out(serve, monkeypatch):
+    monkeypatch.setattr("adjudge.server.admission.MAX_IN_FLIGHT", 1)
+    http, bearer = serve(key="sesame"), {"authorization": "Bearer sesame"}
+    with slow_upload(http, b"wrong"):
+        assert refusal(http.post("/chat", json=POST)) == 429
+        assert http.post("/chat", json=POST, headers=bearer).status_code == 200
+    http = serve(key="sesame")
+    with slow_upload(http, b"sesame"):
+        assert refusal(http.post("/chat", json=POST, headers=bearer)) == 429
+
+
+def test_an_upload_that_stalls_is_ended(serve, monkeypatch):
+    monkeypatch.setattr("adjudge.server.admission.UPLOAD_SECONDS", 0.2)
+    with slow_upload(serve(), b"none") as line:
+        assert b" 408 " in line.recv(999)
 
 
 def test_too_many_requests_are_told_when_to_come_back(serve):

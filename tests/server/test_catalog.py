@@ -4,7 +4,6 @@ import logging
 import os
 from pathlib import Path
 
-import pytest
 from standin import Response
 
 from adjudge.server.catalog import Catalog
@@ -115,10 +114,18 @@ def test_a_callers_key_is_not_echoed_logged_kept_or_cached(serve, standin, caplo
     assert "callers-key" not in caplog.text + "".join(reply.text for reply in replies)
 
 
-@pytest.mark.parametrize("name", ["local:m", "m", "LOCAL:m", None])
-def test_a_served_model_goes_by_its_spec_or_its_name(serve, name):
-    http = serve()
-    assert http.post("/chat", json={**POST, "model": name}).status_code == 200
-    assert [model["id"] for model in http.get("/v1/models").json()["data"]] == [
-        *("local:m", "embedded")
-    ]
+def test_a_served_model_goes_by_any_spelling(serve, standin, elsewhere):
+    http = serve(Catalog(["local:Qwen:latest", "local:acme/gpt-b"], standin.base_url))
+    for meant, names in {
+        "Qwen:latest": [None, "LOCAL:Qwen:latest", " qwen ", "local/qwen", "models/Qwen"],
+        "acme/gpt-b": ["acme/gpt-b", "Local:ACME/gpt-b", "local/acme/gpt-b"],
+    }.items():
+        for name in names:
+            chat = {"model": name, "messages": [{"role": "user", "content": "hi"}]}
+            assert http.post("/v1/chat/completions", json=chat).status_code == 200, name
+            assert standin.requests[-1].body["model"] == meant
+    assert elsewhere.count == 0
+    listed = [model["id"] for model in http.get("/v1/models").json()["data"]]
+    assert listed == ["local:Qwen:latest", "local:acme/gpt-b", "embedded"]
+    assert [http.get(f"/v1/models/{name}").json()["id"] for name in listed] == listed
+    assert http.get("/v1/models/local:other").status_code == 404

@@ -10,6 +10,7 @@ import pytest
 from claim_judge import field, one_rewrite
 from standin import Response
 
+from adjudge.models.wire import inline_image
 from adjudge.server.catalog import Catalog
 
 MESSAGES = [{"role": "user", "content": "post"}]
@@ -41,6 +42,19 @@ def test_plain_chat_passes_through_uncached(create, standin):
     assert not reply.model_extra
     sent = {"model": "m", "messages": MESSAGES, "temperature": 0, "stop": ["x"], "max_tokens": 50}
     assert [request.body for request in standin.requests] == [sent, sent]
+
+
+def test_a_clients_usual_fields_are_taken(create, standin):
+    passed = {"prompt_cache_retention": "24h", "prediction": {"type": "content", "content": "a"}}
+    nulls = {"audio": None, "functions": None, "refine_claims": None, "refine_max_iters": None}
+    create(n=1, modalities=["text"], extra_body={**nulls, "top_k": 5}, **passed)
+    assert standin.requests[-1].body == {"model": "m", "messages": MESSAGES, "top_k": 5, **passed}
+
+
+def test_a_rewrite_never_stands_in_for_json_that_was_asked_for(create, standin):
+    with pytest.raises(openai.UnprocessableEntityError, match="plain text"):
+        create(response_format={"type": "json_object"}, extra_body={"refine_claims": True})
+    assert standin.count == 0
 
 
 def test_a_stream_comes_in_pieces_and_ends_with_its_usage(create):
@@ -82,6 +96,10 @@ def test_tool_calls_come_back(create, standin, stream):
     reply = create(tools=[{"type": "function", "function": {"name": "f"}}], stream=stream)
     message = list(reply)[1].choices[0].delta if stream else reply.choices[0].message
     assert message.tool_calls[0].function.name == "f"
+
+
+def test_the_common_misspelling_of_jpeg_is_taken():
+    assert inline_image(IMAGE.replace("png", "jpg")).mimeType == "image/jpeg"
 
 
 def test_tool_results_go_upstream(create, standin):

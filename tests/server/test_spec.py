@@ -16,7 +16,7 @@ def test_no_request_gives_a_500_or_a_reply_outside_the_spec(serve, standin):
     http, standin.respond = serve(requests_per_minute=10**6), None
     schema = schemathesis.openapi.from_url(f"{http.base_url}/openapi.json")
     operations = [found.ok() for found in schema.get_all_operations()]
-    assert len(operations) == 5
+    assert len(operations) == 6
     statuses = set()
 
     def send(case):

@@ -32,7 +32,9 @@ from adjudge.test_case import Case, LLMTestCase
 from adjudge.text import shorten
 
 # A mistyped file name must not be sent off as a post.
-_FILE_NAME = re.compile(r"(?!.*://)([!-~]*[./\\][\w-]+|.*\.(csv|tsv|xlsx?|jsonl?|txt))", re.I)
+_FILE_NAME = re.compile(
+    r"(?!.*://)([!-~]*[./\\][\w-]+/?|.*\.(csv|tsv|xlsx?|jsonl?|txt|parquet))", re.I
+)
 
 
 def command(
@@ -62,6 +64,7 @@ def command(
     ] = 1.0,
     column: options.Columns = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     max_concurrent: options.MaxConcurrent = None,
     max_cost: Annotated[float | None, Option(help="Stop after spending this many dollars.")] = None,
     no_cache: options.NoCache = False,
@@ -71,9 +74,15 @@ def command(
     Exit 0: the gate passed. 1: it failed. 2: bad usage or input. 3: some results are errors.
     """
     posts: Iterable[Case]
-    if is_file := os.path.isfile(post) or bool(_FILE_NAME.fullmatch(post)):  # noqa: PTH113
+    if is_file := os.path.exists(post):  # noqa: PTH110 (a long post is no valid path)
         options.refuse_overwrite(Path(post), output or ())
-        posts = CaseFile(post, options.column_mapping(column) or None, sheet=sheet)
+        posts = CaseFile(
+            post, options.column_mapping(column) or None, sheet=sheet, encoding=encoding
+        )
+    elif _FILE_NAME.fullmatch(post):
+        raise InputError(
+            f"{post}: no such file. If it is a post, pipe it to `adjudge normalize -`."
+        )
     else:
         posts = [LLMTestCase(text := sys.stdin.read().strip() if post == "-" else post)]
         if not text.strip():

@@ -7,7 +7,7 @@ import re
 import time
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from adjudge.images import MLLMImage
 from adjudge.models.chat import ChatReply, ChatRequest, Message
@@ -15,13 +15,13 @@ from adjudge.usage import Usage
 
 Json = dict[str, Any]
 
-_INLINE = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,([A-Za-z0-9+/]++=*)")
+_INLINE = re.compile(r"data:(image/(?:png|jpe?g|gif|webp));base64,([A-Za-z0-9+/]++=*)")
 
 
 def inline_image(url: str) -> MLLMImage:
     if not (found := _INLINE.fullmatch(url)):
         raise ValueError("an image comes inline, as data:image/png;base64,... (or jpeg, gif, webp)")
-    return MLLMImage(dataBase64=found[2], mimeType=found[1])
+    return MLLMImage(dataBase64=found[2], mimeType=found[1].replace("jpg", "jpeg"))
 
 
 def members(value: Any) -> list[tuple[str, Any]]:
@@ -48,7 +48,16 @@ SelfContained = Annotated[Json, AfterValidator(_self_contained)]
 
 
 class Strict(BaseModel):
+    """Refuses an unknown field. A null is the same as no field, as clients send many."""
+
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class ImageUrl(BaseModel):
@@ -92,9 +101,11 @@ class Parameters(Strict):
 
     temperature: float | None = None
     top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    repetition_penalty: float | None = None
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
-    n: Literal[1] | None = None
     stop: str | list[str] | None = None
     seed: int | None = None
     presence_penalty: float | None = None
@@ -114,6 +125,9 @@ class Parameters(Strict):
     user: str | None = None
     safety_identifier: str | None = None
     prompt_cache_key: str | None = None
+    prompt_cache_retention: str | None = None
+    prompt_cache_options: dict[str, str] | None = None
+    prediction: Json | None = None
 
 
 _PARAMETERS = set(Parameters.model_fields)
@@ -126,6 +140,8 @@ class StreamOptions(BaseModel):
 class ChatBody(Parameters):
     model: str | None = None
     messages: list[ChatMessage] = Field(min_length=1)
+    n: Literal[1] | None = None
+    modalities: list[Literal["text"]] | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from adjudge.cases import as_case
 from adjudge.errors import InputError, JudgeError
+from adjudge.images import MLLMImage
 from adjudge.loop import run_sync
 from adjudge.metrics.base import BaseMetric, prepare
 from adjudge.metrics.ledger import Ledger
@@ -21,6 +23,7 @@ from adjudge.results import MetricResult
 from adjudge.spans import span
 from adjudge.test_case import LLMTestCase
 from adjudge.usage import Usage
+from adjudge.values import as_text
 
 MAX_ITERS = 100
 _FIRST_CAP = 512
@@ -37,7 +40,7 @@ _REWRITE = (
 class Refiner:
     """The settings of the loop. One refiner serves any number of texts, also at once."""
 
-    metrics: Sequence[Any]
+    metrics: Sequence[Any] = ()
     """Metric objects, or their names."""
     model: Any = None
     """The generator."""
@@ -71,7 +74,8 @@ class Refiner:
         """Raise for bad input, before anything is spent."""
         if not case.input.strip():
             raise InputError("The source is empty.")
-        drafted = replace(case, actual_output="")
+        drafted = copy.copy(case)
+        drafted.actual_output = ""
         for metric in self.metrics:
             metric.check_case(drafted)
         if why := self.model.declines(None):
@@ -79,15 +83,15 @@ class Refiner:
         await prepare(self.metrics)
         await self.model.prepare()
 
-    async def run(self, case: LLMTestCase) -> Refinement:
-        """Refine the case's `actual_output`, written first if it has none. Never raises."""
+    async def run(self, case: LLMTestCase, draft: str | None = None) -> Refinement:
+        """Refine the draft, written first if there is none. Never raises."""
         versions: list[Version] = []
         failure = None
         with Ledger(case) as ledger:
             try:
                 for number in range(self.max_iters + 1):
                     with span(f"round {number}", "refinement") as traced:
-                        text = None if versions else case.actual_output
+                        text = None if versions else draft
                         if text is None:
                             answer = await write(
                                 self.model, case, self.instructions, *versions[-1:]
@@ -154,21 +158,19 @@ def _feedback(result: MetricResult, *, named: bool) -> str:
     return f"{result.name}: {result.reason}" if named else result.reason
 
 
-def source_case(source: Any, draft: str | None = None) -> LLMTestCase:
-    """A text is the input and also the context, so that faithfulness can be judged against it."""
-    if isinstance(source, str):
-        return LLMTestCase(source, draft, context=[source], retrieval_context=[source])
-    case = as_case(source)
-    if not isinstance(case, LLMTestCase):
-        raise InputError("The source is a text or an LLMTestCase, not a conversation.")
-    return case if draft is None else replace(case, actual_output=draft)
+def source_case(text: str, images: Sequence[MLLMImage] = ()) -> LLMTestCase:
+    """The text is the input and also the context, so that faithfulness can be judged against it."""
+    return LLMTestCase(text, context=[text], retrieval_context=[text], images=list(images))
 
 
 async def a_refine(source: Any, draft: str | None = None, **settings: Any) -> Refinement:
     """`refine`, on the caller's event loop."""
-    refiner, case = Refiner(**settings), source_case(source, draft)
+    refiner = Refiner(**settings)
+    case = source_case(source) if isinstance(source, str) else as_case(source)
+    if not isinstance(case, LLMTestCase):
+        raise InputError("The source is a text or an LLMTestCase, not a conversation.")
     await refiner.check(case)
-    return await refiner.run(case)
+    return await refiner.run(case, case.actual_output if draft is None else as_text("draft", draft))
 
 
 def refine(source: Any, draft: str | None = None, **settings: Any) -> Refinement:

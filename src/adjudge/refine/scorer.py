@@ -25,7 +25,7 @@ class RefiningScorer(Scorer):
         self._steering = distinct_names(refiner.metrics)
 
     async def _score(self, index: int, case: Case) -> TestResult:
-        result = await self._refine(case.input)
+        result = await self._refine(case)
         notes = {
             "refinement_score": result.score,
             "refinement_error": result.error,
@@ -37,6 +37,7 @@ class RefiningScorer(Scorer):
             getattr(case, "expected_output", None),
             name=case.name,
             tags=case.tags,
+            images=case.images,
             metadata={**(case.metadata or {}), **notes},
         )
         results = self._results(result)
@@ -51,12 +52,12 @@ class RefiningScorer(Scorer):
             metrics_data=results,
         )
 
-    async def _refine(self, post: str) -> Refinement:
+    async def _refine(self, post: Case) -> Refinement:
         if self.stopped:
             return Refinement(error=f"Not run: {self.stopped}")
-        if not post.strip():
+        if not post.input.strip():
             return Refinement(error="The post is empty.")
-        result = await self.refiner.run(source_case(post))
+        result = await self.refiner.run(source_case(post.input, post.images))
         if isinstance(result.exception, JudgeError) and result.exception.fatal:
             self.stopped = self.stopped or result.error
         return result

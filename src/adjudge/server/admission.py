@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
 import hmac
 import math
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic_core import from_json
@@ -15,6 +19,7 @@ from adjudge.guard import App, Receive, Scope, Send, refuse
 MAX_BODY = 10 * 2**20
 MAX_IN_FLIGHT = 512
 REQUESTS_PER_MINUTE = 6000
+UPLOAD_SECONDS = 60
 
 _OPEN = ("/health", "/docs", "/openapi.json")
 
@@ -29,39 +34,44 @@ class Admission:
         self._key = key
         self._rate = requests_per_minute
         self._allowed, self._counted = float(requests_per_minute), time.monotonic()
-        self._in_flight = 0
+        self._in_flight = Counter[bool]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _OPEN:
             return await self.app(scope, receive, send)
         headers, posted = dict(scope["headers"]), scope["method"] == "POST"
-        try:
-            body = await _read(headers, receive) if posted else b"{}"
-            self._check_key(headers, _parse(body))
-            if posted:
-                self._take_turn()
-        except _Refusal as refusal:
-            return await refuse(send, *refusal.args)
-        self._in_flight += 1
-        try:
-            await (
-                self._until_disconnect(scope, body, receive, send)
-                if posted
-                else self.app(scope, receive, send)
-            )
-        finally:
-            self._in_flight -= 1
-
-    def _check_key(self, headers: dict[bytes, bytes], body: Any) -> None:
-        if self._key is None:
-            return
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        given = [token.strip()] if scheme.lower() == b"bearer" else []
-        if isinstance(body, dict) and isinstance(key := body.get("checkthat_api_key"), str):
-            given.append(key.encode())
-        if not any(hmac.compare_digest(key, self._key.encode()) for key in given):
-            message = "Give the service's key as a Bearer token or as `checkthat_api_key`."
-            raise _Refusal(401, message, {"www-authenticate": "Bearer"})
+        known = self._opens(token.strip() if scheme.lower() == b"bearer" else b"")
+        try:
+            with self._place(known):
+                body = await _read(headers, receive) if posted else b"{}"
+            fields = _parse(body)
+            key = fields.get("checkthat_api_key") if isinstance(fields, dict) else None
+            if not (known or (isinstance(key, str) and self._opens(key.encode()))):
+                message = "Give the service's key as a Bearer token or as `checkthat_api_key`."
+                raise _Refusal(401, message, {"www-authenticate": "Bearer"})
+            if not posted:
+                return await self.app(scope, receive, send)
+            with self._place(known=True):
+                self._take_turn()
+                await self._until_disconnect(scope, body, receive, send)
+        except _Refusal as refusal:
+            await refuse(send, *refusal.args)
+
+    def _opens(self, given: bytes) -> bool:
+        return self._key is None or hmac.compare_digest(given, self._key.encode())
+
+    @contextmanager
+    def _place(self, known: bool) -> Iterator[None]:
+        """Uploads that have shown no key yet are counted apart, so they can't crowd others out."""
+        if self._in_flight[known] >= MAX_IN_FLIGHT:
+            message = f"The limit is {MAX_IN_FLIGHT} requests at once."
+            raise _Refusal(429, message, {"retry-after": "1"})
+        self._in_flight[known] += 1
+        try:
+            yield
+        finally:
+            self._in_flight[known] -= 1
 
     def _take_turn(self) -> None:
         """A bucket that holds a minute's requests, and fills evenly."""
@@ -72,9 +82,6 @@ class Admission:
             wait = math.ceil((1 - self._allowed) * 60 / self._rate)
             message = f"The limit is {self._rate:,} requests a minute."
             raise _Refusal(429, message, {"retry-after": str(wait)})
-        if self._in_flight >= MAX_IN_FLIGHT:
-            message = f"The limit is {MAX_IN_FLIGHT} requests at once."
-            raise _Refusal(429, message, {"retry-after": "1"})
         self._allowed -= 1
 
     async def _until_disconnect(
@@ -96,13 +103,18 @@ class Admission:
 
 async def _read(headers: dict[bytes, bytes], receive: Receive) -> bytes:
     body, announced = bytearray(), int(headers.get(b"content-length", 0))
-    while max(announced, len(body)) <= MAX_BODY:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise _Refusal(400, "The body is incomplete.")
-        body += message.get("body", b"")
-        if not message.get("more_body") and len(body) <= MAX_BODY:
-            return bytes(body)
+    try:
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            while max(announced, len(body)) <= MAX_BODY:
+                message = await receive()
+                if message["type"] != "http.request":
+                    raise _Refusal(400, "The body is incomplete.")
+                body += message.get("body", b"")
+                if not message.get("more_body") and len(body) <= MAX_BODY:
+                    return bytes(body).removeprefix(codecs.BOM_UTF8)
+    except TimeoutError:
+        late = f"A body must arrive within {UPLOAD_SECONDS} seconds."
+        raise _Refusal(408, late, {"connection": "close"}) from None
     raise _Refusal(413, f"A body may be at most {MAX_BODY // 2**20} MiB.")
 
 

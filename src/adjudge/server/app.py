@@ -3,9 +3,10 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 
 import adjudge
+from adjudge.errors import InputError
 from adjudge.guard import SameOriginGuard
 from adjudge.run_record import EvaluationResult
 from adjudge.server import chat, evaluation
@@ -55,11 +56,21 @@ def create_app(
         with serving(body):
             return chat.json_response(await evaluation.evaluate(body))
 
+    card = {"object": "model", "created": 0, "owned_by": "adjudge"}
+
     @app.get("/v1/models")
     async def models() -> dict[str, Any]:
         """The models that the service was started with, the default first."""
-        shared = {"object": "model", "created": 0, "owned_by": "adjudge"}
-        return {"object": "list", "data": [{"id": spec, **shared} for spec in catalog.specs]}
+        return {"object": "list", "data": [{"id": spec, **card} for spec in catalog.specs]}
+
+    @app.get("/v1/models/{model:path}")
+    async def model(model: str) -> dict[str, Any]:
+        """Whether a request may name this model."""
+        try:
+            catalog.identify(model)
+        except InputError as error:
+            raise HTTPException(404, str(error)) from None
+        return {"id": model, **card}
 
     @app.get("/health")
     async def health() -> dict[str, str]:

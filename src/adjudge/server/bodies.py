@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
-from adjudge.models.wire import ChatBody, Json, SelfContained, Strict, members
+from adjudge.models.wire import ChatBody, Json, SelfContained, StreamOptions, Strict, members
 
 MAX_CASES = 1000
 MAX_METRICS = 20
@@ -47,10 +47,12 @@ class Caller(Strict):
 
 
 class Extras(Caller):
-    refine_claims: bool | None = False
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    refine_claims: bool = False
     refine_model: Name | None = Field(None, description="Judges and rewrites. Default: `model`.")
     refine_threshold: float | None = Field(None, ge=0, le=1, description="Default: 0.5.")
-    refine_max_iters: int | None = Field(3, ge=0, le=MAX_ITERS)
+    refine_max_iters: int = Field(3, ge=0, le=MAX_ITERS)
     refine_metrics: Metrics | None = None
     post_norm_eval_metrics: Metrics | None = None
 
@@ -69,7 +71,6 @@ class PostBody(Extras):
     )
 
     user_query: str = Field(max_length=MAX_POST, description="The post.")
-    stream: bool | None = None
 
 
 class CaseBody(BaseModel):
@@ -77,7 +78,7 @@ class CaseBody(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    images: list[str] = Field([], description="`data:` URLs. They follow the input.")
+    images: list[str] | None = Field(None, description="`data:` URLs. They follow the input.")
 
 
 class EvaluateBody(Caller):

@@ -32,16 +32,20 @@ class Catalog:
     ) -> None:
         self.specs = [spec.strip() for spec in specs or [default_spec()]]
         self._settings = {"base_url": base_url, "api_key": api_key}
-        self._names = {spec: parse_spec(spec) or ("local", spec) for spec in self.specs}
-        self.default = self._names[self.specs[0]]
+        served = {spec: parse_spec(spec) or ("local", spec) for spec in self.specs}
+        self.default = served[self.specs[0]]
+        if ("embedded", "") not in served.values():
+            served["embedded"] = ("embedded", "")
+            self.specs.append("embedded")
         self._named = {
             name: resolve_judge(spec, **self._settings_for(name[0]))
-            for spec, name in self._names.items()
+            for spec, name in served.items()
         }
         self._providers = {provider for provider, _ in self._named} - {"embedded"}
-        if ("embedded", "") not in self._named:
-            self._named["embedded", ""] = resolve_judge("embedded")
-            self.specs.append("embedded")
+        self._spellings: dict[str, tuple[str, str]] = {}
+        for form in ("{spec}", "{0}:{1}", "{1}", "{0}/{1}"):
+            for spec, name in served.items():
+                self._spellings.setdefault(_plain(form.format(*name, spec=spec)), name)
 
     def _settings_for(self, provider: str) -> dict[str, Any]:
         return self._settings if provider == self.default[0] else {}
@@ -54,11 +58,11 @@ class Catalog:
 
     def identify(self, spec: str) -> tuple[str, str]:
         """The provider and name of a model that may be used."""
-        found = self._names.get(spec) or parse_spec(spec)
+        found = parse_spec(spec.strip())
         if found is not None and found in self._named:
             return found
-        if same := [known for known in self._named if known[1] == spec]:
-            return same[0]
+        if same := self._spellings.get(_plain(spec)):
+            return same
         if found and found[0] in _HOSTED and re.fullmatch(_HOSTED[found[0]], found[1], re.ASCII):
             return found
         raise InputError(
@@ -72,8 +76,8 @@ class Catalog:
             return known
         if key is None and self._providers and provider not in self._providers:
             raise InputError(
-                f"This service has no key for {provider}. Send your own as `api_key`, or start "
-                f"it with --model {provider}:{name} too."
+                f"This service has no key for {provider}. Name that model in `model` and send "
+                f"your own as `api_key`, or start the service with --model {provider}:{name} too."
             )
         settings = self._settings_for(provider) | ({"api_key": key} if key else {})
         return resolve_judge(f"{provider}:{name}", **settings)
@@ -86,18 +90,23 @@ class Catalog:
             yield
 
 
+def _plain(spec: str) -> str:
+    """Without what Gemini's and Ollama's own lists add to a name."""
+    return spec.strip().lower().removeprefix("models/").removesuffix(":latest")
+
+
 class _Visit:
     """One request. Its key goes to one provider: that of the first LLM that it names."""
 
     def __init__(self, catalog: Catalog, model: str | None, key: str | None) -> None:
         self._catalog, self._key = catalog, key
-        self._default = catalog.identify(model.strip()) if model else catalog.default
+        self._default = catalog.identify(model) if model else catalog.default
         self._payer = None if self._default[0] == "embedded" else self._default[0]
         self._judges: dict[tuple[str, str], Judge] = {}
         self._asked = 0
 
     def resolve(self, spec: str | None) -> Judge:
-        found = provider, name = self._catalog.identify(spec.strip()) if spec else self._default
+        found = provider, name = self._catalog.identify(spec) if spec else self._default
         if found not in self._judges:
             if provider != "embedded":
                 self._payer = self._payer or provider

@@ -30,6 +30,8 @@ from adjudge.server.catalog import writer
 from adjudge.server.failures import error_response, explained
 from adjudge.test_case import LLMTestCase
 
+Draft = Callable[[], Awaitable[ChatReply]]
+
 
 def json_response(value: object) -> Response:
     return Response(to_json(value), media_type="application/json")
@@ -41,17 +43,18 @@ async def complete(body: CompletionBody) -> Response:
         request = body.request()
     except ValueError as error:
         raise InputError(f"`messages`: {error}.") from None
-    with_usage = bool(body.stream_options and body.stream_options.include_usage)
+    if body.refine_claims and (body.response_format or {}).get("type", "text") != "text":
+        raise InputError("A refined claim is plain text, so it can't follow `response_format`.")
     if body.stream and not (body.refine_claims or body.post_norm_eval_metrics):
         pieces = model.stream(request)
         first = await anext(pieces)  # Until now, a failure can still have its own status.
-        return _stream(first, pieces, model.get_model_name(), {}, with_usage)
+        return _stream(body, model.get_model_name(), first, pieces, {})
 
     async def draft() -> ChatReply:
         with using(cache=False):
             return await model.chat(request)
 
-    return await _respond(body, model, partial(_last_post, request), draft, with_usage)
+    return await _respond(body, model, partial(_last_post, request), draft)
 
 
 async def normalize(body: PostBody) -> Response:
@@ -63,7 +66,7 @@ async def normalize(body: PostBody) -> Response:
         answer = await write(model, case, INSTRUCTIONS)
         return ChatReply(text=answer.value, model=answer.model, usage=answer.usage)
 
-    return await _respond(body, model, lambda: case, draft, with_usage=False)
+    return await _respond(body, model, lambda: case, draft)
 
 
 def _last_post(request: ChatRequest) -> LLMTestCase:
@@ -71,15 +74,11 @@ def _last_post(request: ChatRequest) -> LLMTestCase:
     if not said:
         raise InputError("The post is the last user message, and there is none.")
     text = "\n".join(part if isinstance(part, str) else part.placeholder for part in said[-1])
-    return replace(source_case(text), images=[p for p in said[-1] if isinstance(p, MLLMImage)])
+    return source_case(text, images=[p for p in said[-1] if isinstance(p, MLLMImage)])
 
 
 async def _respond(
-    body: CompletionBody | PostBody,
-    model: LLM,
-    post: Callable[[], LLMTestCase],
-    draft: Callable[[], Awaitable[ChatReply]],
-    with_usage: bool,
+    body: Extras, model: LLM, post: Callable[[], LLMTestCase], draft: Draft
 ) -> Response:
     added: Json = {}
     if body.refine_claims or body.post_norm_eval_metrics:
@@ -92,7 +91,7 @@ async def _respond(
     async def rest() -> AsyncIterator[ChatReply]:
         yield reply
 
-    return _stream(reply.text, rest(), reply.model, added, with_usage)
+    return _stream(body, reply.model, reply.text, rest(), added)
 
 
 def _stages(body: Extras, model: LLM) -> tuple[Refiner | None, Refiner | None]:
@@ -102,9 +101,8 @@ def _stages(body: Extras, model: LLM) -> tuple[Refiner | None, Refiner | None]:
         "model": judge if isinstance(judge, LLM) else model,
         "judge": judge,
         "threshold": body.refine_threshold,
+        "max_iters": body.refine_max_iters,
     }
-    if body.refine_max_iters is not None:
-        settings["max_iters"] = body.refine_max_iters
     reported = body.post_norm_eval_metrics
     return (
         claim_refiner(metrics=body.refine_metrics, **settings) if body.refine_claims else None,
@@ -113,7 +111,7 @@ def _stages(body: Extras, model: LLM) -> tuple[Refiner | None, Refiner | None]:
 
 
 async def _improved(
-    body: Extras, model: LLM, case: LLMTestCase, draft: Callable[[], Awaitable[ChatReply]]
+    body: Extras, model: LLM, case: LLMTestCase, draft: Draft
 ) -> tuple[ChatReply, Json]:
     slow = has_options([*(body.refine_metrics or ()), *(body.post_norm_eval_metrics or ())])
     refiner, reporter = await in_thread(_stages, body, model) if slow else _stages(body, model)
@@ -135,7 +133,7 @@ async def _improved(
 
 
 async def _refined(refiner: Refiner, case: LLMTestCase, draft: ChatReply) -> tuple[ChatReply, Json]:
-    result = await refiner.run(replace(case, actual_output=draft.text))
+    result = await refiner.run(case, draft.text)
     if result.exception and result.score is None:
         raise explained(result.exception)
     reply = replace(draft, usage=draft.usage + result.usage)
@@ -163,11 +161,11 @@ async def _report(metrics: Sequence[BaseMetric], case: LLMTestCase) -> Json:
 
 
 def _stream(
+    body: Extras,
+    model: str,
     first: str | ChatReply,
     rest: AsyncIterator[str | ChatReply],
-    model: str,
     added: Json,
-    with_usage: bool,
 ) -> Response:
     head = wire.head("chat.completion.chunk", model)
 
@@ -190,7 +188,7 @@ def _stream(
         if piece.tool_calls:
             yield delta(tool_calls=[{**c, "index": n} for n, c in enumerate(piece.tool_calls)])
         yield event(choices=wire.choices(piece, delta={}), **added)
-        if with_usage:
+        if body.stream_options and body.stream_options.include_usage:
             yield event(choices=[], usage=wire.tokens(piece.usage))
         yield b"data: [DONE]\n\n"
 

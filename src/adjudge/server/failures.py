@@ -18,6 +18,10 @@ EXPECTED = (RequestValidationError, HTTPException, InputError, JudgeError, Missi
 
 _BRANCH = re.compile(r".*\[|(constrained-)?str$")
 """The names that pydantic gives to a union's members."""
+_PLAINER = {
+    "extra_forbidden": "this route takes no such field. /docs lists those that it takes",
+    "model_attributes_type": "expected a JSON object",
+}
 _UPSTREAM = (
     (RejectedError, 400, "upstream_rejected"),
     (ThrottledError, 429, "upstream_rate_limit"),
@@ -38,6 +42,8 @@ def error_response(error: Exception) -> JSONResponse:
         status, message = 422, _first_problem(error)
     elif isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+        if message == "Not Found":
+            message = "No such route: see /docs. An OpenAI client's base URL ends in /v1."
     elif isinstance(error, InputError | MissingExtraError):
         status, message = 422, str(error)
     elif isinstance(error, JudgeError):
@@ -60,4 +66,5 @@ def _first_problem(error: RequestValidationError) -> str:
         key=lambda problem: (len(problem["loc"]), problem["type"] == "value_error"),
     )
     place = ".".join(str(step) for step in problem["loc"][1:] if not _BRANCH.match(str(step)))
-    return f"`{place[:200] or 'body'}`: {problem['msg'].removeprefix('Value error, ')}."
+    why = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    return f"`{place[:200] or 'body'}`: {why}."
