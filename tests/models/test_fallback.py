@@ -166,3 +166,8 @@ def test_specs_and_users_objects_can_be_members_and_be_copied(monkeypatch):
 def test_a_list_of_judges_is_refused():
     with pytest.raises(InputError, match="as an argument"):
         FallbackModel(backup(), [backup()])
+
+
+def test_a_scripted_function_that_raises_is_a_judges_error():
+    with pytest.raises(JudgeError, match="ZeroDivisionError"):
+        ScriptedModel(lambda request: 1 / 0).generate("Hi")

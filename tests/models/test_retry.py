@@ -11,7 +11,7 @@ from standin import Response, faulty
 
 from adjudge import evaluate
 from adjudge.call_options import using
-from adjudge.errors import InputError
+from adjudge.errors import InputError, JudgeError
 from adjudge.metrics import GEval
 from adjudge.models import LocalModel
 from adjudge.models.chat import AccessError, BadReplyError, BudgetError, TruncatedError
@@ -69,14 +69,14 @@ def test_a_refused_connection_is_an_error_that_names_the_address():
 
 
 def test_retry_after_pauses_every_instance_on_every_thread(standin):
-    standin.script(Response(status=429, headers={"retry-after": "2"}))
+    standin.script(Response(status=429, headers={"retry-after": "1"}))
     with ThreadPoolExecutor() as threads:
         first = threads.submit(lambda: asyncio.run(local(standin).a_generate("a")))
         while local(standin).gate()._paused_until < 0 and not first.done():
             threads.submit(lambda: None).result()
         assert local(standin).generate("b") == first.result()
     throttled, *later = standin.requests
-    assert [request.time - throttled.time >= 2 for request in later] == [True, True]
+    assert [request.time - throttled.time >= 1 for request in later] == [True, True]
 
 
 async def test_a_wait_of_hours_is_spent_quota(standin):
@@ -133,14 +133,24 @@ async def test_a_spend_limit_on_an_unknown_price_stops_after_one_call(standin):
     assert len(standin.requests) == 1
 
 
-async def test_a_cancelled_call_gives_back_its_share_of_the_limit(standin):
-    standin.script(Response(hang=True))
-    model = local(standin, max_cost=1, **CENT_A_CALL)
+@pytest.mark.parametrize("cancelled", [True, False])
+async def test_an_abandoned_attempt_is_not_free(standin, cancelled):
+    standin.respond = lambda request: Response(hang=request.prompt == "a", output_tokens=10)
+    model = local(
+        standin, max_cost=1, max_retries=0, timeout=60 if cancelled else 0.2, **CENT_A_CALL
+    )
     hung = asyncio.create_task(model.chat(ask("a")))
-    while not standin.requests:  # noqa: ASYNC110
-        await asyncio.sleep(0.01)
-    hung.cancel()
-    assert (await model.chat(ask("b"))).usage.calls == 1
+    if cancelled:
+        while not standin.requests:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        hung.cancel()
+    else:
+        with pytest.raises(JudgeError, match="timed out") as raised:
+            await hung
+        assert raised.value.usage.cost is None
+    model.timeout = 60
+    await model.chat(ask("b"))
+    assert model.limits.spent == pytest.approx(0.02)
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 0}, {"max_cost": float("nan")}])

@@ -11,6 +11,7 @@ import pytest
 from calls import ask
 
 from adjudge.errors import JudgeError
+from adjudge.models import FallbackModel, ScriptedModel
 from adjudge.models.chat import ChatReply, ThrottledError, TransientError
 from adjudge.models.endpoint import Endpoint
 
@@ -31,7 +32,7 @@ def simulate(monkeypatch):
     monkeypatch.setattr("adjudge.models.limits.time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr("adjudge.models.retry.random", random.Random(1))
 
-    def run(serve, cases, concurrency=20, **settings):
+    def run(serve, cases, concurrency=20, fallback=None, **settings):
         class Simulated(Endpoint):
             async def send(self, request):
                 await asyncio.sleep(0.002)
@@ -39,6 +40,7 @@ def simulate(monkeypatch):
                 return ChatReply(text="Yes", model="m")
 
         model, waiting, lost = Simulated("m", **settings), iter(range(cases)), []
+        model = FallbackModel(model, fallback) if fallback else model
 
         async def work():
             for case in waiting:
@@ -89,12 +91,12 @@ def fixed_window(rate, length=1):
     return allows
 
 
-def small_bucket(rate):
-    empty_at = -1.0
+def bucket(rate, seconds=1):
+    empty_at = -math.inf
 
     def allows(now):
         nonlocal empty_at
-        after = max(empty_at, now - 0.2) + 1 / rate
+        after = max(empty_at, now - seconds) + 1 / rate
         if after <= now:
             empty_at = after
         return after <= now
@@ -102,24 +104,53 @@ def small_bucket(rate):
     return allows
 
 
-@pytest.mark.parametrize("limiter", [sliding_window, fixed_window, small_bucket])
-@pytest.mark.parametrize("retry_after", [None, 1])
-def test_an_unknown_rate_limit_is_found(simulate, limiter, retry_after):
-    seconds, lost = simulate(server(limiter(30), 0.3, retry_after), 900, concurrency=64)
-    assert lost == 0 and 900 / seconds > 0.9 * 30
+def small_bucket(rate):
+    return bucket(rate, 0.2)
 
 
-@pytest.mark.parametrize("retry_after", [None, 60])
-def test_a_limit_by_the_minute_loses_no_case(simulate, retry_after):
-    seconds, lost = simulate(server(fixed_window(1, 60), 1, retry_after), 200, concurrency=8)
-    assert lost == 0 and seconds < 300
+@pytest.mark.parametrize("limiter", [sliding_window, fixed_window, bucket, small_bucket])
+@pytest.mark.parametrize(("retry_after", "refused"), [(None, 0.15), (1, 0.03)])
+def test_an_unknown_rate_limit_is_found(simulate, limiter, retry_after, refused):
+    allows, answers = limiter(30), []
+    serve = server(lambda now: answers.append(allows(now)) or answers[-1], 0.3, retry_after)
+    seconds, lost = simulate(serve, 1800, concurrency=32)
+    assert lost == 0 and 1800 / seconds > 0.9 * 30
+    assert answers.count(False) < refused * len(answers)
 
 
-@pytest.mark.parametrize(("retry_after", "allowed"), [(None, 12), (1, 20), (2, 32)])
-def test_stray_throttling_slows_only_its_own_calls(simulate, retry_after, allowed):
+@pytest.mark.parametrize("retry_after", [None, 1, 60])
+@pytest.mark.parametrize("limiter", [lambda: fixed_window(1, 60), lambda: bucket(0.5, 2.5)])
+def test_a_low_limit_loses_no_case(simulate, limiter, retry_after):
+    assert simulate(server(limiter(), 1, retry_after), 130, concurrency=32)[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "latency", "allowed"), [(None, 0.3, 12), (1, 0.3, 35), (1, 5, 120)]
+)
+def test_stray_throttling_is_not_taken_for_a_limit(simulate, retry_after, latency, allowed):
     chance = random.Random(2)
-    seconds, lost = simulate(server(lambda now: chance.random() > 0.2, 0.3, retry_after), 500)
-    assert lost == 0 and seconds < allowed  # 7.5 s with no faults, plus the waits asked for.
+
+    async def serve(now):
+        took = latency * chance.uniform(0.5, 1.5)
+        await server(lambda now: chance.random() > 0.2, took, retry_after)(now)
+
+    seconds, lost = simulate(serve, 500, concurrency=32)
+    assert lost == 0 and seconds < allowed
+
+
+def test_nothing_is_sent_during_any_retry_after(simulate):
+    chance, arrivals, refusals = random.Random(3), [], []
+
+    def allows(now):
+        arrivals.append(now)
+        return chance.random() > 0.2 or refusals.append(now)
+
+    simulate(server(allows, 0.3, 1), 300)
+    assert len(refusals) > 50
+    in_flight = 0.004
+    assert not [
+        t for t in arrivals for refused in refusals if refused + in_flight < t < refused + 1
+    ]
 
 
 def test_a_serial_server_is_given_fewer_calls_at_once(simulate):
@@ -143,18 +174,36 @@ async def hanging(now):
 
 
 @pytest.mark.parametrize(
-    ("serve", "allowed"), [(failing, 10), (server(lambda now: False, 0), 90), (hanging, 250)]
+    ("serve", "allowed"), [(failing, 10), (server(lambda now: False, 0), 10), (hanging, 250)]
 )
 def test_a_judge_that_is_down_ends_the_run_soon(simulate, serve, allowed):
     seconds, lost = simulate(serve, 500)
     assert lost == 500 and seconds < allowed
 
 
-def test_a_short_outage_loses_no_case(simulate):
-    async def serve(now):
-        await (failing(now) if 1 < now < 5 else asyncio.sleep(0.3))
+def outage(seconds):
+    return lambda now: failing(now) if 1 < now < 1 + seconds else asyncio.sleep(0.3)
 
-    assert simulate(serve, 200)[1] == 0
+
+@pytest.mark.parametrize("concurrency", [4, 32])
+def test_an_outage_of_a_minute_loses_no_case(simulate, concurrency):
+    assert simulate(outage(60), 200, concurrency)[1] == 0
+
+
+@pytest.mark.parametrize(("settings", "allowed"), [({}, 80), ({"max_retries": 2}, 5)])
+def test_a_judge_that_dies_in_a_run_ends_it(simulate, settings, allowed):
+    seconds, lost = simulate(outage(math.inf), 500, **settings)
+    assert lost > 400 and seconds < allowed
+
+
+def test_a_chain_does_not_wait_out_an_outage(simulate):
+    seconds, lost = simulate(outage(60), 200, fallback=ScriptedModel())
+    assert lost == 0 and seconds < 12
+
+
+def test_one_request_that_always_fails_is_no_outage(simulate):
+    seconds, lost = simulate(outage(math.inf), 5, concurrency=1)
+    assert lost == 1 and seconds < 10
 
 
 def test_requests_a_minute_are_spread_evenly(simulate):

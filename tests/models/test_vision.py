@@ -47,7 +47,19 @@ async def test_concurrent_callers_share_one_probe_and_the_model_is_remembered(st
     assert make().supports_multimodal()
 
 
-@pytest.mark.parametrize("answer", [REFUSAL, "I see a blue sky."])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        REFUSAL,
+        Response(status=500, error="image input is not supported - hint: provide the mmproj"),
+        Response(status=500, error="this model is missing data required for image input"),
+        Response(status=404, error="No endpoints found that support image input"),
+        "I see a blue sky.",
+        "Black and white",
+        "I don’t know.",
+        "Could you attach the picture?",
+    ],
+)
 async def test_a_blind_model_gets_no_image_and_only_that_instance_remembers(standin, make, answer):
     probe_gets(standin, answer)
     model, request = make(), ChatRequest(messages=[Message("user", [IMAGE])])
@@ -57,6 +69,11 @@ async def test_a_blind_model_gets_no_image_and_only_that_instance_remembers(stan
     assert sent(standin) == ["probe"]
     probe_gets(standin, "green, orange")
     assert not await model.resolve_multimodal_support()
+    assert await make().resolve_multimodal_support()
+
+
+async def test_a_server_that_takes_the_image_and_neither_guesses_nor_denies_passes(standin, make):
+    probe_gets(standin, "OK")
     assert await make().resolve_multimodal_support()
 
 

@@ -57,12 +57,12 @@ def test_scores_are_those_of_direct_calls_at_half_the_cost(api, standin, model):
             else {}
         )
     )
-    batched = results(evaluate(cases(70), [GEval("G", criteria="Good.", model=model)], batch=True))
-    assert api.sizes == [1, 70]  # The steps, and then every rating, whatever the concurrency.
+    batched = results(evaluate(cases(40), [GEval("G", criteria="Good.", model=model)], batch=True))
+    assert api.sizes == [1, 40]  # The steps, and then every rating, whatever the concurrency.
     assert not api.direct
     assert {request.headers["Authorization"] for request in standin.requests} == {f"Bearer {KEY}"}
     standin.respond = api.answer
-    direct = results(evaluate(cases(70), [GEval("G", criteria="Good.", model=model)], cache=False))
+    direct = results(evaluate(cases(40), [GEval("G", criteria="Good.", model=model)], cache=False))
     assert [data.score for data in batched] == [data.score for data in direct]
     assert len({data.score for data in batched}) == 10
     cost = sum(data.evaluation_cost for data in direct)

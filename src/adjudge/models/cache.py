@@ -22,6 +22,7 @@ from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
 from adjudge.loop import SharedWork
 from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest, billed
+from adjudge.models.environment import environment
 from adjudge.models.reply import Reading
 from adjudge.models.schemas import schema_text
 from adjudge.paths import cache_dir
@@ -49,7 +50,7 @@ COMMIT;
 
 def life() -> float:
     """How long a reply is kept, in seconds."""
-    days = os.environ.get("ADJUDGE_CACHE_DAYS") or "7"
+    days = environment("ADJUDGE_CACHE_DAYS") or "7"
     with contextlib.suppress(ValueError):
         if float(days) >= 0:
             return float(days) * DAY
@@ -82,7 +83,7 @@ class ReplyStore:
         self._attempt(query, (key, time.time(), lasting, reply))
 
     def _attempt(self, query: str, values: tuple[Any, ...]) -> list[Any]:
-        folder = _folder(*map(os.environ.get, _PLACES))
+        folder = _folder(*map(environment, _PLACES))
         with self.lock:
             if self._failed and time.time() < self._failed.get(folder, 0) + _REST:
                 return []

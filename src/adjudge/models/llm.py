@@ -36,6 +36,7 @@ class LLM(Judge):
     """Send images without first checking that the model can see them."""
     sees_images: bool | None = None
     """`None` until it is known."""
+    probe_problem = ""
     probe_after = 0.0
     """The time until which a probe that failed for no clear cause counts as blindness."""
 

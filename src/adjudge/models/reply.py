@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from adjudge.models.chat import BadReplyError, ChatReply, TruncatedError
@@ -59,7 +60,7 @@ def _the_answer(
     problem = "holds no verdict"
     for found in find_json(text):
         source = text[found.start : found.end]
-        if planted and any(_squeeze(source) in judged for judged in planted):
+        if planted and any(_copied(found.value, source, judged) for judged in planted):
             problem = "only repeats JSON from the judged text"
             continue
         try:
@@ -75,6 +76,18 @@ def _the_answer(
     if any(gist(other) != gist(answers[0][0]) for other, _ in answers[1:]):
         raise _Invalid("holds verdicts that conflict")
     return answers[-1]
+
+
+def _copied(value: Any, source: str, judged: str) -> bool:
+    """Whether the judged text holds this JSON, or each of its fields in any order."""
+    if _squeeze(source) in judged:
+        return True
+    if not (value and isinstance(value, dict)):
+        return False
+    fields = (
+        _squeeze(json.dumps(dict([item]), ensure_ascii=False)[1:-1]) for item in value.items()
+    )
+    return all(f"{field}," in judged or f"{field}}}" in judged for field in fields)
 
 
 def _squeeze(text: str) -> str:
@@ -215,11 +228,17 @@ def _quote(said: object, check: Check) -> str | None:
         return words
     wanted = " ".join(words.lower().split()).rstrip(".")
     for text in texts:
-        if wanted and wanted in " ".join(text.lower().split()):
+        if wanted and wanted in _plain(text):
             pattern = r"\s+".join(map(re.escape, wanted.split()))
             if match := re.search(pattern, text, re.IGNORECASE):
                 return match[0]
     return None
+
+
+@lru_cache(maxsize=16)
+def _plain(text: str) -> str:
+    """Kept, because each item's quote is looked for in the same texts."""
+    return " ".join(text.lower().split())
 
 
 def _read_written(question: Question[Any], text: str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from adjudge.models.chat import (
     TruncatedError,
     billed,
 )
+from adjudge.text import shorten
 from adjudge.usage import Usage
 
 if TYPE_CHECKING:
@@ -30,6 +32,11 @@ _GREEN_BESIDE_ORANGE = (
     "AAFUlEQVR42mNgAIL/QMAwyhhlkM4AAPTk/wHgcfYIAAAAAElFTkSuQmCC"
 )
 _QUESTION = "Name the two colours in this image, in English, in a few words."
+# What a model says when the image never reached it: a guess, a denial or a request for the image.
+_BLIND = re.compile(
+    r"\b(red|blue|yellow|black|white|gr[ae]y|brown|pink|purple|green|orange|colou?rs?|no|not|none"
+    r"|cannot|unable|unknown|sorry|please|images?|pictures?|see|text)\b|n['’]t|[^\x00-\x7f]{2}"
+)
 
 _DOUBT = 60.0
 
@@ -76,10 +83,12 @@ async def require(model: LLM) -> Usage:
                 usage = (await model.exchange(request, _check_description))[1].usage
         except RejectedError as error:
             model.sees_images, usage = False, error.usage
+            model.probe_problem = str(error)
         except JudgeError as error:
             usage = error.usage
             if type(error) is not JudgeError:
                 raise
+            model.probe_problem = str(error)
             model.probe_after = time.time() + _DOUBT  # A user's object raised: outage, or refusal?
         else:
             model.sees_images = True
@@ -95,6 +104,7 @@ async def require(model: LLM) -> Usage:
         if not known_to_see(model):
             raise RejectedError(
                 f"{model.get_model_name()} can't see images: it failed to describe a test image. "
+                f"{model.probe_problem} "
                 "Use a model that can, or pass skip_multimodal_check=True if you know that it does."
             )
     except JudgeError as error:
@@ -104,7 +114,9 @@ async def require(model: LLM) -> Usage:
 
 def _check_description(reply: ChatReply) -> None:
     text = reply.text.lower()
-    if "green" not in text or "orange" not in text:
-        if reply.finish == "length":
-            raise TruncatedError("The reply was cut off.")
-        raise RejectedError("The model did not describe the test image.")
+    if "green" in text and "orange" in text:
+        return
+    if reply.finish == "length":
+        raise TruncatedError("The reply was cut off.")
+    if _BLIND.search(text) or not text.strip():
+        raise RejectedError(f"It said {shorten(reply.text)!r}.")

@@ -37,6 +37,7 @@ CASES = [
     (OpenAIModel, 400, {"code": "json_validate_failed"}, BadReplyError),
     (OpenAIModel, 404, {"code": "model_not_found"}, AccessError),
     (OpenAIModel, 413, {"code": "rate_limit_exceeded"}, RejectedError),
+    (OpenAIModel, 500, {"type": "exceed_context_size_error"}, RejectedError),
     (OpenAIModel, 408, "Timeout", TransientError),
     (OpenAIModel, 200, {"code": 429, "message": "Slow down"}, ThrottledError),
     (OpenRouterModel, 402, "Insufficient credits", AccessError),

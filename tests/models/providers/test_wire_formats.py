@@ -113,10 +113,13 @@ def test_bad_settings_are_named(make, named):
         (OllamaModel, "-" * 9000 + " " * 9000, 300, None, False),
         (LocalModel, LONG, 3000, "fp_ollama", True),
         (LocalModel, LONG, 2048, None, True),
+        (LocalModel, LONG, 1024, None, True),
+        (LocalModel, LONG * 2, 3000, None, True),
+        (LocalModel, "1, 2; 3. " * 2000, 4500, None, False),
         (LocalModel, LONG, 10, None, False),
         (LocalModel, LONG[:16000], 4096, None, False),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 async def test_input_cut_in_silence_is_an_error(standin, provider, text, read, fingerprint, cut):
     usage = {"prompt_tokens": read, "completion_tokens": 1}
@@ -148,14 +151,17 @@ async def test_tools_pass_through_only_where_they_can(standin):
         Message("assistant", "", {"tool_calls": [CALL]}),
         Message("tool", "42", {"tool_call_id": "c1"}),
     ]
-    request = ChatRequest(messages=messages, parameters={"tools": []})
+    request = ChatRequest(messages=messages, parameters={"tools": [{"type": "function"}]})
     *_, streamed = [piece async for piece in model.stream(request)]
     for reply in (await model.chat(request), streamed):
         assert (reply.finish, list(reply.tool_calls)) == ("tool_calls", [CALL])
     result = {"role": "tool", "content": "42", "tool_call_id": "c1"}
     assert standin.requests[0].body["messages"][1] == result
     claude = AnthropicModel("m", KEY, standin.url)
-    for unfit in (ChatRequest(messages=messages), ask(parameters={"tools": []})):
+    for unfit in (
+        ChatRequest(messages=messages),
+        ask(parameters={"tools": [{"type": "function"}]}),
+    ):
         with pytest.raises(RejectedError, match=r"(?i)tool"):
             await claude.chat(unfit)
 
@@ -180,3 +186,33 @@ def test_thinking_is_billed_but_is_not_the_answer():
 def test_openrouters_own_charge_is_the_cost():
     usage = {"prompt_tokens": 100, "completion_tokens": 1, "cost": 0.25}
     assert OpenRouterModel("openai/gpt-6-luna").parse(completion(usage=usage)).usage.cost == 0.25
+
+
+async def test_odd_counts_and_probabilities_do_not_spoil_a_verdict(standin):
+    body = completion('{"score":7}', usage={"prompt_tokens": "many", "completion_tokens": []})
+    body["choices"][0]["logprobs"] = {"content": [None]}
+    standin.script(Response(body=body))
+    answer = await LocalModel("m", base_url=standin.base_url).answer(rating())
+    assert (answer.value.score, answer.usage.cost) == (0.7, None)
+
+
+async def test_our_cap_is_dropped_if_it_overfills_the_context(standin):
+    error = "You requested 2300 tokens (252 in the messages, 2048 in the completion)."
+    standin.script(Response(status=400, error=f"The maximum context length is 2048. {error}"))
+    await LocalModel("m", base_url=standin.base_url).answer(rating())
+    assert ["max_tokens" in request.body for request in standin.requests] == [True, False]
+
+
+async def test_fields_that_ask_for_nothing_are_not_refused(standin):
+    model = AnthropicModel("m", KEY, standin.base_url)
+    neutral = {"n": 1, "presence_penalty": 0, "tools": [], "response_format": {"type": "text"}}
+    await model.chat(ask(parameters=neutral | {"temperature": 0}))
+    assert standin.requests[0].body["temperature"] == 0
+    with pytest.raises(RejectedError, match="seed"):
+        await model.chat(ask(parameters={"seed": 0}))
+
+
+async def test_a_lone_surrogate_goes_both_ways(standin):
+    standin.script(Response(body=completion("\ud83d")))
+    assert (await LocalModel("m", base_url=standin.base_url).chat(ask("a\ud83d"))).text == "\ud83d"
+    assert standin.requests[0].prompt == "a?"

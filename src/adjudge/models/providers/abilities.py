@@ -11,7 +11,7 @@ from typing import Literal
 from adjudge.models.chat import ChatRequest
 from adjudge.models.providers.failures import Failure
 
-_CAP = r"max_?(completion_|output_?|new_)?tokens"
+_CAP = r"max_?(completion_|output_?|new_)?tokens|\d in the (completion|output)"
 _FORMAT = (
     r"schema|response_?format|response_?mime|output_config|json.?(object|mode)|structured|grammar"
 )

@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import quote
 
 from adjudge.models.chat import ChatRequest
+from adjudge.models.environment import environment
 from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.base import Json
 from adjudge.models.providers.openai import ChatCompletions, OpenAIModel
-from adjudge.models.providers.settings import environment
 
 
 class AzureOpenAIModel(ChatCompletions):

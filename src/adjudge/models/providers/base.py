@@ -221,7 +221,9 @@ class Provider(Remote):
     def translated(self, request: ChatRequest, names: Mapping[str, str]) -> Json:
         """A caller's OpenAI fields under this provider's names."""
         fields = {
-            k: v for k, v in request.parameters.items() if v is not None and (k, v) != ("n", 1)
+            name: value
+            for name, value in request.parameters.items()
+            if value is not None and (name in names or not _neutral(name, value))
         }
         if unknown := sorted(fields.keys() - names.keys()):
             raise RejectedError(
@@ -230,6 +232,12 @@ class Provider(Remote):
         if isinstance(fields.get("stop"), str):
             fields["stop"] = [fields["stop"]]
         return {names[name]: value for name, value in fields.items()}
+
+
+def _neutral(name: str, value: object) -> bool:
+    """Whether a field asks for nothing, as many that OpenAI's clients send by default do."""
+    usual = (name, value) in (("n", 1), ("response_format", {"type": "text"}))
+    return usual or (not value and name != "seed")
 
 
 def turns(

@@ -18,12 +18,13 @@ from adjudge.models.chat import (
     TransientError,
     billed,
 )
+from adjudge.models.environment import environment
 from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.base import CAP_NAMES, Json
 from adjudge.models.providers.failures import failure_in
 from adjudge.models.providers.json_post import JsonProvider
-from adjudge.models.providers.settings import environment, headers_from
+from adjudge.models.providers.settings import headers_from
 from adjudge.usage import Usage
 
 _PIECE = re.compile(
@@ -40,7 +41,7 @@ class ChatCompletions(JsonProvider):
     error_kinds = {
         r"json_validate_failed": BadReplyError,
         r"content_filter|ResponsibleAIPolicy|invalid_prompt|moderation|flagged": RejectedError,
-        r"request too large": RejectedError,
+        r"request too large|exceed_context_size": RejectedError,
         # A text model given an image: llama.cpp's and Ollama's 500, and OpenRouter's 404.
         r"image input|data required for image|not support (image|multimodal|vision)": RejectedError,
         r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded": AccessError,
@@ -102,7 +103,10 @@ class ChatCompletions(JsonProvider):
 
     def parse(self, data: Json) -> ChatReply:
         model = str(data.get("model") or self.name)
-        usage = self.read_usage(data.get("usage") or {}, model)
+        try:
+            usage = self.read_usage(data.get("usage") or {}, model)
+        except (AttributeError, TypeError, ValueError):  # Odd counts don't spoil a verdict.
+            usage = self.usage(None, model)
         [choice, *_] = data["choices"] or [{}]
         message, finish = choice.get("message") or {}, choice.get("finish_reason")
         if choice.get("error"):
@@ -113,12 +117,13 @@ class ChatCompletions(JsonProvider):
         if finish in ("error", "abort"):
             raise billed(TransientError(f"{model} failed part of the way through."), usage)
         calls = message.get("tool_calls") or ()
+        tokens = (choice.get("logprobs") or {}).get("content")
         cut = finish in ("length", "model_length", "max_tokens")
         return ChatReply(
             text=_text(message.get("content")),
             model=model,
             finish="length" if cut else "tool_calls" if calls else "stop",
-            logprobs=(choice.get("logprobs") or {}).get("content") or None,
+            logprobs=tokens if tokens and None not in tokens else None,
             tool_calls=calls,
             usage=usage,
         )
@@ -151,15 +156,21 @@ class ChatCompletions(JsonProvider):
 
 
 def _was_cut(request: ChatRequest, read: int, suspect: bool) -> bool:
-    """There are two signs. Both are needed, unless the server is known to cut."""
-    smallest = 2048 if suspect else 512
-    full_context = read + 1 >= smallest and 1 in (read.bit_count(), (read + 1).bit_count())
-    if not (suspect or full_context):
+    """The signs are a full context, and too few tokens. A server known to cut need show one."""
+    if not suspect and read < 511:
         return False
     text = " ".join(part for m in request.messages for part in m.parts if isinstance(part, str))
-    fewest = len(_PIECE.findall(text))  # Tokenizers make at least one token of each.
+    full_context = 1 in (read.bit_count(), (read + 1).bit_count())
+    if not (suspect or full_context):  # Then only a gross shortfall, which no rough count gives.
+        return read >= 2000 and len(text) > read * 8 and _fewest_tokens(text) > read * 2.5
+    fewest = _fewest_tokens(text)
     too_few = read < fewest * 0.95 and (read >= 256 or fewest > 1000)
-    return too_few or (suspect and full_context)
+    return too_few or (suspect and full_context and read >= 2047)
+
+
+def _fewest_tokens(text: str) -> int:
+    """Tokenizers make at least one token of each piece."""
+    return len(_PIECE.findall(text))
 
 
 def _text(content: Any) -> str:

@@ -13,13 +13,13 @@ from adjudge.errors import InputError, describe
 from adjudge.loop import call
 from adjudge.models.chat import TransientError
 from adjudge.models.endpoint import Endpoint
+from adjudge.models.environment import environment
 from adjudge.models.prices import Tokens, list_price
 from adjudge.models.providers.settings import (
     SECRET_HEADER,
     checked_key,
     checked_url,
     digest,
-    environment,
 )
 from adjudge.models.traffic import Gate, shared_gate
 

@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from adjudge.errors import InputError
+from adjudge.models.environment import environment
 
 SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
 
 
-def environment(*names: str) -> str | None:
-    for name in names:
-        if value := os.environ.get(name, "").strip():
-            return value
-    return None
-
-
 def headers_from(variable: str) -> dict[str, str]:
     """The `Name: value` lines of a variable."""
-    lines = (line.partition(":") for line in os.environ.get(variable, "").splitlines())
+    if not (text := environment(variable)):
+        return {}
+    lines = (line.partition(":") for line in text.splitlines())
     return {name.strip(): value.strip() for name, colon, value in lines if colon}
 
 
