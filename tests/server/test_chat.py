@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 from claim_judge import field, one_rewrite
+from openai.lib.streaming.chat import ChatCompletionStreamState
 from standin import Response
 
 from adjudge.models.wire import inline_image
@@ -87,6 +88,17 @@ def test_a_refined_stream_holds_only_the_final_claim(create):
     chunks = list(create(stream=True, extra_body={"refine_claims": True}))
     assert text_of(chunks) == "claim of post"
     assert chunks[-1].refinement_metadata["refinement_history"] == HISTORY
+    helper = ChatCompletionStreamState()
+    for chunk in chunks:
+        helper.handle_chunk(chunk)
+    assert helper.get_final_completion().refinement_metadata["refinement_history"] == HISTORY
+
+
+def test_a_models_thinking_is_no_part_of_the_claim(create, standin):
+    standin.script("<think>Hmm.</think>\n\nclaim of post")
+    reply = create(extra_body={"refine_claims": True})
+    assert reply.choices[0].message.content == "claim of post"
+    assert field(standin.requests[-1], "actual_output") == "claim of post"
 
 
 @pytest.mark.parametrize("stream", [False, True])

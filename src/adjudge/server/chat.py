@@ -18,6 +18,7 @@ from adjudge.metrics.base import BaseMetric
 from adjudge.metrics.ledger import Ledger
 from adjudge.models import wire
 from adjudge.models.chat import ChatReply, ChatRequest
+from adjudge.models.extract import THINKING_OPENS, after_thinking
 from adjudge.models.llm import LLM
 from adjudge.models.spec import resolve_judge
 from adjudge.models.wire import Json
@@ -120,6 +121,9 @@ async def _improved(
     reply, added = await draft(), {}
     if reply.tool_calls:  # The claim comes in a later turn.
         return reply, {}
+    if opening := THINKING_OPENS.match(text := reply.text.lstrip()):  # No part of the claim.
+        claim = text[after_thinking(text, opening.end()) :].strip()
+        reply = replace(reply, text=claim, logprobs=None)
     if refiner:
         reply, added["refinement_metadata"] = await _refined(refiner, case, reply)
     if reporter:
@@ -172,21 +176,22 @@ def _stream(
     def event(**fields: object) -> bytes:
         return b"data: %b\n\n" % to_json(head | fields)
 
-    def delta(**fields: object) -> bytes:
-        return event(choices=[{"index": 0, "delta": fields, "finish_reason": None}])
+    def delta(fields: Json, **more: object) -> bytes:
+        return event(choices=[{"index": 0, "delta": fields, "finish_reason": None}], **more)
 
     async def events() -> AsyncIterator[bytes]:
-        yield delta(role="assistant", content="")
+        # OpenAI's stream helper keeps the first chunk's extra fields, and a loop keeps the last's.
+        yield delta({"role": "assistant", "content": ""}, **added)
         piece = first
         try:
             while isinstance(piece, str):
-                yield delta(content=piece)
+                yield delta({"content": piece})
                 piece = await anext(rest)
         except JudgeError as error:
             yield b"data: %b\n\n" % bytes(error_response(error).body)
             return
         if piece.tool_calls:
-            yield delta(tool_calls=[{**c, "index": n} for n, c in enumerate(piece.tool_calls)])
+            yield delta({"tool_calls": [{**c, "index": n} for n, c in enumerate(piece.tool_calls)]})
         yield event(choices=wire.choices(piece, delta={}), **added)
         if body.stream_options and body.stream_options.include_usage:
             yield event(choices=[], usage=wire.tokens(piece.usage))
