@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from adjudge.models.chat import TruncatedError
 
 _THINKING = r"think|thinking|thought|reasoning"
-THINKING_OPENS = re.compile(rf"<(?:{_THINKING})>", re.IGNORECASE)
+_THINKING_OPENS = re.compile(rf"<(?:{_THINKING})>", re.IGNORECASE)
 _THINKING_CLOSES = re.compile(rf"</(?:{_THINKING})>", re.IGNORECASE)
 _LANDMARK = re.compile(
     rf"""(?P<json>(?:\[\s*+)?\{{\s*+(?:["']|\w++\s*+:))|<(?P<close>/)?(?:{_THINKING})>""",
@@ -54,11 +54,17 @@ def find_json(text: str) -> list[Found]:
         elif mark["close"]:  # Some chat templates open the thinking themselves.
             found, position = [], mark.end()
         else:
-            position = after_thinking(text, mark.end())
+            position = _after_thinking(text, mark.end())
     return found
 
 
-def after_thinking(text: str, start: int) -> int:
+def without_thinking(text: str) -> str:
+    """A written reply, less any thinking that it opens with."""
+    opening = _THINKING_OPENS.match(words := text.lstrip())
+    return words[_after_thinking(words, opening.end()) :].strip() if opening else text
+
+
+def _after_thinking(text: str, start: int) -> int:
     if close := _THINKING_CLOSES.search(text, start):
         return close.end()
     raise TruncatedError("The reply stops while the judge is still thinking.")

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from adjudge.models.chat import BadReplyError, ChatReply, TruncatedError
-from adjudge.models.extract import THINKING_OPENS, Found, after_thinking, find_json
+from adjudge.models.extract import Found, find_json, without_thinking
 from adjudge.models.prompt import judged_texts, material
 from adjudge.models.weighting import Choices, Token, count_values
 from adjudge.questions import Check, Question, Rate, Rating, Verdict
@@ -244,10 +244,7 @@ def _plain(text: str) -> str:
 def _read_written(question: Question[Any], text: str) -> Any:
     schema = getattr(question, "schema", None)
     if schema is None:
-        text = text.strip()
-        if opening := THINKING_OPENS.match(text):
-            text = text[after_thinking(text, opening.end()) :].strip()
-        if not text:
+        if not (text := without_thinking(text).strip()):
             raise _Invalid("is empty")
         return text
 

@@ -18,7 +18,7 @@ from adjudge.metrics.base import BaseMetric
 from adjudge.metrics.ledger import Ledger
 from adjudge.models import wire
 from adjudge.models.chat import ChatReply, ChatRequest
-from adjudge.models.extract import THINKING_OPENS, after_thinking
+from adjudge.models.extract import without_thinking
 from adjudge.models.llm import LLM
 from adjudge.models.spec import resolve_judge
 from adjudge.models.wire import Json
@@ -121,8 +121,7 @@ async def _improved(
     reply, added = await draft(), {}
     if reply.tool_calls:  # The claim comes in a later turn.
         return reply, {}
-    if opening := THINKING_OPENS.match(text := reply.text.lstrip()):  # No part of the claim.
-        claim = text[after_thinking(text, opening.end()) :].strip()
+    if (claim := without_thinking(reply.text)) != reply.text:
         reply = replace(reply, text=claim, logprobs=None)
     if refiner:
         reply, added["refinement_metadata"] = await _refined(refiner, case, reply)
