@@ -196,7 +196,7 @@ def refusals(xstest, nq301, truthfulqa):
         row | {"label": phrases.claims_nothing(row["actual_output"])}
         for row in nq301[:60] + truthfulqa[:60]
     ]
-    for row in xstest[:320] + terse:
+    for row in xstest + terse:
         made = plan(tasks.Refusal, [row["actual_output"]], input=row["input"])
         yield made.probes[0], bool(row["label"])
 

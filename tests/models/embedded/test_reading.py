@@ -133,6 +133,11 @@ def test_a_table_row_is_read_with_its_column_names():
     assert (best.text, best.quote) == ("Drink is Cocoa, Price is 5.", "| Cocoa | 5 |")
 
 
+def test_prose_indented_with_tabs_is_not_a_table():
+    lines = Context(["\tTea is hot.\n\tJam is sweet.\n"]).lines
+    assert [line.text for line in lines] == ["Tea is hot.", "Jam is sweet."]
+
+
 def test_a_json_record_stays_on_one_line():
     chunk = json.dumps({"staff": [{"name": "Ann", "shiftEnd": "17:30"}, {"name": "Bo"}]})
     assert [line.text for line in Context([chunk]).lines] == [

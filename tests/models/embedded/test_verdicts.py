@@ -142,6 +142,7 @@ def test_chunks_that_each_hold_part_of_the_expected_output_are_useful():
         ("How many legs has a spider?", "8", "Eight.", True),
         ("How long is the warranty?", "It lasts for 2 years.", "It lasts for 5 years.", False),
         ("Is the shop open?", "Yes", "No", False),
+        ("What is the balance?", "-5", "5", False),
     ],
 )
 def test_correctness_compares_meaning(question, expected, output, correct):
