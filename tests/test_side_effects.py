@@ -3,13 +3,13 @@ import subprocess
 import sys
 
 PROGRAM = """
-import os, socket, sys, threading
+import gc, os, socket, sys, threading
 
 def refuse(*args, **kwargs):
     raise SystemExit("used the network")
 
 socket.socket.connect = socket.getaddrinfo = refuse
-before = dict(os.environ), sys.excepthook, threading.excepthook
+before = dict(os.environ), sys.excepthook, threading.excepthook, gc.get_threshold()
 
 from adjudge import evaluate
 from adjudge.metrics import FaithfulnessMetric
@@ -23,7 +23,7 @@ from adjudge.models import ScriptedModel
 case = LLMTestCase(input="q", actual_output="A.", retrieval_context=["A."])
 metric = FaithfulnessMetric(model=ScriptedModel("supported"))
 assert metric.measure(case) == 1 and evaluate([case], [metric]).success
-assert before == (dict(os.environ), sys.excepthook, threading.excepthook)
+assert before == (dict(os.environ), sys.excepthook, threading.excepthook, gc.get_threshold())
 """
 
 

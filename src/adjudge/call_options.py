@@ -18,8 +18,8 @@ class Allowance(Protocol):
     async def admit(self) -> None:
         """Wait for the turn of one request. Raise a fatal `JudgeError` if the money is spent."""
 
-    def charge(self, usage: Usage) -> None:
-        """Count an admitted request, whether or not it succeeded."""
+    def charge(self, usage: Usage | None) -> None:
+        """Count an admitted request. `None` is one that was abandoned, at an unknown cost."""
 
 
 @dataclass(frozen=True, slots=True)

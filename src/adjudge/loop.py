@@ -24,8 +24,15 @@ def _private_loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name="adjudge", daemon=True).start()
+            threading.Thread(target=_serve, args=[_loop], name="adjudge", daemon=True).start()
         return _loop
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    """A user's coroutine that exits reaches its own caller, and must not stop the loop."""
+    while True:
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def _forget_loop() -> None:
@@ -56,6 +63,8 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
     async def watched() -> T:
         try:
             return await work
+        except SystemExit as error:  # Its exit code could be taken for the gate's.
+            raise RuntimeError(f"The function raised {error!r}.") from error
         finally:
             ended.set()
 

@@ -145,6 +145,7 @@ def test_a_regression_fails_compare_and_the_baseline_gate(cli):
     cli(*scores(*[0.9] * 12, 0), "-o", "a.json")
     assert cli(*scores(*[0.9] * 11, 0.2, 0), "--baseline", "a.json")[0] == 0
     assert cli(*scores(*[0.4] * 12), "--baseline", "a.json")[0] == 1
+    assert cli(*scores(*[0.4] * 12), "--baseline", "a.json", "-o", "a.json")[0] == 2
     code, printed = cli("compare", "a.json", "latest")
     assert code == 1 and "12 now fail" in printed and "first run (1): test_case_12" in printed
     assert cli("compare", "latest", "a.json")[0] == 0

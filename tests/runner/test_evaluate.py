@@ -9,7 +9,7 @@ from fakes import FakeJudge
 
 from adjudge import AsyncConfig, InputError, JudgeError, a_evaluate, assert_test, evaluate
 from adjudge.errors import DeclinedError
-from adjudge.metrics import BaseMetric, CorrectnessMetric, FaithfulnessMetric, Outcome
+from adjudge.metrics import BaseMetric, CorrectnessMetric, FaithfulnessMetric, GEval, Outcome
 from adjudge.models.chat import AccessError
 from adjudge.test_case import LLMTestCase
 
@@ -203,3 +203,26 @@ def test_assert_test_shows_why_and_tells_an_error_from_a_low_score():
         assert_test(case, [FaithfulnessMetric(model=FakeJudge(["no_claim"]))])
     with pytest.raises(JudgeError, match="down"):
         assert_test(case, [FaithfulnessMetric(model=FakeJudge(JudgeError("down")))])
+
+
+def test_a_metric_that_exits_does_not_hang_this_run_or_the_next():
+    class Exiting(BaseMetric):
+        async def assess(self, case):
+            raise SystemExit(0)
+
+    with pytest.raises(RuntimeError, match="SystemExit"):
+        evaluate(cases("1"), [Exiting()])
+    assert evaluate(cases("1"), [Scripted()]).success
+
+
+def test_sinks_see_written_steps_before_the_run_ends():
+    class Watching(Recorder):
+        def open(self, run):
+            self.header = run
+
+        def add(self, result):
+            self.results.append(self.header.metrics[0].options.get("evaluation_steps"))
+
+    sink, judge = Watching(), FakeJudge({"steps": ["Read it."]}, 7)
+    evaluate(cases("a"), [GEval("T", criteria="Good?", model=judge)], sinks=[sink])
+    assert sink.results == [["Read it."]]

@@ -50,6 +50,7 @@ def command(
     force: options.Force = False,
     column: options.Columns = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Count a row that lacks a field as not applicable.")
     ] = False,
@@ -75,9 +76,15 @@ def command(
 
     Exit 0: the gate passed. 1: it failed. 2: bad usage or input. 3: some results are errors.
     """
-    options.refuse_overwrite(file, output or ())
+    for source in (file, *([Path(baseline)] if baseline else ())):
+        options.refuse_overwrite(source, output or ())
     settings = read_config(config)
-    cases = CaseFile(file, columns=settings.columns | options.column_mapping(column), sheet=sheet)
+    cases = CaseFile(
+        file,
+        columns=settings.columns | options.column_mapping(column),
+        sheet=sheet,
+        encoding=encoding,
+    )
     defaults: dict[str, Any] = {
         "model": settings.build_judge(model, base_url, api_key_env, fallback or [])
     }

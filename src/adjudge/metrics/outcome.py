@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, SupportsFloat
+from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.results import Evidence, Passage
@@ -35,7 +35,7 @@ def as_outcome(value: object) -> Outcome:
     outcome = value if isinstance(value, Outcome) else Outcome(value)  # type: ignore[arg-type]
     score: object = outcome.score
     if score is not None and not (
-        isinstance(score, SupportsFloat) and -1e-9 <= float(score) <= 1 + 1e-9
+        hasattr(score, "__float__") and -1e-9 <= float(score) <= 1 + 1e-9
     ):
         raise InputError(f"A score is a number from 0 to 1, but the metric gave {score!r}.")
     return outcome

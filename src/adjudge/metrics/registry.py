@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from adjudge.errors import InputError
@@ -71,6 +71,7 @@ ENTRY_POINTS = "adjudge.metrics"
 _added: dict[str, type[BaseMetric] | BaseMetric] = {}
 
 
+@lru_cache(1024)
 def _key(name: str) -> str:
     """`AnswerRelevancyMetric`, `answer_relevancy` and `answer-relevancy` are one name."""
     return re.sub(r"[\W_]", "", name.lower()).removesuffix("metric")

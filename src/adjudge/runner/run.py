@@ -22,6 +22,7 @@ from adjudge.metrics.judged import check_repeats
 from adjudge.metrics.stateful import as_metrics
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
+from adjudge.runner.collector import patient_collector
 from adjudge.runner.configs import CacheConfig, DisplayConfig, ErrorConfig
 from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
@@ -141,6 +142,8 @@ class Run:
 
         def emit(result: TestResult) -> None:
             tally.add(result)
+            if result.index.bit_count() <= 1:  # Now and then, so a killed run has G-Eval's steps.
+                run.metrics[:] = self.scorer.definitions()
             if self.keep_results:
                 run.test_results.append(result)
             for sink in sinks:
@@ -183,7 +186,7 @@ class Run:
 
             allowance = Limits(requests_per_minute=self.requests_per_minute, max_cost=self.max_cost)
         pause = self.async_config.throttle_value if self.async_config else 0
-        with using(cache=self.cache, allowance=allowance):
+        with using(cache=self.cache, allowance=allowance), patient_collector():
             cases, width = self.test_cases, self.width
             if self.ray_address:
                 from adjudge.runner.cluster.driver import Driver

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-_YES = ("yes", "Yes")
-_NO = ("no", "No", "it")  # Flan's third answer on entailment is "it is not possible to tell".
-ANSWERS = _YES + _NO
+YES = ("yes", "Yes")
+NO = ("no", "No", "it")  # Flan's third answer on entailment is "it is not possible to tell".
+ANSWERS = YES + NO
 
 
 class Scorer:
@@ -38,5 +38,5 @@ class Scorer:
             return_logits_vocab=True,
         )
         rows = np.array([np.array(result.logits[0][0])[-len(ANSWERS) :] for result in results])
-        yes, no = (np.logaddexp.reduce(part, axis=1) for part in np.hsplit(rows, [len(_YES)]))
+        yes, no = (np.logaddexp.reduce(part, axis=1) for part in np.hsplit(rows, [len(YES)]))
         return [float(logit) for logit in yes - no]

@@ -158,7 +158,7 @@ class _RemoteLimits(_Remote):
     async def admit(self) -> None:
         await self.link.take(self.number)
 
-    def charge(self, usage: Usage) -> None:
+    def charge(self, usage: Usage | None) -> None:
         self.link.give(self.number, usage)
 
 
