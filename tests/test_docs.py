@@ -47,7 +47,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_readmes_first_command_marks_the_invented_sentence(cli, monkeypatch):
     monkeypatch.chdir(ROOT)
-    command = re.search(r"^uv run adjudge (.*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    command = re.search(r"^uv run adjudge ([^#\n]*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
     code, printed = cli(*command.group(1).split())
     assert code == 0
     assert ">> Every return also earns you a free helmet and a $50 voucher. <<" in printed

@@ -187,7 +187,7 @@ output = " ".join(f"Shelf {number} holds jam." for number in range(900))
 FaithfulnessMetric().measure(LLMTestCase("Tell me.", output, retrieval_context=["Jam. " * 9]))
 """
     process = python(code, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    assert process.stdout.readline().strip() == "False"
+    assert process.stdout.readline().startswith("False")  # Workers print side by side.
     process.send_signal(signal.SIGINT)
     later_batches, errors = process.communicate()
     assert errors.strip().endswith("KeyboardInterrupt")
