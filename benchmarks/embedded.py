@@ -8,6 +8,7 @@ run's. Theirs is the model's alone: float32, every core, and batches sorted by l
 
 import argparse
 import json
+import statistics
 import subprocess
 import sys
 import time
@@ -57,17 +58,18 @@ def main():
         pairs = [(float(r.metadata["label"]), r.metrics_data[0].score) for r in run.test_results]
         return roc_auc_score(*zip(*(pair for pair in pairs if pair[1] is not None), strict=True))
 
-    prompts, ours = set(), engine.Engine.logits
+    recorded_logits, ours = {}, engine.Engine.logits
 
     async def recorded(self, asked):
-        prompts.update(asked)
-        return await ours(self, asked)
+        found, tokens = await ours(self, asked)
+        recorded_logits.update(found)
+        return found, tokens
 
     engine.Engine.logits, started = recorded, time.perf_counter()
     our_auc, our_time = auc(), time.perf_counter() - started
 
     model = checkpoint.DEFAULT_MODEL, checkpoint.DEFAULT_REVISION
-    job = json.dumps([*model, list(prompts), [scorer.YES, scorer.NO], options.batch])
+    job = json.dumps([*model, list(recorded_logits), [scorer.YES, scorer.NO], options.batch])
     command = [options.python, Path(__file__), "--transformers"]
     their_time, logits = json.loads(subprocess.check_output(command, input=job, text=True))
 
@@ -75,10 +77,11 @@ def main():
         return {prompt: logits[prompt] for prompt in asked}, 0
 
     engine.Engine.logits = replayed
-    print(f"{len(cases)} cases, {len(prompts)} model inputs")
+    print(f"{len(cases)} cases, {len(logits)} model inputs")
     print(f"adjudge: {len(cases) / our_time:.2f} cases a second, AUC {our_auc:.4f}")
     print(f"transformers: {len(cases) / their_time:.2f} cases a second, AUC {auc():.4f}")
-    print(f"{their_time / our_time:.2f} times as fast")
+    error = statistics.fmean((recorded_logits[p] - logits[p]) ** 2 for p in logits) ** 0.5
+    print(f"{their_time / our_time:.2f} times as fast; log-odds differ by {error:.2f} (RMS)")
 
 
 if __name__ == "__main__":

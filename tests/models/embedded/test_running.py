@@ -193,3 +193,23 @@ FaithfulnessMetric().measure(LLMTestCase("Tell me.", output, retrieval_context=[
     assert errors.strip().endswith("KeyboardInterrupt")
     assert process.returncode == -signal.SIGINT
     assert len(later_batches.split()) < 10 + 2 * os.cpu_count()
+
+
+def test_int8_keeps_close_to_the_float32_model():
+    under_transformers = {
+        "The shop opens at 9.": 1.66,
+        "The shop opens at 5.": -1.39,
+        "Parking is free.": -3.93,
+        "The shop is open at noon.": -2.80,
+        "The shop closes in the afternoon.": -0.91,
+        "The shop never closes.": -4.75,
+        "It is open for eight hours.": 0.53,
+        "The shop sells bread.": -3.68,
+    }
+    prompt = (
+        "Premise: The shop opens at 9 and closes at 5.\nHypothesis: {}\n"
+        "Does the premise entail the hypothesis? yes or no"
+    )
+    scorer = Scorer(DEFAULT.converted(), 1)
+    errors = [scorer.logits([prompt.format(s)])[0] - v for s, v in under_transformers.items()]
+    assert np.sqrt(np.mean(np.square(errors))) < 0.3

@@ -19,7 +19,7 @@ from adjudge.paths import models_dir
 
 DEFAULT_MODEL = "google/flan-t5-base"
 DEFAULT_REVISION = "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)

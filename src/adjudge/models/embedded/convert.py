@@ -53,7 +53,8 @@ def convert(checkpoint: Path, target: Path, answers: tuple[str, ...]) -> None:
     head = weight("lm_head") if "lm_head.weight" in holders else embeddings
     spec.encoder.embeddings[0].weight = embeddings[: tokenizer.get_vocab_size()]
     spec.decoder.embeddings.weight = embeddings[rows]
-    spec.decoder.projection.weight = head[rows]
+    spec.decoder.projection.weight, scales = _balanced(head[rows[len(_SPECIAL) :]])
+    spec.decoder.layer_norm.gamma *= scales
     if config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True)):
         spec.decoder.scale_outputs = config["d_model"] ** -0.5
     spec.register_source_vocabulary(
@@ -66,6 +67,17 @@ def convert(checkpoint: Path, target: Path, answers: tuple[str, ...]) -> None:
     spec.optimize(quantization="int8")
     spec.save(str(target))
     shutil.copyfile(checkpoint / "tokenizer.json", target / "tokenizer.json")
+
+
+def _balanced(answers: Any) -> tuple[Any, Any]:
+    """Output rows that give the same odds between the answers, and a scale for their input.
+
+    A few of T5's last activations are huge and say little about the answer. At int8 they would
+    round the others away, so each is scaled by how much it parts the answers.
+    """
+    differences = answers - answers.mean(axis=0)
+    scales = np.maximum(np.abs(differences).max(axis=0), 1e-6)
+    return np.pad(differences / scales, [(len(_SPECIAL), 0), (0, 0)]), scales
 
 
 def _fill_stack(stack: Any, name: str, weight: Callable[[str], Any], reach: np.int32) -> None:
