@@ -10,7 +10,8 @@ import sentencex
 from adjudge.results import Passage
 
 # A line ends a sentence unless the next one plainly carries on, as in hard-wrapped prose.
-_BLOCK = re.compile(r"[^\n]+(?:\n[ \t]*[a-z](?![.)]\s)[^\n]*)*")
+# An opening "No." is one too, which the library would take for "number".
+_BLOCK = re.compile(r"No\.(?= +[A-Z]\D)|[^\n]+(?:\n[ \t]*[a-z](?![.)]\s)[^\n]*)*")
 _LIST_MARKER = re.compile(r"(?:\d{1,3}|[a-zA-Z])[.)]")
 
 

@@ -91,6 +91,22 @@ def test_hallucination_fails_exactly_when_a_sentence_is_unsupported(probabilitie
     assert (score >= 0.5) == (min(probabilities) >= 0.5)
 
 
+@pytest.mark.parametrize(("probabilities", "score"), [([0.9, 0.8], 0.8), ([0.9, 0.4, 0.25], 0.25)])
+def test_hallucination_is_graded_by_its_weakest_sentence(probabilities, score):
+    verdicts = [Verdict("supported" if p >= 0.5 else "unsupported", "", p) for p in probabilities]
+    metric = HallucinationMetric(model=FakeJudge(verdicts))
+    assert metric.measure(shop("It opens. " * len(verdicts))) == pytest.approx(score)
+
+
+@pytest.mark.parametrize(
+    "items", [["No.", "Parking is free."], ["No.", "I think not."], ["No. 5 opens at 9."]]
+)
+def test_an_opening_no_is_judged_by_itself(items):
+    judge = FakeJudge()
+    HallucinationMetric(model=judge).measure(shop(" ".join(items)))
+    assert list(judge.questions[0].items) == items
+
+
 def test_hallucination_prefers_the_context_field():
     judge = FakeJudge()
     HallucinationMetric(model=judge).measure(shop(context=["The truth."]))
