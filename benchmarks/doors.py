@@ -1,12 +1,14 @@
 """The same cases through each interface. Each figure is the CPU that adjudge adds, a case.
 
 Start-up is taken out by running a few cases and then many. The tool's own cost is taken out by
-running it again with a check that does nothing.
+running it again with a check that does nothing. The last line printed is the CPU seconds.
 """
 
 import json
 import os
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from cases import STEPS, make_cases
@@ -32,14 +34,20 @@ def test_case(row):
 """
 
 
-def through_evaluate(count, scoring):
+def through_evaluate(count, scoring, width=None):
     from contenders.for_adjudge import LLMTestCase, metrics_for
 
     from adjudge import evaluate
 
     rows = list(make_cases(count))
     if scoring:
-        assert evaluate([LLMTestCase(**row) for row in rows], metrics_for("g-eval")).success
+        cases = [LLMTestCase(**row) for row in rows]
+        assert evaluate(cases, metrics_for("g-eval"), max_concurrent=width).success
+
+
+def through_serial(count, scoring):
+    """`evaluate` with one call at a time, as pytest makes them."""
+    through_evaluate(count, scoring, width=1)
 
 
 def through_cli(count, scoring):
@@ -47,7 +55,8 @@ def through_cli(count, scoring):
 
     write_cases(count)
     if scoring:
-        main(["run", "cases.jsonl", "--config", "config.json"])
+        with suppress(SystemExit):
+            main(["run", "cases.jsonl", "--config", "config.json"])
 
 
 def write_cases(count):
@@ -61,10 +70,11 @@ def through_pytest(count, scoring):
 
     Path("test_cases.py").write_text(PYTEST)
     os.environ.update(CASES=str(count), SCORE=str(scoring), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-    sys.exit(pytest.main(["-q", "-p", "adjudge.integrations.pytest_plugin", "test_cases.py"]))
+    assert not pytest.main(["-q", "-p", "adjudge.integrations.pytest_plugin", "test_cases.py"])
 
 
 def through_dspy(count, scoring):
+    """Gives the CPU of DSPy's main thread, which only polls, and more if a metric takes time."""
     import dspy
     from contenders.for_adjudge import metrics_for
 
@@ -82,7 +92,9 @@ def through_dspy(count, scoring):
     ]
     metric = create_metrics_function(metrics_for("g-eval")) if scoring else lambda gold, pred: 1
     assert dspy.Evaluate(devset=examples, metric=metric, num_threads=16)(Program()).score == 100
+    return time.thread_time()
 
 
 if __name__ == "__main__":
-    globals()[f"through_{sys.argv[1]}"](*map(int, sys.argv[2:]))
+    its_own = globals()[f"through_{sys.argv[1]}"](*map(int, sys.argv[2:])) or 0
+    print(f"\n{time.process_time() - its_own}")

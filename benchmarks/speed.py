@@ -1,9 +1,9 @@
 """adjudge beside its peers, against a stand-in judge in its own process. Linux or macOS.
 
-    python benchmarks/speed.py [PART ...] [--cases 2000] [--peers NAME ...]
+    python benchmarks/speed.py [PART ...] [--cases 2000] [--rounds 3] [--peers NAME ...]
 
 The first run installs each peer in an environment of its own. Every process starts with an empty
-cache and runs from compiled bytecode.
+cache and runs from compiled bytecode. Contenders take turns, and a figure is the median round's.
 """
 
 import argparse
@@ -77,36 +77,45 @@ def contend(run, name, work, count, width=WIDTH):
     return json.loads(next(line for line in printed.splitlines() if line.startswith('{"cold"')))
 
 
+def medians(measure, names, rounds):
+    """For each name, the median of each figure that `measure` gives."""
+    taken = [{name: measure(name) for name in names} for _ in range(rounds)]
+    columns = {name: zip(*(each[name] for each in taken), strict=True) for name in names}
+    return {name: list(map(statistics.median, found)) for name, found in columns.items()}
+
+
 def show(title, figures, unit):
     """Ours, each peer's, and ours as a share of each."""
     ours = figures["adjudge"]
-    peers = [f"{n} {v:.3g} ({ours / v:.3f})" for n, v in figures.items() if n != "adjudge"]
-    print(f"{title}, {unit}: adjudge {ours:.3g}; {'; '.join(peers)}", flush=True)
+    peers = [f"{n} {v:.5g} ({ours / v:.3f})" for n, v in figures.items() if n != "adjudge"]
+    print(f"{title}, {unit}: adjudge {ours:.5g}; {'; '.join(peers)}", flush=True)
 
 
 def imports(options):
     commands = {name: [*python(name), "-c", IMPORTS[name]] for name in options.names}
     commands["help"] = [sys.executable, "-m", "adjudge", "--help"]
     with fresh() as run:
-        rounds = [{name: run(*line).cpu for name, line in commands.items()} for _ in range(7)]
-    cpu = {name: statistics.median(each[name] for each in rounds) for name in commands}
+        figures = medians(lambda name: [run(*commands[name]).cpu], commands, options.rounds)
+    cpu = {name: seconds for name, [seconds] in figures.items()}
     helping = cpu.pop("help")
     show("Import", cpu, "CPU s")
     show("adjudge --help, beside the peers' imports", cpu | {"adjudge": helping}, "CPU s")
 
 
 def race(title, work, options, logprobs=False):
-    results, calls, characters = {}, {}, {}
-    for name in options.names:
-        if (name, work) != ("pydantic_evals", "rag"):
-            with judge(logprobs=logprobs) as url, fresh(url) as run:
-                results[name] = contend(run, name, work, options.cases)
-                calls[name] = stats(url)["count"] / (options.cases + 1)
-                characters[name] = stats(url)["prompt_characters"] / (options.cases + 1) / 1000
-    show(title, {n: r["cpu"] / options.cases * 1000 for n, r in results.items()}, "CPU ms a case")
-    show("  one case from a cold start", {n: r["cold"] for n, r in results.items()}, "CPU s")
-    show("  calls", calls, "a case")
-    show("  prompts", characters, "thousand characters a case")
+    def once(name):
+        with judge(logprobs=logprobs) as url, fresh(url) as run:
+            times, asked = contend(run, name, work, options.cases), stats(url)
+        count = options.cases + 1
+        per_case = times["cpu"] / options.cases * 1000
+        return per_case, times["cold"], asked["count"] / count, asked["prompt_characters"] / count
+
+    names = [name for name in options.names if (name, work) != ("pydantic_evals", "rag")]
+    figures = medians(once, names, options.rounds)
+    lines = [(title, "CPU ms a case"), ("  one case from a cold start", "CPU s")]
+    lines += [("  calls", "a case"), ("  prompts", "characters a case")]
+    for column, (line, unit) in enumerate(lines):
+        show(line, {name: row[column] for name, row in figures.items()}, unit)
 
 
 def g_eval(options):
@@ -168,14 +177,17 @@ def scale(options):
 def doors(options):
     def cpu(door, count, scoring):
         with fresh(url) as run:
-            return run(sys.executable, HERE / "doors.py", door, count, scoring).cpu
+            printed = run(sys.executable, HERE / "doors.py", door, count, scoring).printed
+        return float(printed.split()[-1])
 
-    added = {}
+    def added(door):
+        ours, its = (cpu(door, options.cases + 20, on) - cpu(door, 20, on) for on in (1, 0))
+        return [(ours - its) / options.cases * 1000]
+
     with judge() as url:
-        for door in ("evaluate", "cli", "pytest", "dspy"):
-            ours, its = (cpu(door, options.cases + 20, on) - cpu(door, 20, on) for on in (1, 0))
-            added[door] = (ours - its) / options.cases * 1000
-            print(f"{door}: {added[door]:.2f} CPU ms a case, {added[door] / added['evaluate']:.2f}")
+        figures = medians(added, ("evaluate", "cli", "dspy", "serial", "pytest"), options.rounds)
+    for door, [ms] in figures.items():
+        print(f"{door}: {ms:.2f} CPU ms a case, {ms / figures['evaluate'][0]:.2f} times evaluate's")
 
 
 PARTS = {
@@ -187,6 +199,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--cases", type=int, default=2000)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peers", nargs="*", default=list(IMPORTS)[1:])
     options = parser.parse_args()
     options.names = ["adjudge", *options.peers]

@@ -47,13 +47,14 @@ def definition(metric: BaseMetric, name: str | None = None) -> MetricDefinition:
 
 
 def _options(metric: object) -> dict[str, Any]:
-    return {
-        name: value
-        for name in options_of(type(metric))
-        if name not in _NO_EFFECT_ON_SCORES
-        and not any(part.removesuffix("s") in _MAY_BE_SECRET for part in name.lower().split("_"))
-        and (value := getattr(metric, name, None)) is not None
-    }
+    names = filter(_is_recorded, options_of(type(metric)))
+    return {name: value for name in names if (value := getattr(metric, name, None)) is not None}
+
+
+@cache
+def _is_recorded(option: str) -> bool:
+    secret = any(part.removesuffix("s") in _MAY_BE_SECRET for part in option.lower().split("_"))
+    return not secret and option not in _NO_EFFECT_ON_SCORES
 
 
 def _describe(value: Any) -> Any:
