@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -37,7 +38,10 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Show it.")] =
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Each command is the function or Typer app named `command` in the module of its name."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        if not {"serve", "view"} & set(arguments[:1]):  # A cancelled job keeps its results too.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
     app = typer.Typer(
         rich_markup_mode=None,
         add_completion=False,
