@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import ttest_1samp
 
 from adjudge.analysis.agreement import agreement
-from adjudge.analysis.paired_test import holm, paired_test
+from adjudge.analysis.paired_test import holm, p_values, paired_interval
 from adjudge.analysis.summary import mean_interval
 from adjudge.analysis.true_rate import true_rate
 
@@ -25,8 +26,24 @@ def test_holm():
 
 
 def test_a_few_changed_cases_get_an_exact_p_value():
-    assert paired_test([-1] * 5 + [0] * 95)[1] == 2 / 2**5
-    assert paired_test([0] * 10) == ((0, 0), 1)
+    assert p_values([[-1]] * 5 + [[0]] * 95) == [2 / 2**5]
+    assert (paired_interval([0] * 10), p_values([[0]] * 10)) == ((0, 0), [1])
+
+
+def test_metrics_that_move_together_or_not_at_all_hide_no_regression():
+    assert p_values([[-1, 0, -0.5, -0.9, 0]] * 7) == [2 / 2**7, 1, 2 / 2**7, 2 / 2**7, 1]
+
+
+def test_unrelated_metrics_are_corrected_for_each_other():
+    table = [[-1, 0]] * 6 + [[0, -1]] * 6
+    assert p_values(table) == pytest.approx([1 - (1 - 2 / 2**6) ** 2] * 2)
+
+
+@pytest.mark.parametrize("cases", [200, 20_000])
+def test_many_cases_get_the_p_value_of_a_t_test(cases):
+    values = np.random.default_rng(0).normal(size=cases)
+    values += 2 / cases**0.5 - values.mean()
+    assert p_values(values[:, None]) == pytest.approx([ttest_1samp(values, 0).pvalue], abs=0.015)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +55,7 @@ def test_false_alarms_come_about_one_time_in_twenty(metrics, cases, trials):
     for _ in range(trials):
         quality = random.beta(4, 2, cases)
         before, after = np.clip(quality + random.normal(0, 0.15, (2, metrics, cases)), 0, 1)
-        alarms += min(holm([paired_test(row)[1] for row in after - before])) < 0.05
+        alarms += min(p_values((after - before).T)) < 0.05
     assert 0.025 < alarms / trials < 0.075
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from adjudge.analysis.paired_test import holm, paired_test
+from adjudge.analysis.paired_test import p_values, paired_interval
 from adjudge.analysis.pairing import pair_cases
 from adjudge.errors import InputError
 from adjudge.results import MetricResult, TestResult
@@ -91,10 +91,11 @@ def compare(
     if not pairing.pairs:
         raise InputError("The runs have no case in common, by id or by input.")
     names = list(dict.fromkeys([*after.summary, *before.summary]))
-    changes = [change for name in names if (change := _change(name, pairing.pairs, force))]
-    if not changes:
+    found = [change for name in names if (change := _change(name, pairing.pairs, force))]
+    if not found:
         raise InputError("No metric has a score for the same case in both runs.")
-    corrected = holm([change.p_value for change in changes])
+    changes, columns = zip(*found, strict=True)
+    corrected = p_values(list(zip(*columns, strict=True)))
     metrics = {c.name: replace(c, p_value=p) for c, p in zip(changes, corrected, strict=True)}
     return Comparison(
         metrics=metrics,
@@ -106,9 +107,11 @@ def compare(
 
 def _change(
     name: str, pairs: Sequence[tuple[TestResult, TestResult]], force: bool
-) -> MetricChange | None:
+) -> tuple[MetricChange, list[float]] | None:
+    """The change, as yet untested, and each pair's difference: 0 for one that is left out."""
     scores, flips, left_out = [], [], Counter[str]()
-    for earlier, later in pairs:
+    column = [0.0] * len(pairs)
+    for place, (earlier, later) in enumerate(pairs):
         old, new = earlier.result_of(name), later.result_of(name)
         if old is None or new is None:
             continue
@@ -117,7 +120,8 @@ def _change(
         elif not force and _judges_differ(old, new):
             left_out["another judge"] += 1
         else:
-            scores.append((old.score, new.score))
+            column[place] = round(new.score - old.score, 12)
+            scores.append((old.score, new.score, column[place]))
             # One threshold for both, or moving it would look like a change in the application.
             if (passes := new.score >= new.threshold) != (old.score >= new.threshold):
                 flips.append(Flip(later.name, later.test_case.input, old.score, new.score, passes))
@@ -125,19 +129,19 @@ def _change(
         raise InputError(f"{name} was mostly answered by another model in each run. {_OVERRIDE}")
     if not scores:
         return None
-    differences = [round(new - old, 12) for old, new in scores]
-    interval, p_value = paired_test(differences)
-    return MetricChange(
+    before, after, differences = zip(*scores, strict=True)
+    change = MetricChange(
         name=name,
         pairs=len(scores),
         left_out=dict(left_out),
-        before=fmean(old for old, _ in scores),
-        after=fmean(new for _, new in scores),
+        before=fmean(before),
+        after=fmean(after),
         change=fmean(differences),
-        interval=interval,
-        p_value=p_value,
+        interval=paired_interval(differences),
+        p_value=1.0,
         flips=sorted(flips, key=lambda flip: flip.after - flip.before),
     )
+    return change, column
 
 
 def _judges_differ(old: MetricResult, new: MetricResult) -> bool:

@@ -56,6 +56,8 @@ def print_comparison(comparison: Comparison) -> None:
         say("\nThere is a significant regression.", "bold red")
     else:
         say("\nThere is no significant regression.", "green")
+        if any(not flip.passes_now for change in changes for flip in change.flips):
+            say("Fewer than six changed cases are never significant: read those above.", "dim")
 
 
 def _row(change: MetricChange) -> Sequence[str]:
