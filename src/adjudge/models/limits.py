@@ -76,9 +76,6 @@ class Limits:
             if self._dearest is not None:
                 self.spent, self._lost = self.spent + self._lost * self._dearest, 0
 
-    def forfeit(self) -> None:
-        self.charge(None)
-
     def __deepcopy__(self, memo: Any) -> Limits:
         return self
 

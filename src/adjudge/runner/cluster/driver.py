@@ -156,8 +156,7 @@ class _Life:
             for ticket, number, outcome in letters:
                 if ticket is None:
                     self.turns[number] -= 1
-                    kept = self.kept[number]
-                    kept.forfeit() if outcome is None else kept.charge(outcome)
+                    self.kept[number].charge(outcome)
                 else:
                     tasks.create_task(self._grant(ticket, number))
 
@@ -173,7 +172,7 @@ class _Life:
         ray.kill(self.actor)
         self.driver.actors = [actor for actor in self.driver.actors if actor is not self.actor]
         for number in self.turns.elements():
-            self.kept[number].forfeit()
+            self.kept[number].charge(None)
         for job in self.jobs.values():
             if job.losses < MAX_LOSSES:
                 self.driver.jobs.put_nowait(job)

@@ -47,10 +47,8 @@ class _Authorship:
         return self.written
 
     def charge(self, written: Any) -> None:
-        self.written.update(written)
-        self.turn.release()
-
-    def forfeit(self) -> None:
+        """`None` gives the turn back unused."""
+        self.written.update(written or {})
         self.turn.release()
 
 
