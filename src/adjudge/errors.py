@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
+from collections.abc import Iterable
+from typing import TypeVar
 
 from adjudge.usage import Usage
+
+E = TypeVar("E", bound=BaseException)
 
 
 class AdjudgeError(Exception):
@@ -45,6 +49,11 @@ def require(extra: str, *modules: str) -> None:
             found = False
         if not found:
             raise MissingExtraError(f"This needs {module}. Run: pip install 'adjudge[{extra}]'")
+
+
+def gravest(errors: Iterable[E]) -> E:
+    """The first error that would stop a run, else the first."""
+    return max(errors, key=lambda error: getattr(error, "fatal", False))
 
 
 def describe(error: BaseException) -> str:

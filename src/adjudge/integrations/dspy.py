@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import logging
 import math
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from adjudge.errors import InputError, MissingFieldError, describe, require
 from adjudge.loop import SharedWork, run_sync
-from adjudge.metrics.base import prepare
+from adjudge.metrics.base import attempt_all, prepare
 from adjudge.metrics.stateful import as_metrics
 from adjudge.results import MetricResult
 from adjudge.runner.scorer import distinct_names
@@ -144,8 +143,7 @@ class MetricsFunction:
             metric.check_case(case)
         if not self._grades:
             await prepare(self.metrics)
-        jobs = [metric.attempt(case) for metric in self.metrics]
-        attempts = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
+        attempts = await attempt_all(self.metrics, case)
         for attempt in attempts:
             if attempt.error:
                 raise attempt.error

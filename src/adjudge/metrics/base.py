@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import time
 from collections.abc import Awaitable, Iterable, Sequence
@@ -213,6 +214,12 @@ class BaseMetric:
 def _tidy(score: float) -> float:
     """Rounding keeps float error from putting a score just under its threshold, or over 1."""
     return min(1.0, max(0.0, round(float(score), 12)))
+
+
+async def attempt_all(metrics: Iterable[BaseMetric], case: Any) -> list[Attempt]:
+    """Every metric on one case, at once. They start in order, and one alone needs no task."""
+    jobs = [metric.attempt(case) for metric in metrics]
+    return [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
 
 
 async def prepare(metrics: Sequence[BaseMetric]) -> None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-from adjudge.errors import InputError
-from adjudge.metrics.base import BaseMetric, MetricOptions
+from adjudge.errors import InputError, gravest
+from adjudge.metrics.base import BaseMetric, MetricOptions, attempt_all
 from adjudge.metrics.composite import inner_metric, seated
 from adjudge.metrics.judged import JudgedMetric
 from adjudge.metrics.outcome import Outcome
@@ -73,9 +72,9 @@ class JuryMetric(BaseMetric):
 
     async def assess(self, case: Any) -> Outcome:
         # The first juror starts first, so it is the one to write any steps that all will follow.
-        attempts = await asyncio.gather(*(juror.attempt(case) for juror in self._jurors()))
+        attempts = await attempt_all(self._jurors(), case)
         if errors := [attempt.error for attempt in attempts if attempt.error]:
-            raise max(errors, key=lambda error: getattr(error, "fatal", False))
+            raise gravest(errors)
         names = [model.get_model_name() for model in self.models]
         return self._combined(list(zip(names, (each.result for each in attempts), strict=True)))
 

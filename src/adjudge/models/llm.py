@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from adjudge.call_options import current_options, using
-from adjudge.errors import JudgeError
+from adjudge.errors import JudgeError, gravest
 from adjudge.images import images_in
 from adjudge.loop import run_sync
 from adjudge.models import vision
@@ -114,7 +114,7 @@ def _joined(outcomes: Sequence[Answer[Any] | BaseException], name: str) -> Answe
     usage = sum((o.usage for o in outcomes if isinstance(o, Answer | JudgeError)), _FREE)
     answers = [outcome for outcome in outcomes if isinstance(outcome, Answer)]
     if errors := [outcome for outcome in outcomes if isinstance(outcome, BaseException)]:
-        error = max(errors, key=lambda error: getattr(error, "fatal", False))
+        error = gravest(errors)
         if isinstance(error, JudgeError):
             error.usage = usage
         raise error

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from adjudge.cases import as_case
-from adjudge.errors import InputError, JudgeError
+from adjudge.errors import InputError, gravest
 from adjudge.images import MLLMImage
 from adjudge.loop import run_sync
-from adjudge.metrics.base import BaseMetric, prepare
-from adjudge.metrics.ledger import Ledger
+from adjudge.metrics.base import BaseMetric, attempt_all, prepare
+from adjudge.metrics.ledger import Ledger, accounted
 from adjudge.metrics.registry import create_metric
 from adjudge.metrics.stateful import as_metric
 from adjudge.models.spec import resolve_judge, resolve_llm
@@ -22,7 +21,6 @@ from adjudge.refine.history import Refinement, Version, conclude
 from adjudge.results import MetricResult
 from adjudge.spans import span
 from adjudge.test_case import LLMTestCase
-from adjudge.usage import Usage
 from adjudge.values import as_text
 
 MAX_ITERS = 100
@@ -91,13 +89,11 @@ class Refiner:
             try:
                 for number in range(self.max_iters + 1):
                     with span(f"round {number}", "refinement") as traced:
-                        text = None if versions else draft
-                        if text is None:
-                            answer = await write(
-                                self.model, case, self.instructions, *versions[-1:]
-                            )
-                            ledger.add(answer.usage)
-                            text = answer.value
+                        last = versions[-1] if versions else None
+                        if last or draft is None:
+                            text = (await write(self.model, case, self.instructions, last)).value
+                        else:
+                            text = draft
                         if any(text.split() == seen.claim.split() for seen in versions):
                             break
                         version, failure = await self._score(case, text, first=not versions)
@@ -107,19 +103,17 @@ class Refiner:
                         break
             except Exception as error:
                 failure = error
-                ledger.add(error.usage if isinstance(error, JudgeError) else Usage())
         return conclude(versions, ledger.usage, failure)
 
     async def _score(
         self, case: LLMTestCase, text: str, *, first: bool
     ) -> tuple[Version, Exception | None]:
         case = replace(case, actual_output=text)
-        jobs = [metric.attempt(case) for metric in self.metrics]
-        attempts = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
+        attempts = await attempt_all(self.metrics, case)
         results = tuple(self._at_threshold(attempt.result) for attempt in attempts)
         version = Version("original" if first else "refined", text, results=results)
         if errors := [attempt.error for attempt in attempts if attempt.error]:
-            return version, max(errors, key=lambda error: getattr(error, "fatal", False))
+            return version, gravest(errors)
         low = [result for result in results if (result.score or 0) < result.threshold]
         lines = [_feedback(result, named=len(results) > 1) for result in low or results]
         score = min(result.score or 0.0 for result in results)
@@ -144,10 +138,7 @@ async def write(
         instructions += f"\n\n{_REWRITE}"
     cap = _FIRST_CAP + len(last.claim if last else "")
     question = Write(instructions=instructions, material=shown, images=case.images, max_tokens=cap)
-    with span("write", "judge") as traced:
-        traced["question"] = question
-        traced["answer"] = answer = await model.answer(question)
-    return answer
+    return await accounted(question, model.answer(question))
 
 
 def _feedback(result: MetricResult, *, named: bool) -> str:

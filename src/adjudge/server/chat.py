@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,7 +13,7 @@ from adjudge.call_options import using
 from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
 from adjudge.loop import in_thread
-from adjudge.metrics.base import BaseMetric
+from adjudge.metrics.base import BaseMetric, attempt_all
 from adjudge.metrics.ledger import Ledger
 from adjudge.models import wire
 from adjudge.models.chat import ChatReply, ChatRequest
@@ -153,7 +152,7 @@ async def _refined(refiner: Refiner, case: LLMTestCase, draft: ChatReply) -> tup
 
 
 async def _report(metrics: Sequence[BaseMetric], case: LLMTestCase) -> Json:
-    attempts = await asyncio.gather(*(metric.attempt(case) for metric in metrics))
+    attempts = await attempt_all(metrics, case)
     results = dict(zip(distinct_names(metrics), (a.result for a in attempts), strict=True))
     return {
         "metrics_used": list(results),
