@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
 from pathlib import Path
 from typing import Any
 
-from adjudge.dataset.cells import escape_cell
 from adjudge.errors import InputError
+from adjudge.report.data import TableWriter
 from adjudge.report.file import FileWriter
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
 from adjudge.serialize import to_json
-from adjudge.values import to_text
 
 COLUMNS = ("id", "post", "claim", "score", "passed", "error", "reference", "meteor", "history")
 
@@ -29,14 +26,11 @@ def claim_row(result: TestResult) -> dict[str, Any]:
     return dict(zip(COLUMNS, cells, strict=True))
 
 
-class _Table(FileWriter):
-    def start(self, run: EvaluationResult) -> None:
-        self._rows = csv.writer(codecs.getwriter("utf-8-sig")(self.file, "replace"))
-        self._rows.writerow(COLUMNS)
+class _Table(TableWriter):
+    columns = COLUMNS
 
     def add(self, result: TestResult) -> None:
-        cells = claim_row(result).values()
-        self._rows.writerow("" if cell is None else escape_cell(to_text(cell)) for cell in cells)
+        self.write_row(claim_row(result).values())
 
 
 class _Lines(FileWriter):

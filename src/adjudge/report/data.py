@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import codecs
 import csv
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from adjudge.dataset.cells import escape_cell
 from adjudge.report.file import FileWriter
@@ -37,19 +39,27 @@ class JsonLinesWriter(FileWriter):
         self.file.write(to_json(result) + b"\n")
 
 
-class CsvWriter(FileWriter):
+class TableWriter(FileWriter):
+    """CSV in which a spreadsheet runs no cell as a formula."""
+
+    columns: ClassVar[Sequence[str]]
+
+    def start(self, run: EvaluationResult) -> None:
+        # The byte-order mark is how a spreadsheet knows UTF-8.
+        self._rows = csv.writer(codecs.getwriter("utf-8-sig")(self.file, "replace"))
+        self._rows.writerow(self.columns)
+
+    def write_row(self, cells: Iterable[object]) -> None:
+        self._rows.writerow("" if cell is None else escape_cell(to_text(cell)) for cell in cells)
+
+
+class CsvWriter(TableWriter):
     """One row for each metric on each case."""
 
     RESULT = ("status", "score", "threshold", "success", "reason", "error")
     COST = ("evaluation_model", "evaluation_cost")
     CASE = ("input", "actual_output", "expected_output", "metadata")
-
-    def start(self, run: EvaluationResult) -> None:
-        # The byte-order mark is how a spreadsheet knows UTF-8.
-        self._rows = csv.writer(codecs.getwriter("utf-8-sig")(self.file, "replace"))
-        self._rows.writerow(
-            ["index", "id", "metric", *self.RESULT, *self.COST, "offending", *self.CASE]
-        )
+    columns = ("index", "id", "metric", *RESULT, *COST, "offending", *CASE)
 
     def add(self, result: TestResult) -> None:
         for data in result.metrics_data:
@@ -59,4 +69,4 @@ class CsvWriter(FileWriter):
                 [item.text for item in data.offending] or None,
                 *(getattr(result.test_case, name, None) for name in self.CASE),
             ]
-            self._rows.writerow("" if cell is None else escape_cell(to_text(cell)) for cell in row)
+            self.write_row(row)

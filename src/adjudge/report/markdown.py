@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from adjudge.report import overview
 from adjudge.report.file import FileWriter
-from adjudge.report.overview import HEADINGS, WorstCases, cases_line, cost_line, summary_rows
 from adjudge.report.wording import verdict_text
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
@@ -21,7 +21,7 @@ _CASE_ROOM = 5_000
 
 class MarkdownWriter(FileWriter):
     def start(self, run: EvaluationResult) -> None:
-        self._worst = WorstCases(_SHOWN)
+        self._worst = overview.WorstCases(_SHOWN)
         self._errors = Counter[str]()
 
     def add(self, result: TestResult) -> None:
@@ -35,12 +35,12 @@ class MarkdownWriter(FileWriter):
 
     def _lines(self, run: EvaluationResult) -> Iterator[str]:
         yield f"## Evaluation{f' of {code(run.identifier)}' if run.identifier else ''}\n"
-        yield f"**{cases_line(run)}**\n"
+        yield f"**{overview.cases_line(run)}**\n"
         if run.stopped:
             yield f"**The run stopped early:** {code(run.stopped)}\n"
-        yield _row(HEADINGS)
+        yield _row(overview.HEADINGS)
         yield _row(["---", "---:", "---:", "---:", "---"])
-        for name, *cells in summary_rows(run):
+        for name, *cells in overview.summary_rows(run):
             yield _row([code(name).replace("|", r"\|"), *cells])
         if worst := self._worst.ranked():
             failed = run.cases.scored - run.cases.passed
@@ -52,7 +52,7 @@ class MarkdownWriter(FileWriter):
         if self._errors:
             yield "\n### Errors\n"
             yield from (f"- {count:,} × {error}" for error, count in self._errors.items())
-        yield f"\nRun {code(run.run_id)}. {code(cost_line(run))}"
+        yield f"\nRun {code(run.run_id)}. {code(overview.cost_line(run))}"
 
 
 def code(text: str, length: int = 300) -> str:
@@ -68,11 +68,8 @@ def _row(cells: Iterable[str]) -> str:
 
 def _case(case: TestResult) -> Iterator[str]:
     yield f"- **{code(case.name, 60)}**: {code(case.test_case.input, 160)}"
-    for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
-        if data.score is None or (data.success and not data.offending):
-            continue
+    for data, offending in overview.faults(case):
         yield f"  - {code(data.name, 60)} {verdict_text(data)}"
-        offending = [item for item in data.offending if item.text]
         for item in offending[:3]:
             why = f"{item.verdict}: {item.reason}".removesuffix(": ")
             yield f"    - {code(item.text)} is {code(why)}"

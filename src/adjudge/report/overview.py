@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import heapq
+from collections.abc import Iterator
 
-from adjudge.results import Status, TestResult
+from adjudge.results import Evidence, MetricResult, Status, TestResult
 from adjudge.run_record import EvaluationResult
 
 HEADINGS = ("Metric", "Mean", "95% interval", "Pass rate", "Results")
@@ -56,6 +57,13 @@ def cost_line(run: EvaluationResult) -> str:
     elif usage.cost:
         parts.append(f"${usage.cost:.4f}")
     return "; ".join([*parts, f"{run.duration:.1f} s."])
+
+
+def faults(case: TestResult) -> Iterator[tuple[MetricResult, list[Evidence]]]:
+    """Each score that failed or has a bad verdict, lowest first, with its passages to quote."""
+    for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
+        if data.score is not None and (not data.success or data.offending):
+            yield data, [item for item in data.offending if item.text]
 
 
 class WorstCases:

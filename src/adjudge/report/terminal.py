@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from adjudge.printing import printable
-from adjudge.report.overview import HEADINGS, WorstCases, cases_line, cost_line, summary_rows
+from adjudge.report import overview
 from adjudge.report.wording import verdict_text
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
@@ -74,7 +74,7 @@ class TerminalReport:
     def __init__(self, total: int | None) -> None:
         self._progress = progress_bar()
         self._bar = self._progress.add_task("Scoring", total=total)
-        self._worst = WorstCases(_SHOWN)
+        self._worst = overview.WorstCases(_SHOWN)
         self._errors = Counter[str]()
         self._notes = Counter[str]()
 
@@ -95,7 +95,7 @@ class TerminalReport:
             self._progress.stop()
         if run.stopped and not run.cases.total:  # The error that stopped it says all there is.
             return
-        print_table(HEADINGS, summary_rows(run))
+        print_table(overview.HEADINGS, overview.summary_rows(run))
         if worst := self._worst.ranked():
             say("\nWorst cases", "bold")
             for case in worst:
@@ -109,8 +109,8 @@ class TerminalReport:
             if metric.options.get("criteria") and (steps := metric.options.get("evaluation_steps")):
                 say(f"\n{metric.name} followed these steps. Paste them in to pin them:", "bold")
                 say(f"evaluation_steps = {json.dumps(steps, indent=4, ensure_ascii=False)}")
-        say(f"\n{cases_line(run)}", "bold")
-        say(f"{cost_line(run)} Run {run.run_id}.", "dim")
+        say(f"\n{overview.cases_line(run)}", "bold")
+        say(f"{overview.cost_line(run)} Run {run.run_id}.", "dim")
         if run.stopped:
             say(f"The run stopped early: {run.stopped}", "bold red")
 
@@ -124,11 +124,8 @@ def _count(counts: Counter[str], messages: Iterable[str]) -> None:
 def _print_case(case: TestResult) -> None:
     say(f"\n{shorten(case.name, 60)}: {shorten(case.test_case.input, 120)}", "bold")
     marked = set()
-    for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
-        if data.score is None or (data.success and not data.offending):
-            continue
+    for data, offending in overview.faults(case):
         say(f"{data.name} {verdict_text(data)}", "yellow" if data.success else "red", 2)
-        offending = [item for item in data.offending if item.text]
         if not offending and data.reason:
             say(shorten(data.reason, 400), indent=4)
         for item in offending[:3]:
