@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from adjudge.call_options import using
 from adjudge.report.terminal import print_table, say
 from adjudge.runner.estimate import estimate
 from adjudge.usage import Usage
 
 
 def print_estimate(
-    cases: Iterable[Any], metrics: Sequence[Any], repeats: int | None, skip_missing: bool = False
+    cases: Iterable[Any],
+    metrics: Sequence[Any],
+    repeats: int | None,
+    skip_missing: bool,
+    batch: bool,
 ) -> None:
-    plan = estimate(cases, metrics, repeats, skip_missing=skip_missing)
+    with using(batch=batch):  # Nothing is sent, so the prices need no batcher.
+        plan = estimate(cases, metrics, repeats, skip_missing=skip_missing)
     rows = [_row(name, usage) for name, usage in plan.metrics.items()]
     rows += [(name, *["unknown"] * 4) for name in plan.unknown]
     say(f"Dry run: no judge was called. Cases: {plan.cases:,}.")
@@ -22,6 +28,8 @@ def print_estimate(
         [*rows, _row("Total", plan.total)],
     )
     say("An estimate for an empty cache, with no retries and no hidden reasoning.")
+    if batch:
+        say("The cost is at batch prices: 50% off.")
 
 
 def _row(name: str, usage: Usage) -> tuple[str, ...]:

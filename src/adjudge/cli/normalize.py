@@ -52,9 +52,7 @@ def command(
     metric: Annotated[
         list[str] | None, Option("--metric", "-m", metavar="NAME", help=f"Default: {METRIC}.")
     ] = None,
-    threshold: Annotated[
-        float | None, Option(min=0, max=1, help="The score that passes. Default: 0.5.")
-    ] = None,
+    threshold: options.Threshold = None,
     max_iters: Annotated[int, Option(min=0, help="The most rewrites of one claim.")] = 3,
     output: Annotated[
         list[Path] | None, Option("--output", "-o", help="A .csv, .json or .jsonl.")
@@ -66,7 +64,7 @@ def command(
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     max_concurrent: options.MaxConcurrent = None,
-    max_cost: Annotated[float | None, Option(help="Stop after spending this many dollars.")] = None,
+    max_cost: options.MaxCost = None,
     no_cache: options.NoCache = False,
 ) -> None:
     """Turn each post into one checkable claim, and rewrite it until the judge accepts it.

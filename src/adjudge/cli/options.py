@@ -37,6 +37,10 @@ RunName = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Compare despite other judges or steps.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MaxConcurrent = Annotated[int | None, typer.Option(min=1, help="Judge calls at once.")]
+MaxCost = Annotated[float | None, typer.Option(help="Stop after spending this many dollars.")]
+Threshold = Annotated[
+    float | None, typer.Option(min=0, max=1, help="The score that passes. Default: 0.5.")
+]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
 
 

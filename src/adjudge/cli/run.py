@@ -1,6 +1,5 @@
 """`adjudge run`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,9 +40,7 @@ def command(
     min_pass_rate: Annotated[
         float | None, Option(min=0, max=1, help="The share of cases that must pass. Default: 1.")
     ] = None,
-    threshold: Annotated[
-        float | None, Option(min=0, max=1, help="The score that passes. Default: 0.5.")
-    ] = None,
+    threshold: options.Threshold = None,
     baseline: Annotated[
         str | None, Option(metavar="RUN", help="Fail if significantly worse than this run.")
     ] = None,
@@ -57,7 +54,7 @@ def command(
     repeats: Annotated[int | None, Option(help="Judge each case this many times.")] = None,
     max_concurrent: options.MaxConcurrent = None,
     requests_per_minute: Annotated[float | None, Option(help="Send no more than this.")] = None,
-    max_cost: Annotated[float | None, Option(help="Stop after spending this many dollars.")] = None,
+    max_cost: options.MaxCost = None,
     batch: Annotated[
         bool, Option("--batch", help="Use the provider's batch API: half price, within a day.")
     ] = False,
@@ -100,13 +97,11 @@ def command(
     earlier = Baseline(baseline, metrics, force) if baseline else None
     if dry_run:
         from adjudge.cli.dry_run import print_estimate
-        from adjudge.report.terminal import say
-        from adjudge.runner.batched import batch_prices
+        from adjudge.runner.batched import check_batch
 
-        with batch_prices(metrics, max_cost) if batch else nullcontext():
-            print_estimate(cases, metrics, repeats, skip_missing)
         if batch:
-            say("The cost is at batch prices: 50% off.")
+            check_batch(metrics, max_cost)
+        print_estimate(cases, metrics, repeats, skip_missing, batch)
         return
     if trace:
         from adjudge.tracing import configure

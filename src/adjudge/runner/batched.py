@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 
-from adjudge.call_options import using
 from adjudge.errors import InputError
 from adjudge.metrics.base import BaseMetric
 from adjudge.models.batch.batcher import Batcher, check_judges, members, refuse_spend_limit
@@ -25,14 +23,6 @@ def check_batch(metrics: Sequence[BaseMetric], max_cost: float | None) -> None:
         if getattr(metric, "judge_name", None):
             raise InputError(f"{metric.__name__} calls its judge itself, so it can't be batched.")
     check_judges(judge for metric in metrics for judge, _ in metric.needs())
-
-
-def batch_prices(
-    metrics: Sequence[BaseMetric], max_cost: float | None
-) -> AbstractContextManager[None]:
-    """For a dry run, which sends nothing and so needs no batcher."""
-    check_batch(metrics, max_cost)
-    return using(batch=True)
 
 
 async def in_batches(
