@@ -9,10 +9,9 @@ from adjudge.lazy import exports, load
 if TYPE_CHECKING:
     from adjudge.errors import InputError, JudgeError
     from adjudge.runner.assertion import assert_test
-    from adjudge.runner.configs import CacheConfig, DisplayConfig, ErrorConfig
+    from adjudge.runner.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
     from adjudge.runner.contest import compare
     from adjudge.runner.evaluation import a_evaluate, evaluate
-    from adjudge.runner.run import AsyncConfig
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,7 +29,7 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
-        "AsyncConfig": "runner.run",
+        "AsyncConfig": "runner.configs",
         "CacheConfig": "runner.configs",
         "DisplayConfig": "runner.configs",
         "ErrorConfig": "runner.configs",

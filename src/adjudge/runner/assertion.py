@@ -10,7 +10,8 @@ from adjudge.listeners import on_assertion
 from adjudge.loop import run_sync
 from adjudge.metrics.base import prepare
 from adjudge.results import MetricResult, Status, TestResult
-from adjudge.runner.run import AsyncConfig, Run
+from adjudge.runner.configs import AsyncConfig
+from adjudge.runner.run import Run
 
 
 def assert_test(

@@ -1,4 +1,4 @@
-"""DeepEval's spellings of `evaluate`'s `display`, `cache` and `skip_missing`."""
+"""DeepEval's spellings of `evaluate`'s `max_concurrent`, `display`, `cache` and `skip_missing`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,15 @@ _INSTEAD = {
     "file_type": "give `evaluate` an `output` file",
     "file_output_dir": "give `evaluate` an `output` file",
 }
+
+
+@dataclass
+class AsyncConfig:
+    """`throttle_value` is a pause between cases, in seconds."""
+
+    run_async: bool = True
+    throttle_value: float = 0
+    max_concurrent: int = 20
 
 
 class DisplayConfig:

@@ -23,22 +23,13 @@ from adjudge.metrics.stateful import as_metrics
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.collector import patient_collector
-from adjudge.runner.configs import CacheConfig, DisplayConfig, ErrorConfig
+from adjudge.runner.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.schedule import in_order
 from adjudge.runner.scorer import Scorer
 
 DEFAULT_CONCURRENCY = 32
-
-
-@dataclass
-class AsyncConfig:
-    """DeepEval's spelling of concurrency. `throttle_value` is a pause between cases, in seconds."""
-
-    run_async: bool = True
-    throttle_value: float = 0
-    max_concurrent: int = 20
 
 
 @dataclass
@@ -132,11 +123,10 @@ class Run:
     async def execute(self) -> EvaluationResult:
         total = await self._preflight()
         started = time.perf_counter()
-        run = self._described(
-            EvaluationResult(
-                identifier=self.identifier,
-                hyperparameters=self.hyperparameters,
-            )
+        run = EvaluationResult(
+            identifier=self.identifier,
+            hyperparameters=self.hyperparameters,
+            metrics=self.scorer.definitions(),
         )
         tally, sinks = Tally(), self._sinks(total)
 
@@ -156,7 +146,7 @@ class Run:
             try:
                 for sink in sinks:
                     sink.open(run)
-                    opened.callback(partial(close, sink))
+                    opened.callback(close, sink)
                 await self._score(emit)
             except BaseException as error:
                 interrupted = isinstance(error, asyncio.CancelledError)
@@ -164,8 +154,9 @@ class Run:
                 raise
             finally:
                 duration = time.perf_counter() - started
-                run = replace(run, duration=duration, stopped=self.scorer.stopped)
-                run = tally.onto(self._described(run))
+                metrics = self.scorer.definitions()  # By now G-Eval has written its steps.
+                run = replace(run, duration=duration, stopped=self.scorer.stopped, metrics=metrics)
+                run = tally.onto(run)
         return run
 
     async def _preflight(self) -> int | None:
@@ -199,10 +190,6 @@ class Run:
                 await in_batches(self.scorer, cases, emit, pause=pause, shown=self._shown)
             else:
                 await in_order(cases, self.scorer.score, emit, width=width, pause=pause)
-
-    def _described(self, run: EvaluationResult) -> EvaluationResult:
-        """Done again at the end, when G-Eval has written its steps."""
-        return replace(run, metrics=self.scorer.definitions())
 
     @property
     def _shown(self) -> bool:
