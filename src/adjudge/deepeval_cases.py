@@ -70,6 +70,11 @@ def _ours(value: Any, kind: Any = None) -> Any:
     return kind(**{name: _ours(given[name], _RECORDS.get(name)) for name in names})
 
 
+def defused(text: str) -> str:
+    """With DeepEval's own tags broken: it would open any path or URL in one."""
+    return text.replace("[DEEPEVAL:", "[DEEPEVAL :")
+
+
 def their_image(image: MLLMImage) -> str:
     """DeepEval's placeholder for it."""
     from deepeval.test_case import MLLMImage as Theirs
@@ -92,9 +97,8 @@ def their_case(case: Case) -> Any:
 def _theirs(value: Any, images: dict[str, str]) -> Any:
     from deepeval import test_case
 
-    if isinstance(value, str):  # DeepEval opens any path or URL in a tag of its own.
-        text = value.replace("[DEEPEVAL:", "[DEEPEVAL :")
-        return PLACEHOLDER.sub(lambda found: images.get(found[1], found[0]), text)
+    if isinstance(value, str):
+        return PLACEHOLDER.sub(lambda found: images.get(found[1], found[0]), defused(value))
     if isinstance(value, list):
         return [_theirs(item, images) for item in value]
     for ours in (LLMTestCase, ConversationalTestCase, Turn, ToolCall):

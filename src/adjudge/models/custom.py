@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Self
 
-from adjudge.deepeval_cases import is_theirs, their_image
+from adjudge.deepeval_cases import defused, is_theirs, their_image
 from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
 from adjudge.images import MLLMImage
 from adjudge.loop import call
@@ -138,8 +138,8 @@ class CustomModel(Endpoint):
             raise RejectedError("its method has no `images` parameter.")
 
         def spell(part: str | MLLMImage) -> str:
-            if isinstance(part, str):  # DeepEval's models open any path or URL in such a tag.
-                return part.replace("[DEEPEVAL:", "[DEEPEVAL :")
+            if isinstance(part, str):
+                return defused(part)
             images.append(part)
             return spell_image(part)
 
