@@ -55,9 +55,7 @@ def tables(result: Comparison) -> Iterator[Table]:
                     f"{part} ({figures['rows']:,})",
                     name,
                     _number(figures, result.main),
-                    f"{_number(figures, 'low')} to {_number(figures, 'high')}".replace(
-                        "- to -", "-"
-                    ),
+                    _interval(figures),
                     "leader" if figures["leader"] else _number(figures, "p"),
                     *(_number(figures, other) for other in others),
                 ]
@@ -79,6 +77,11 @@ def tables(result: Comparison) -> Iterator[Table]:
 def _number(figures: Figures, name: str, spec: str = ".3f") -> str:
     value = figures.get(name, math.nan)
     return "-" if math.isnan(value) else format(value, spec)
+
+
+def _interval(figures: Figures) -> str:
+    low, high = _number(figures, "low"), _number(figures, "high")
+    return "-" if low == high == "-" else f"{low} to {high}"
 
 
 def write(

@@ -205,10 +205,8 @@ def _enter_cost(metric: Any) -> None:
     ledger = current_ledger()
     if ledger is None or ledger.usage.calls or ledger.usage.cached_calls:
         return
-    model, cost = (
-        getattr(metric, "evaluation_model", None),
-        getattr(metric, "evaluation_cost", None),
-    )
+    model = getattr(metric, "evaluation_model", None)
+    cost = getattr(metric, "evaluation_cost", None)
     if model or cost is not None or getattr(metric, "model", None):
         tokens = [getattr(metric, name, None) or 0 for name in ("input_tokens", "output_tokens")]
         usage = Usage(0, tokens[0], tokens[1], None if cost is None else float(cost))
@@ -218,9 +216,11 @@ def _enter_cost(metric: Any) -> None:
 def _evidence(metric: Any) -> list[Evidence]:
     """DeepEval's metrics keep the items that they judged in one list, and verdicts in another."""
     verdicts = getattr(metric, "verdicts", None)
+    if not (is_theirs(metric) and isinstance(verdicts, list)):
+        return []
     for name, good in (("claims", "yes"), ("statements", "yes"), ("opinions", "no")):
         items = getattr(metric, name, None)
-        if not (is_theirs(metric) and isinstance(items, list) and isinstance(verdicts, list)):
+        if not isinstance(items, list):
             continue
         if len(items) != len(verdicts):
             if ledger := current_ledger():

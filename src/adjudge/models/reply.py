@@ -222,8 +222,8 @@ def _quote(said: object, check: Check) -> str | None:
     """The material's own words, if the quote is really there. The context, where there is one."""
     if not isinstance(said, str) or not (words := said.strip().strip('"“”…').strip()):
         return None
-    sources = "context" if "context" in check.material else None
-    texts = [text for name, text in material(check) if sources in (name, None)]
+    anywhere = "context" not in check.material
+    texts = [text for name, text in material(check) if anywhere or name == "context"]
     if any(words in text for text in texts):
         return words
     wanted = " ".join(words.lower().split()).rstrip(".")

@@ -82,7 +82,7 @@ def _read_export(path: Path) -> EvaluationResult:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
     except ValueError:
         raise InputError(f"{path} is not a run, as `--output run.json` writes one.") from None
-    database.check_format(version, path, EvaluationResult(run_id="", started_at="").format)
+    database.check_format(version, path, EvaluationResult().format)
     run = from_json(EvaluationResult, text)
     if len(run.test_results) != run.cases.total:
         raise InputError(f"{path} holds {len(run.test_results):,} of {run.cases.total:,} results.")

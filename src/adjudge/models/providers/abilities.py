@@ -46,8 +46,6 @@ class Abilities:
 
     def notes(self, request: ChatRequest, usual: Abilities) -> tuple[str, ...]:
         """How this request had to change."""
-        if self is usual:
-            return ()
         notes = []
         if request.temperature is not None and not self.temperature:
             notes.append("The server refused `temperature`, so its default was used.")
