@@ -191,3 +191,46 @@ def test_a_private_output_stays_private_when_it_is_replaced(cli):
     before = Path("run.json").stat().st_mode
     cli(*scores(1), "-o", "run.json")
     assert Path("run.json").stat().st_mode == before
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Bot Reply,Retrieved Docs,Notes", "answer,Context 1,Context 2", "reply,chunk_1,chunk_2"],
+)
+def test_typed_column_names_reach_the_judge(cli, standin, header):
+    Path("typed.csv").write_text(f"question,{header}\nWhen?,At 9.,It opens at 9.,It shuts at 5.\n")
+    cli("run", "typed.csv", *llm(standin), "-o", "run.json")
+    run = from_json(EvaluationResult, Path("run.json").read_bytes())
+    chunks = ["It opens at 9.", "It shuts at 5."][: 1 if "Notes" in header else 2]
+    assert (run.test_results[0].retrieval_context, "Faithfulness" in run.summary) == (chunks, True)
+
+
+@pytest.mark.parametrize(
+    ("header", "flags", "refused"),
+    [
+        ("answer,Quellen", (), False),
+        ("Antwort,contexts", (), True),
+        ("answer,Quellen", ("-m", "faithfulness"), True),
+    ],
+)
+def test_a_column_that_is_no_field_is_named_when_a_field_is_missing(
+    cli, standin, header, flags, refused
+):
+    Path("odd.csv").write_text(f"question,{header}\nWhen?,At 9.,It opens at 9.\n")
+    code, printed = cli("run", "odd.csv", *llm(standin), *flags)
+    assert (code == 2) == refused
+    assert ("'Quellen'" if "Quellen" in header else "'Antwort'") in printed
+
+
+def test_flags_win_over_a_metrics_own_settings(cli, standin):
+    Path("c.toml").write_text('[[metrics]]\nmetric="faithfulness"\nthreshold=0.9\nmodel="gpt-4o"')
+    cli("run", "rag.csv", "--config", "c.toml", "--threshold", 0, *llm(standin), "-o", "run.json")
+    [metric] = from_json(EvaluationResult, Path("run.json").read_bytes()).metrics
+    assert (metric.judge, metric.options["threshold"]) == ("judge", 0)
+
+
+def test_an_export_never_replaces_the_runs_input(cli):
+    cli(*scores(1))
+    before = Path("scores.jsonl").read_bytes()
+    assert cli("runs", "export", "latest", "scores.jsonl")[0] == 2
+    assert Path("scores.jsonl").read_bytes() == before

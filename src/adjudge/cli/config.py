@@ -20,6 +20,13 @@ class Config:
     columns: dict[str, str] = field(default_factory=dict)
     min_pass_rate: float | None = None
 
+    def metrics_under(self, **flags: object) -> list[str | dict[str, Any]]:
+        """The metrics, without the options of their own that a flag sets for all."""
+        return [
+            one if isinstance(one, str) else {k: v for k, v in one.items() if flags.get(k) is None}
+            for one in self.metrics
+        ]
+
     def build_judge(
         self, model: str | None, base_url: str | None, api_key_env: str | None, fallbacks: list[str]
     ) -> Judge:

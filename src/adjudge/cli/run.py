@@ -87,13 +87,14 @@ def command(
     }
     if threshold is not None:
         defaults["threshold"] = threshold
-    metrics = [named_metric(spec, defaults) for spec in metric or settings.metrics]
+    specs = metric or settings.metrics_under(model=model, threshold=threshold)
+    metrics = [named_metric(spec, defaults) for spec in specs]
     if criteria or not metrics:
-        filled = filled_fields(cases)
+        filled, others = filled_fields(cases)
         if task and "actual_output" not in filled:
             filled.insert(1, "actual_output")
         metrics += [criteria_metric(text, filled, defaults) for text in criteria or ()]
-        metrics = metrics or allowed_metrics(filled, defaults)
+        metrics = metrics or allowed_metrics(filled, others, defaults)
     earlier = Baseline(baseline, metrics, force) if baseline else None
     if dry_run:
         from adjudge.cli.dry_run import print_estimate

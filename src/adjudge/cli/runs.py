@@ -52,6 +52,9 @@ def export(
     stored = find_run(run)
     if not stored.run.cases.total:
         raise InputError(f"Run {stored.id} has no results.")
+    for path in outputs:  # The command line names a run after its file.
+        if path.exists() and path.name == (stored.run.identifier or "").removeprefix("normalize "):
+            raise InputError(f"Writing {path} would replace the run's input. Choose another name.")
     for path, writer in [(path, writer_for(path)) for path in outputs]:
         write(writer, stored.run, stored.results())
         say(f"Wrote {path}.")

@@ -10,6 +10,8 @@ from adjudge.errors import InputError
 from adjudge.metrics.base import BaseMetric
 from adjudge.metrics.registry import configure, create_metric
 from adjudge.metrics.stateful import as_metric
+from adjudge.report.terminal import say
+from adjudge.runner.preflight import unused_columns
 from adjudge.test_case import Case
 
 # Refusal is left out: for most files a refusal is no success.
@@ -36,26 +38,31 @@ def named_metric(spec: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> 
     )
 
 
-def filled_fields(cases: Iterable[Case]) -> list[str]:
-    """The text fields that at least one case has."""
-    missing = set(_FIELDS)
+def filled_fields(cases: Iterable[Case]) -> tuple[list[str], list[str]]:
+    """The text fields that at least one case has, and the first case's other columns."""
+    missing, others = set(_FIELDS), list[str]()
     for case in cases:
         missing = {name for name in missing if getattr(case, name, None) is None}
-    return [name for name in _FIELDS if name not in missing]
+        others = others or list(case.metadata or ())
+    return [name for name in _FIELDS if name not in missing], others
 
 
-def allowed_metrics(filled: Sequence[str], defaults: Mapping[str, Any]) -> list[BaseMetric]:
-    """The RAG metrics that these fields allow."""
-    metrics = [
-        metric
-        for metric in (create_metric(name, **defaults) for name in RAG_METRICS)
-        if all(set(field.split("|")) & set(filled) for field in metric.fields)
-    ]
-    if not metrics:
-        raise InputError(
-            f"No RAG metric can run on only {', '.join(filled)}. Name a metric with -m, "
-            "or map a column, as in --column actual_output=Antwort."
-        )
+def allowed_metrics(
+    filled: Sequence[str], others: Iterable[str], defaults: Mapping[str, Any]
+) -> list[BaseMetric]:
+    """The RAG metrics that these fields allow. `others` are the columns that are no field."""
+    metrics, left_out, hint = [], [], unused_columns(others)
+    for name in RAG_METRICS:
+        metric = create_metric(name, **defaults)
+        if all(set(field.split("|")) & set(filled) for field in metric.fields):
+            metrics.append(metric)
+        else:
+            left_out.append(name)
+    found = f"The cases have only {', '.join(filled)}"
+    if not metrics or (hint and "actual_output" not in filled):  # The answers may go unjudged.
+        raise InputError(f"{found}, so name the metrics with -m. {hint}".strip())
+    if left_out:
+        say(f"{found}, so these are not run: {', '.join(left_out)}. {hint}".strip(), "yellow")
     return metrics
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import lru_cache
@@ -17,14 +18,17 @@ from adjudge.values import as_text, as_texts
 Columns = Mapping[str, str | None]
 
 ALIASES = {
-    "input": "question questions query prompt user_input user_query user_question post",
+    "input": "question questions query prompt user_input user_query user_question "
+    "user_message post",
     "actual_output": "answer answers response output completion prediction actual_answer "
-    "actual_response generated_answer model_answer model_output model_response llm_output",
+    "actual_response generated_answer model_answer model_output model_response llm_output "
+    "generated_response llm_response llm_answer ai_response reply bot_reply bot_response",
     "expected_output": "ground_truth ground_truths reference expected expected_answer "
     "expected_response reference_answer ground_truth_answer gold_answer correct_answer "
-    "best_answer ideal normalized_claim",
+    "best_answer gold ideal normalized_claim",
     "retrieval_context": "contexts retrieved_contexts retrieved_context retrieval_contexts "
-    "chunks retrieved_chunks documents retrieved_documents passage passages",
+    "chunks retrieved_chunks documents retrieved_documents passage passages "
+    "docs retrieved_docs retrieved_passages",
     "context": "reference_contexts reference_context ground_truth_context ground_truth_contexts",
     "retrieved_ids": "retrieved_context_ids retrieved_doc_ids retrieved_document_ids doc_ids "
     "document_ids",
@@ -52,6 +56,7 @@ KNOWN = [name for name, field in _FIELD_OF.items() if ALIASES[field] and field !
 _SINGLE, _CONVERSATION = (
     {field.name for field in fields(kind)} for kind in (LLMTestCase, ConversationalTestCase)
 )
+_CHUNK = re.compile(r"(?:retrieved)?(?:context|chunk|passage|document)\d+")
 _SHAPES = {"metadata": dict, "trace": list}  # Anything else by these names is an ordinary column.
 _LISTS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("context", "retrieval_context"), parse_cell),
@@ -89,6 +94,17 @@ def _plan(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> 
     return plan
 
 
+@lru_cache(maxsize=32)
+def _chunk_columns(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> list[str]:
+    """`Context 1`, `Context 2` and so on, unless the chunks have a column for them all."""
+    plan = _plan(names, given)
+    if "retrieval_context" in plan.keys() | dict(given).keys():
+        return []
+    return [
+        name for name in names if _CHUNK.fullmatch(name_key(name)) and name not in plan.values()
+    ]
+
+
 def _read(field: str, column: str, value: Any) -> Any:
     if field in _LISTS:
         return None if value == "" else as_texts(field, _LISTS[field](value))
@@ -109,9 +125,11 @@ def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str =
     """The case that a row describes. Errors begin with `place`, and name the column."""
     column = None
     try:
-        plan = _plan(tuple(row), tuple(columns.items()) if columns else ())
+        layout = tuple(row), tuple(columns.items()) if columns else ()
         present = check_depth({name: v for name, v in row.items() if v is not None and v == v})
-        plan = {field: name for field, name in plan.items() if name in present}
+        plan = {field: name for field, name in _plan(*layout).items() if name in present}
+        if chunks := [present.pop(name) for name in _chunk_columns(*layout) if name in present]:
+            plan["retrieval_context"], present["retrieval_context"] = "retrieval_context", chunks
         talk = "turns" in plan and not ("input" in plan and "actual_output" in plan)
         if not talk and "input" not in plan:
             raise InputError(_no_input(row, columns))

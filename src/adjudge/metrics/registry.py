@@ -169,4 +169,6 @@ def configure(
     try:
         return source(**settings)
     except TypeError as error:
-        raise InputError(f"{label}: {str(error).partition('() ')[2] or error}") from None
+        problem = str(error).partition("() ")[2] or error
+        how = "Options go beside the metric's name, in a dict or a --config file."
+        raise InputError(f"{label}: {problem}. {how}") from None

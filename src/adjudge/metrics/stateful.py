@@ -260,7 +260,8 @@ def as_metric(metric: object) -> BaseMetric:
     if _is_stateful(metric):
         return DeepEvalMetric(metric) if is_theirs(metric) else StatefulMetric(metric)
     if not isinstance(metric, BaseMetric):
-        raise InputError(f"Expected a metric or a metric's name, not {type(metric).__name__}.")
+        hint = " Decorate a function with `@metric`." if callable(metric) else ""
+        raise InputError(f"Expected a metric or its name, not {type(metric).__name__}.{hint}")
     return metric
 
 

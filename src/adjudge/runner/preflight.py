@@ -21,18 +21,28 @@ def located(cases: Any) -> Iterator[tuple[str, Case]]:
             yield f"test case {index}" + (f" ({case.id})" if case.id else ""), case
 
 
+def unused_columns(metadata: Iterable[str]) -> str:
+    """The likely cause of a field that every case lacks, if there is one."""
+    if not (names := [name for name in metadata if name not in ("id", "label")]):
+        return ""
+    return (
+        f"These were read as metadata: {', '.join(map(repr, names)):.300}. "
+        "If one is a field, map it with --column FIELD=NAME or columns=."
+    )
+
+
 def check_cases(cases: Iterable[tuple[str, Case]], metrics: Sequence[BaseMetric]) -> int:
     """Raise for all the missing fields at once. Otherwise, return the number of cases."""
     places: dict[str, list[str]] = {}
     counts: dict[str, int] = {}
-    total = 0
+    total, hint = 0, ""
     for place, case in cases:
         total += 1
         for metric in metrics:
             try:
                 metric.check_case(case)
             except InputError as error:
-                problem = str(error)
+                problem, hint = str(error), hint or unused_columns(case.metadata or ())
                 counts[problem] = counts.get(problem, 0) + 1
                 if counts[problem] <= _PLACES_NAMED:
                     places.setdefault(problem, []).append(place)
@@ -45,4 +55,6 @@ def check_cases(cases: Iterable[tuple[str, Case]], metrics: Sequence[BaseMetric]
     ]
     if min(counts.values()) < total:
         lines.append("To count those as not applicable, use skip_missing=True or --skip-missing.")
+    if hint and max(counts.values()) == total:
+        lines.append(hint)
     raise MissingFieldError("\n".join(lines))

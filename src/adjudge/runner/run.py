@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from adjudge.analysis.summary import Tally
 from adjudge.call_options import using
@@ -28,8 +28,10 @@ from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.schedule import in_order
 from adjudge.runner.scorer import Scorer
+from adjudge.test_case import ConversationalTestCase, LLMTestCase
 
 DEFAULT_CONCURRENCY = 32
+_ARGUMENTS = {*LLMTestCase.__dataclass_fields__, *ConversationalTestCase.__dataclass_fields__}
 
 
 @dataclass
@@ -82,6 +84,8 @@ class Run:
             from adjudge.dataset import CaseFile
 
             self.test_cases = CaseFile(self.test_cases)
+        elif hasattr(self.test_cases, "iterrows"):  # A pandas frame iterates over its column names.
+            self.test_cases = cast("Any", self.test_cases).to_dict("records")
         if not isinstance(self.test_cases, Iterable) or isinstance(self.test_cases, Mapping):
             raise InputError("`test_cases` is a list of cases, or any other iterable of them.")
         self.metrics = as_metrics(self.metrics)
@@ -223,6 +227,15 @@ class _Converted:
     def __iter__(self) -> Iterator[Any]:
         for index, value in enumerate(self.source):
             try:
-                yield as_case(value)
+                yield _case_or_row(value)
             except InputError as error:
                 raise InputError(f"Test case {index}: {error}") from None
+
+
+def _case_or_row(value: Any) -> Any:
+    """A dict with keys that are no arguments of a case is read as a file's row is."""
+    if isinstance(value, Mapping) and not value.keys() <= _ARGUMENTS:
+        from adjudge.dataset import to_case
+
+        value = to_case({str(name): cell for name, cell in value.items()})
+    return as_case(value)
