@@ -59,10 +59,14 @@ def through_cli(count, scoring):
             main(["run", "cases.jsonl", "--config", "config.json"])
 
 
-def write_cases(count):
+def write_cases(count, long=False):
+    """A long case has 50 kB of context, and its metric reads that."""
     with Path("cases.jsonl").open("w") as file:
-        file.writelines(json.dumps(row) + "\n" for row in make_cases(count))
-    Path("config.json").write_text(json.dumps({"judge": MODEL, "metrics": [SPEC]}))
+        for row in make_cases(count):
+            row["retrieval_context"] *= 17 if long else 1
+            file.write(json.dumps(row) + "\n")
+    metrics = ["faithfulness" if long else SPEC]
+    Path("config.json").write_text(json.dumps({"judge": MODEL, "metrics": metrics}))
 
 
 def through_pytest(count, scoring):

@@ -163,13 +163,22 @@ def cached(options):
 
 
 def scale(options):
+    grow(options.cases * 5, long=False)
+
+
+def long(options):
+    grow(options.cases, long=True)
+
+
+def grow(fewer, long):
     done = []
-    for count in (options.cases * 5, options.cases * 50):
+    for count in (fewer, fewer * 10):
         with judge() as url, fresh(url) as run:
-            run(sys.executable, "-c", f"import doors; doors.write_cases({count})")
+            run(sys.executable, "-c", f"import doors; doors.write_cases({count}, {long})")
             arguments = "run cases.jsonl --config config.json --output run.json"
             done.append(run(sys.executable, "-m", "adjudge", *arguments.split()))
-        print(f"adjudge run, {count:,} cases: {done[-1].wall:.1f} s, {done[-1].peak >> 10} MB")
+        cases = f"{count:,} {'long ' * long}cases"
+        print(f"adjudge run, {cases}: {done[-1].wall:.1f} s, {done[-1].peak >> 10} MB")
     small, large = done
     print(f"  time {large.wall / small.wall:.2f} times, memory {large.peak / small.peak:.2f} times")
 
@@ -191,7 +200,8 @@ def doors(options):
 
 
 PARTS = {
-    f.__name__: f for f in (imports, g_eval, logprobs, rag, latency, rate, cached, scale, doors)
+    f.__name__: f
+    for f in (imports, g_eval, logprobs, rag, latency, rate, cached, scale, long, doors)
 }
 
 
