@@ -6,15 +6,14 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from adjudge.analysis.summary import Tally
 from adjudge.call_options import using
-from adjudge.cases import as_case
 from adjudge.errors import InputError, describe, require
 from adjudge.loop import in_thread
 from adjudge.metrics.base import prepare
@@ -28,10 +27,9 @@ from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.schedule import in_order
 from adjudge.runner.scorer import Scorer
-from adjudge.test_case import ConversationalTestCase, LLMTestCase
+from adjudge.runner.sources import Converted, frame_cases
 
 DEFAULT_CONCURRENCY = 32
-_ARGUMENTS = {*LLMTestCase.__dataclass_fields__, *ConversationalTestCase.__dataclass_fields__}
 
 
 @dataclass
@@ -85,7 +83,7 @@ class Run:
 
             self.test_cases = CaseFile(self.test_cases)
         elif hasattr(self.test_cases, "iterrows"):  # A pandas frame iterates over its column names.
-            self.test_cases = cast("Any", self.test_cases).to_dict("records")
+            self.test_cases = frame_cases(self.test_cases)
         if not isinstance(self.test_cases, Iterable) or isinstance(self.test_cases, Mapping):
             raise InputError("`test_cases` is a list of cases, or any other iterable of them.")
         self.metrics = as_metrics(self.metrics)
@@ -104,7 +102,7 @@ class Run:
 
             check_batch(self.metrics, self.max_cost)
         if not hasattr(self.test_cases, "located"):
-            self.test_cases = _Converted(self.test_cases)
+            self.test_cases = Converted(self.test_cases)
             if self.keep_results:
                 self.test_cases = list(self.test_cases)
         self.scorer = Scorer(
@@ -215,27 +213,3 @@ class Run:
 
             sinks.append(RunWriter())
         return sinks
-
-
-class _Converted:
-    """The user's cases as checked copies, without reading them ahead."""
-
-    def __init__(self, source: Iterable[Any]) -> None:
-        self.source = source
-        self.once = isinstance(source, Iterator)
-
-    def __iter__(self) -> Iterator[Any]:
-        for index, value in enumerate(self.source):
-            try:
-                yield _case_or_row(value)
-            except InputError as error:
-                raise InputError(f"Test case {index}: {error}") from None
-
-
-def _case_or_row(value: Any) -> Any:
-    """A dict with keys that are no arguments of a case is read as a file's row is."""
-    if isinstance(value, Mapping) and not value.keys() <= _ARGUMENTS:
-        from adjudge.dataset import to_case
-
-        value = to_case({str(name): cell for name, cell in value.items()})
-    return as_case(value)

@@ -1,0 +1,41 @@
+"""Whatever a user gives as `test_cases`, as cases."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from adjudge.cases import as_case
+from adjudge.errors import InputError
+from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
+
+_ARGUMENTS = {*LLMTestCase.__dataclass_fields__, *ConversationalTestCase.__dataclass_fields__}
+
+
+class Converted:
+    """The user's cases as checked copies, without reading them ahead."""
+
+    def __init__(self, source: Iterable[Any]) -> None:
+        self.source = source
+        self.once = isinstance(source, Iterator)
+
+    def __iter__(self) -> Iterator[Case]:
+        for index, value in enumerate(self.source):
+            try:
+                is_row = isinstance(value, Mapping) and not value.keys() <= _ARGUMENTS
+                yield as_case(_row_case(value) if is_row else value)
+            except InputError as error:
+                raise InputError(f"Test case {index}: {error}") from None
+
+
+def frame_cases(frame: Any) -> list[Case]:
+    """A pandas frame's rows. Its JSON has lists for arrays, and null for each kind of gap."""
+    rows = json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))
+    return [_row_case(row, f"Test case {index}") for index, row in enumerate(rows)]
+
+
+def _row_case(row: Mapping[Any, Any], place: str = "") -> Case:
+    from adjudge.dataset import to_case
+
+    return to_case({str(name): cell for name, cell in row.items()}, place=place)
