@@ -8,7 +8,6 @@ import json
 import os
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from cases import STEPS, make_cases
@@ -55,8 +54,11 @@ def through_cli(count, scoring):
 
     write_cases(count)
     if scoring:
-        with suppress(SystemExit):
+        try:
             main(["run", "cases.jsonl", "--config", "config.json"])
+        except SystemExit as ended:
+            if ended.code:
+                raise
 
 
 def write_cases(count, long=False):
