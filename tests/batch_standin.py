@@ -6,7 +6,8 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from standin import Request, Response, _Answer
+from standin import Request, Response
+from standin_wire import Answer
 
 EXPIRED, CANCELLED = "expired", "canceled"
 
@@ -98,7 +99,7 @@ class BatchAPI:
             return name | rest, False
         answer = answer if isinstance(answer, Response) else Response(answer)
         if ok := answer.status == 200:
-            body = getattr(_Answer(request, answer), request.protocol)(False)
+            body = getattr(Answer(request, answer), request.protocol)(False)
             result = {"type": "succeeded", "message": body}
         else:
             kind = "invalid_request_error" if answer.status == 400 else "api_error"
