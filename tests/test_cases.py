@@ -66,6 +66,12 @@ def test_metadata_has_deepevals_other_name_too():
     assert (case.additional_metadata, case.id) == ({"id": 7}, "7")
 
 
+@pytest.mark.parametrize("new", [{}, {"id": 8}])
+def test_replacing_metadata_leaves_none_of_the_old(new):
+    case = LLMTestCase(input="q", metadata={"id": 7, "label": 1})
+    assert replace(case, metadata=new).metadata == new
+
+
 def test_deepevals_notes_are_kept_in_metadata():
     case = LLMTestCase(input="q", comments="ok", completion_time=0, multimodal=False)
     stored = from_json(LLMTestCase, to_json(replace(case, token_cost=0.5)))

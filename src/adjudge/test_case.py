@@ -113,7 +113,7 @@ class _Labelled:
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
     additional_metadata: InitVar[dict[str, Any] | None] = None
-    """DeepEval's other spelling of `metadata`."""
+    """DeepEval's other spelling of `metadata`. As there, `metadata` wins if both are given."""
     multimodal: InitVar[bool | None] = None
     """Needless: a case is multimodal if it has images."""
     comments: InitVar[str | None] = None
@@ -133,7 +133,8 @@ class _Labelled:
         if not isinstance(self.metadata or {}, dict):
             raise InputError(f"`metadata` must be a dict, not {type(self.metadata).__name__}.")
         if self.metadata or additional or notes:
-            self.metadata = {**(additional or {}), **(self.metadata or {}), **notes}
+            given = additional if self.metadata is None else self.metadata
+            self.metadata = {**(given or {}), **notes}
         self.images = images_in(self.texts(), self.images)
 
     def texts(self) -> Iterator[str]:
