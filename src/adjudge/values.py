@@ -17,6 +17,20 @@ MAX_ITEMS = 10_000
 R = TypeVar("R")
 
 
+def native(value: Any) -> Any:
+    """A numpy array or number as Python's own, and anything else as it is."""
+    if type(value).__module__ != "numpy" or not hasattr(value, "tolist"):
+        return value
+    return (value.astype(str) if value.dtype.kind in "mM" else value).tolist()  # Times, as text.
+
+
+def is_gap(value: Any) -> bool:
+    """Whether it is `None`, or one of pandas's marks for a missing value."""
+    if isinstance(value, float):
+        return value != value
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
 def plain(value: Any) -> Any:
     """A `default` for `json.dumps`: records as objects, and anything else as its text."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -28,7 +42,19 @@ def plain(value: Any) -> Any:
         return value.model_dump(mode="json")
     if isinstance(value, Mapping):
         return dict(value)
+    # The text of an array or a frame would leave out its middle.
+    if type(own := native(value)) is not type(value):
+        return own
+    if hasattr(value, "iloc"):
+        return from_pandas(value, "split")
     return value.value if isinstance(value, Enum) else str(value)
+
+
+def from_pandas(table: Any, orient: str) -> Any:
+    """A frame or series as JSON data, with lists for arrays and null for each kind of gap."""
+    return json.loads(
+        table.to_json(orient=orient, date_format="iso", double_precision=15, default_handler=str)
+    )
 
 
 def to_text(value: Any) -> str:
@@ -39,7 +65,7 @@ def to_text(value: Any) -> str:
 
 
 def as_text(name: str, value: Any) -> str | None:
-    if value is None or (isinstance(value, float) and value != value):  # pandas's missing value
+    if value is None or (type(value) is not str and is_gap(value := native(value))):
         return None
     if isinstance(value, MLLMImage):
         value = str(value)
@@ -74,7 +100,7 @@ def _as_list(name: str, value: Any) -> list[Any]:
 
 def as_texts(name: str, value: Any) -> list[str] | None:
     """A list of texts. One text alone is a list of one, never a list of its letters."""
-    if value is None or (isinstance(value, float) and value != value):
+    if is_gap(value := native(value)):
         return None
     texts = (getattr(item, "page_content", item) for item in _as_list(name, value))  # LangChain's
     return [as_text(name, text) or "" for text in texts]
@@ -95,6 +121,6 @@ def as_record(name: str, value: Any, kind: type[R]) -> R:
 
 
 def as_records(name: str, value: Any, kind: type[R]) -> list[R] | None:
-    if value is None:
+    if is_gap(value := native(value)):
         return None
     return [as_record(name, item, kind) for item in _as_list(name, value)]

@@ -13,7 +13,7 @@ from adjudge.dataset.messages import to_tool_calls, to_turns
 from adjudge.errors import InputError
 from adjudge.spans import Span
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase, Turn
-from adjudge.values import as_text, as_texts
+from adjudge.values import as_text, as_texts, is_gap
 
 Columns = Mapping[str, str | None]
 
@@ -107,7 +107,8 @@ def _chunk_columns(names: tuple[str, ...], given: tuple[tuple[str, str | None], 
 
 def _read(field: str, column: str, value: Any) -> Any:
     if field in _LISTS:
-        return None if value == "" else as_texts(field, _LISTS[field](value))
+        empty = isinstance(value, str) and not value
+        return None if empty else as_texts(field, _LISTS[field](value))
     if field in ("tools_called", "expected_tools"):
         return to_tool_calls(value)
     if field == "turns":
@@ -126,7 +127,7 @@ def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str =
     column = None
     try:
         layout = tuple(row), tuple(columns.items()) if columns else ()
-        present = check_depth({name: v for name, v in row.items() if v is not None and v == v})
+        present = check_depth({name: v for name, v in row.items() if not is_gap(v)})
         plan = {field: name for field, name in _plan(*layout).items() if name in present}
         if chunks := [present.pop(name) for name in _chunk_columns(*layout) if name in present]:
             plan["retrieval_context"], present["retrieval_context"] = "retrieval_context", chunks

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from adjudge.cases import as_case
 from adjudge.errors import InputError
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
+from adjudge.values import from_pandas, native
 
 _ARGUMENTS = {*LLMTestCase.__dataclass_fields__, *ConversationalTestCase.__dataclass_fields__}
 
@@ -30,12 +30,11 @@ class Converted:
 
 
 def frame_cases(frame: Any) -> list[Case]:
-    """A pandas frame's rows. Its JSON has lists for arrays, and null for each kind of gap."""
-    rows = json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))
+    rows = from_pandas(frame, "records")
     return [_row_case(row, f"Test case {index}") for index, row in enumerate(rows)]
 
 
 def _row_case(row: Mapping[Any, Any], place: str = "") -> Case:
     from adjudge.dataset import to_case
 
-    return to_case({str(name): cell for name, cell in row.items()}, place=place)
+    return to_case({str(name): native(cell) for name, cell in row.items()}, place=place)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from adjudge.values import as_text, to_text
+from adjudge.values import as_text, native, to_text
 
 MAX_TEXT = 10_000
 HIDDEN = "[hidden]"
@@ -53,13 +53,15 @@ class Capture:
     def _data(self, value: Any, depth: int) -> Any:
         """JSON data. Any other object is only named: its repr may hold a key."""
         self._left -= 1
+        array = type(value).__name__ == "ndarray" and value.ndim > 0  # Read only up to the bound.
+        value = value if array else native(value)
         if value is None or isinstance(value, str | int | float):
             return value
         if isinstance(value, Enum):
             return value.name
         if depth == 0 or self._left < 0:
             return "…"
-        if isinstance(value, list | tuple | set | frozenset):
+        if array or isinstance(value, list | tuple | set | frozenset):
             return [self._data(item, depth - 1) for item in islice(value, self._left + 1)]
         if dataclasses.is_dataclass(type(value)):
             names = (field.name for field in dataclasses.fields(value) if field.repr)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from adjudge.values import native
+
 Table = Sequence[Sequence[float]]
 """A row for each expected call, and a column for each real one."""
 
 
 def likeness(one: object, other: object) -> float:
     """For two objects, the share of all their keys that agree. Anything else is 1 or 0."""
+    one, other = native(one), native(other)
     if isinstance(one, Mapping) and isinstance(other, Mapping):
         keys = one.keys() | other.keys()
         agreed = sum(likeness(one[key], other[key]) for key in one if key in other)
