@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adjudge import evaluate
+from adjudge import InputError, evaluate
 from adjudge.metrics import ToolCorrectnessMetric
 from adjudge.serialize import from_json, to_json
 from adjudge.test_case import LLMTestCase, ToolCall
@@ -33,12 +33,22 @@ def test_they_are_judged_and_stored_whole(value, data):
     assert json.loads(stored.actual_output) == stored.metadata == {"v": data}
 
 
-def test_an_index_searchs_ids_are_a_ranking():
-    case = LLMTestCase("q", retrieved_ids=np.array([3, 1]), expected_ids=[np.int64(1)])
+@pytest.mark.parametrize("ids", [np.array([3, 1]), np.array([[3, 1]]), [[3, 1]]])
+def test_an_index_searchs_ids_are_a_ranking(ids):
+    case = LLMTestCase("q", retrieved_ids=ids, expected_ids=[np.int64(1)])
     assert evaluate([case], ["mrr"]).test_results[0].metrics_data[0].score == 0.5
 
 
-@pytest.mark.parametrize("gap", [pd.NA, pd.NaT, np.nan, np.float32("nan")])
+@pytest.mark.parametrize("field", ["retrieved_ids", "expected_ids"])
+@pytest.mark.parametrize("ids", [np.array([[3, 1], [2, 4]]), [np.array([3, 1]), np.array([2])]])
+def test_the_ids_of_several_queries_are_refused(field, ids):
+    with pytest.raises(InputError, match="one query"):
+        LLMTestCase("q", **{field: ids})
+
+
+@pytest.mark.parametrize(
+    "gap", [pd.NA, pd.NaT, np.nan, np.float32("nan"), np.datetime64("NaT", "s")]
+)
 def test_every_kind_of_gap_is_a_missing_value(gap):
     assert LLMTestCase("q", gap, context=gap, tools_called=gap) == LLMTestCase("q")
 

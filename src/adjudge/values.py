@@ -21,7 +21,9 @@ def native(value: Any) -> Any:
     """A numpy array or number as Python's own, and anything else as it is."""
     if type(value).__module__ != "numpy" or not hasattr(value, "tolist"):
         return value
-    return (value.astype(str) if value.dtype.kind in "mM" else value).tolist()  # Times, as text.
+    if value.dtype.kind in "mM":  # Times, as text.
+        return None if value.ndim == 0 and value != value else value.astype(str).tolist()
+    return value.tolist()
 
 
 def is_gap(value: Any) -> bool:
@@ -86,13 +88,15 @@ def as_text(name: str, value: Any) -> str | None:
 def _as_list(name: str, value: Any) -> list[Any]:
     record = hasattr(value, "model_dump") or hasattr(value, "toDict")  # pydantic's or DSPy's
     single = record or isinstance(value, str | bytes | Mapping)
-    items = list(value) if isinstance(value, Iterable) and not single else [value]
+    items = list(map(native, value)) if isinstance(value, Iterable) and not single else [value]
     if isinstance(value, set | frozenset):
         if name == "retrieved_ids":
             raise InputError("`retrieved_ids` is a ranking, so it must be a list, not a set.")
         items.sort(key=str)
     elif len(items) == 1 and isinstance(items[0], list):  # A vector store's answer to one query.
-        items = items[0] if all(isinstance(item, str) for item in items[0]) else items
+        items = items[0] if all(isinstance(item, str | int) for item in items[0]) else items
+    if name in ("retrieved_ids", "expected_ids") and any(isinstance(i, list) for i in items):
+        raise InputError(f"`{name}` holds lists. Give the ids of one query.")
     if len(items) > MAX_ITEMS:
         raise InputError(f"`{name}` has {len(items):,} items; the limit is {MAX_ITEMS:,}.")
     return items
