@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_1samp
 
 from adjudge.analysis.agreement import agreement
-from adjudge.analysis.paired_test import holm, p_values, paired_interval
+from adjudge.analysis.paired_test import p_values, paired_interval
 from adjudge.analysis.summary import mean_interval
 from adjudge.analysis.true_rate import true_rate
 
@@ -19,10 +19,6 @@ def test_the_interval_holds_the_mean_and_is_never_a_point(scores):
     low, high = mean_interval(len(scores), sum(scores), sum(score**2 for score in scores))
     assert 0 <= low <= sum(scores) / len(scores) <= high <= 1
     assert low < high
-
-
-def test_holm():
-    assert holm([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.06, 0.06])
 
 
 def test_a_few_changed_cases_get_an_exact_p_value():

@@ -119,3 +119,7 @@ def test_baselines():
     found = baselines("faithfulness", cases)
     assert found["word overlap"] == pytest.approx([(2 / 3 + 1 / 2) / 2, 1, 0])
     assert found["answer length"] == pytest.approx([1 / 6, 3 / 6, 5 / 6])
+
+
+def test_holm():
+    assert statistics.holm([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.06, 0.06])

@@ -55,11 +55,3 @@ def _swaps(cases: int) -> Iterator[NDArray[np.float64]]:
         if not block:
             signs[0] = 1
         yield signs
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's correction, which holds the chance of any false alarm at the stated level."""
-    adjusted, floor = [1.0] * len(p_values), 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        floor = adjusted[index] = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
-    return adjusted

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from adjudge.analysis.paired_test import holm
 from adjudge.bench import statistics
 from adjudge.bench.datasets import Row
 from adjudge.bench.families import baselines
@@ -111,7 +110,7 @@ def _agree(result: Comparison, rows: Sequence[Row], judged: Mapping[str, Array])
                 figures["low"], figures["high"] = statistics.interval(draws[part][name])
             gaps = {n: statistics.paired_p(draws[part][leader], x) for n, x in draws[part].items()}
             tested = {name: p for name, p in gaps.items() if name != leader and np.isfinite(p)}
-            for name, p in zip(tested, holm(list(tested.values())), strict=True):
+            for name, p in zip(tested, statistics.holm(list(tested.values())), strict=True):
                 table[name]["p"] = p
     for name, x in {} if graded else scores.items():
         result.curves[name] = np.column_stack(roc_curve(labels, x)[:2]).round(4).tolist()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -94,3 +95,11 @@ def paired_p(first: Array, second: Array) -> float:
     gaps = (first - second)[np.isfinite(first - second)]
     rarer = min((gaps <= 1e-12).sum(), (gaps >= -1e-12).sum())
     return float(min(1, 2 * (rarer + 1) / (len(gaps) + 1))) if len(gaps) else np.nan
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction, which holds the chance of any false alarm at the stated level."""
+    adjusted, floor = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = adjusted[index] = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
+    return adjusted
