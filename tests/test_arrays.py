@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from adjudge import InputError, evaluate
+from adjudge._internal.serialize import from_json, to_json
 from adjudge.metrics import ToolCorrectnessMetric
-from adjudge.serialize import from_json, to_json
 from adjudge.test_case import LLMTestCase, ToolCall
 from adjudge.tracing import observe
 

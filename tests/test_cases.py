@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from adjudge import InputError
-from adjudge.serialize import from_json, to_json
+from adjudge._internal.serialize import from_json, to_json
+from adjudge._internal.values import MAX_ITEMS, MAX_TEXT
 from adjudge.test_case import ConversationalTestCase, LLMTestCase, MLLMImage, ToolCall
-from adjudge.values import MAX_ITEMS, MAX_TEXT
 
 
 def test_one_text_is_one_chunk():

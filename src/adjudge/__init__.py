@@ -4,12 +4,12 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from adjudge.lazy import exports, load
+from adjudge._internal.lazy import exports, load
 
 if TYPE_CHECKING:
+    from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
     from adjudge.errors import InputError, JudgeError
     from adjudge.runner.assertion import assert_test
-    from adjudge.runner.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
     from adjudge.runner.contest import compare
     from adjudge.runner.evaluation import a_evaluate, evaluate
 
@@ -29,10 +29,10 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
-        "AsyncConfig": "runner.configs",
-        "CacheConfig": "runner.configs",
-        "DisplayConfig": "runner.configs",
-        "ErrorConfig": "runner.configs",
+        "AsyncConfig": "compat.configs",
+        "CacheConfig": "compat.configs",
+        "DisplayConfig": "compat.configs",
+        "ErrorConfig": "compat.configs",
         "InputError": "errors",
         "JudgeError": "errors",
         "a_evaluate": "runner.evaluation",

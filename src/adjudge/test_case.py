@@ -9,11 +9,11 @@ from dataclasses import KW_ONLY, InitVar, dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from adjudge._internal.lazy import exports
+from adjudge._internal.values import as_records, as_text, as_texts
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage, images_in
-from adjudge.lazy import exports
 from adjudge.spans import Span
-from adjudge.values import as_records, as_text, as_texts
 
 __all__ = [
     "ArenaTestCase",  # noqa: F822

@@ -7,9 +7,9 @@ import os
 
 import pytest
 
+from adjudge._internal.paths import cache_dir
 from adjudge.bench.families import FAMILIES
 from adjudge.bench.frameworks import FRAMEWORKS
-from adjudge.paths import cache_dir
 
 pytestmark = [
     pytest.mark.skipif(not os.environ.get("ADJUDGE_TEST_PEERS"), reason="installs the peers"),

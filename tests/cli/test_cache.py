@@ -1,10 +1,10 @@
 import pytest
 from typer.testing import CliRunner
 
+from adjudge._internal.paths import cache_dir
 from adjudge.cli.cache import command
 from adjudge.errors import InputError
 from adjudge.models import cache
-from adjudge.paths import cache_dir
 
 
 def run(*arguments):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from adjudge._internal.serialize import from_json
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import from_json
 
 OWN_METRIC = """
 from adjudge.metrics import Outcome, metric

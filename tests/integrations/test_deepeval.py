@@ -7,8 +7,8 @@ import pytest
 from standin import Response
 
 from adjudge import InputError, JudgeError, evaluate
-from adjudge.cases import as_case
-from adjudge.deepeval_cases import their_case
+from adjudge._internal.cases import as_case
+from adjudge.compat.cases import their_case
 from adjudge.integrations.dspy import create_metrics_function
 from adjudge.metrics import AnswerRelevancyMetric
 from adjudge.models import LocalModel, ScriptedModel

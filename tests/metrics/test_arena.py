@@ -2,8 +2,8 @@ import pytest
 from fakes import FakeJudge
 
 from adjudge import InputError, JudgeError, compare, evaluate
+from adjudge._internal.serialize import to_json
 from adjudge.metrics import ArenaGEval
-from adjudge.serialize import to_json
 from adjudge.test_case import ArenaTestCase, Contestant, LLMTestCase
 
 

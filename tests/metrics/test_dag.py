@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from adjudge import InputError, JudgeError
 from adjudge.metrics import DAGMetric, FaithfulnessMetric, GEval, create_metric
+from adjudge.metrics._core.definition import definition
 from adjudge.metrics.dag import (
     BinaryJudgementNode,
     DeepAcyclicGraph,
@@ -15,7 +16,6 @@ from adjudge.metrics.dag import (
     TaskNode,
     VerdictNode,
 )
-from adjudge.metrics.definition import definition
 from adjudge.test_case import LLMTestCase, SingleTurnParams
 
 CASE = LLMTestCase("Summarize.", "Intro. Body.", retrieval_context=["Intro."])

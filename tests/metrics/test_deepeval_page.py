@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import adjudge.metrics
-from adjudge.metrics.definition import options_of
-from adjudge.metrics.registry import BUILT_IN
+from adjudge.metrics._core.definition import options_of
+from adjudge.metrics._core.registry import BUILT_IN
 
 theirs = pytest.importorskip("deepeval.metrics")
 

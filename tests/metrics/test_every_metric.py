@@ -14,13 +14,13 @@ from fakes import FakeJudge
 
 import adjudge.metrics
 from adjudge import InputError, JudgeError, evaluate
+from adjudge._internal.serialize import to_json
 from adjudge.cli.metrics import row
 from adjudge.metrics import create_metric
-from adjudge.metrics.definition import definition
-from adjudge.metrics.registry import BUILT_IN, find_metric
+from adjudge.metrics._core.definition import definition
+from adjudge.metrics._core.registry import BUILT_IN, find_metric
 from adjudge.models import LocalModel
 from adjudge.questions import Write
-from adjudge.serialize import to_json
 from adjudge.test_case import ConversationalTestCase, LLMTestCase
 
 STEPS = {"name": "Tone", "evaluation_steps": ["Is it polite?"]}

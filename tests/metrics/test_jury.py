@@ -2,9 +2,9 @@ import pytest
 from fakes import FakeJudge
 
 from adjudge import InputError, JudgeError, evaluate
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.metrics import GEval, JuryMetric, create_metric
-from adjudge.metrics.definition import definition
+from adjudge.metrics._core.definition import definition
 from adjudge.questions import Write
 from adjudge.test_case import LLMTestCase
 

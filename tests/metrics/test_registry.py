@@ -14,7 +14,7 @@ from adjudge.metrics import (
     register,
     registry,
 )
-from adjudge.metrics.definition import options_of
+from adjudge.metrics._core.definition import options_of
 from adjudge.test_case import LLMTestCase
 
 CASE = LLMTestCase("Q", "Four")

@@ -12,12 +12,12 @@ from dataclasses import replace
 import pytest
 from standin import Response, StandIn
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
+from adjudge._internal.loop import run_sync
+from adjudge._internal.paths import cache_dir
 from adjudge.errors import InputError, JudgeError
-from adjudge.loop import run_sync
 from adjudge.models import LocalModel, cache
 from adjudge.models.chat import ChatRequest, Message
-from adjudge.paths import cache_dir
 from adjudge.questions import Rate, Write
 from adjudge.usage import Usage
 

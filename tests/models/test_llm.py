@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from standin import Response
 
 from adjudge import evaluate
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.errors import JudgeError
 from adjudge.metrics import FaithfulnessMetric, GEval, create_metric
 from adjudge.models import LocalModel, ScriptedModel

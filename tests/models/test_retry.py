@@ -10,7 +10,7 @@ from calls import ask, rating, score
 from standin import Response, faulty
 
 from adjudge import evaluate
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.errors import InputError, JudgeError
 from adjudge.metrics import GEval
 from adjudge.models import LocalModel

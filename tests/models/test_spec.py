@@ -1,6 +1,6 @@
 import pytest
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.errors import InputError
 from adjudge.models.spec import resolve_judge
 

@@ -8,7 +8,7 @@ import pytest
 from fakes import FakeJudge
 from standin import Response
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.errors import JudgeError
 from adjudge.images import MLLMImage
 from adjudge.models import FallbackModel, LocalModel, ScriptedModel

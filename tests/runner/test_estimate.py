@@ -1,10 +1,10 @@
 import pytest
 
 from adjudge import evaluate
+from adjudge._internal.paths import cache_dir
 from adjudge.errors import DeclinedError, MissingFieldError
 from adjudge.metrics import FaithfulnessMetric, GEval, metric
 from adjudge.models import EmbeddedModel, FallbackModel, LocalModel
-from adjudge.paths import cache_dir
 from adjudge.runner.estimate import estimate
 from adjudge.test_case import LLMTestCase
 

@@ -3,10 +3,10 @@ import json
 from claim_judge import field, one_rewrite
 from standin import Response
 
-from adjudge.metrics.definition import options_of
-from adjudge.metrics.registry import BUILT_IN, find_metric
+from adjudge._internal.serialize import from_json
+from adjudge.metrics._core.definition import options_of
+from adjudge.metrics._core.registry import BUILT_IN, find_metric
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import from_json
 from adjudge.server.bodies import MAX_CASES
 from adjudge.server.catalog import Catalog
 

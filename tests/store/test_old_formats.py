@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from fastapi.testclient import TestClient
 
-from adjudge.paths import home_dir
+from adjudge._internal.paths import home_dir
 from adjudge.store import Mark, find_run, list_runs, load_run, marks
 from adjudge.store.marking import Marks
 from adjudge.viewer.app import create_app

@@ -11,10 +11,10 @@ import pytest
 from fakes import FakeJudge
 
 from adjudge import evaluate
+from adjudge._internal.paths import home_dir
 from adjudge.analysis.summary import Tally
 from adjudge.errors import InputError
 from adjudge.metrics import FaithfulnessMetric, GEval
-from adjudge.paths import home_dir
 from adjudge.store import RunWriter, find_run, list_runs, load_run
 from adjudge.test_case import ConversationalTestCase, LLMTestCase, Turn
 

@@ -10,11 +10,11 @@ import pytest
 from fakes import FakeJudge
 
 from adjudge import InputError, evaluate
+from adjudge._internal.serialize import to_json
 from adjudge.dataset import Golden
 from adjudge.errors import MissingExtraError
 from adjudge.metrics import ContextualRelevancyMetric, StepEfficiencyMetric
 from adjudge.metrics.function import FunctionMetric
-from adjudge.serialize import to_json
 from adjudge.spans import MAX_SPANS
 from adjudge.test_case import LLMTestCase
 from adjudge.tracing import observe, update_current_span, update_current_trace

@@ -11,8 +11,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from adjudge._internal.paths import cache_dir
 from adjudge.errors import AdjudgeError
-from adjudge.paths import cache_dir
 
 NODE = (22, 22)
 """The oldest Node.js that promptfoo runs on."""

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from aiohttp import web
 
+from adjudge._internal.call_options import current_options, using
 from adjudge.bench.frameworks import Mark
-from adjudge.call_options import current_options, using
 from adjudge.errors import JudgeError, describe
 from adjudge.models.cache import store
 from adjudge.models.chat import AccessError, ChatRequest

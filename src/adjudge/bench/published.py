@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.paths import cache_dir
 from adjudge.dataset.cells import parse_cell
 from adjudge.errors import InputError
-from adjudge.paths import cache_dir
 
 SEED = 42
 Fields = dict[str, Any]

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import adjudge
-from adjudge.lazy import load
+from adjudge._internal.lazy import load
 
 GATE_FAILED, BAD_INPUT, ERRORS = 1, 2, 3
 
@@ -66,8 +66,8 @@ def _fail(error: Exception) -> NoReturn:
     """A crash must not exit with 1, which would read as a verdict."""
     import traceback
 
+    from adjudge._internal.printing import printable
     from adjudge.errors import AdjudgeError, InputError, MissingExtraError
-    from adjudge.printing import printable
 
     if isinstance(error, AdjudgeError | OSError):
         print(printable(f"Error: {error}"), file=sys.stderr)

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from adjudge._internal.call_options import using
+from adjudge._internal.loop import run_sync
 from adjudge.bench.families import FAMILIES
 from adjudge.bench.frameworks import FRAMEWORKS
 from adjudge.bench.published import PUBLISHED
-from adjudge.call_options import using
 from adjudge.cli import ERRORS, options
 from adjudge.errors import InputError, require
-from adjudge.loop import run_sync
 from adjudge.models.providers.openai import ChatCompletions
 from adjudge.models.spec import resolve_llm
 from adjudge.report.terminal import print_table, say

@@ -11,10 +11,10 @@ from typing import Annotated
 
 import typer
 
+from adjudge._internal.paths import cache_dir
+from adjudge._internal.printing import printable
 from adjudge.errors import InputError
 from adjudge.models import cache
-from adjudge.paths import cache_dir
-from adjudge.printing import printable
 
 command = typer.Typer(help="Show, prune or clear the cache of judges' replies.")
 

@@ -59,7 +59,7 @@ def read_config(path: Path | None) -> Config:
         return Config()
     import yaml
 
-    from adjudge.serialize import convert
+    from adjudge._internal.serialize import convert
 
     try:
         text = path.read_text("utf-8-sig")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.report.terminal import print_table, say
 from adjudge.runner.estimate import estimate
 from adjudge.usage import Usage

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from adjudge.cli import ERRORS, GATE_FAILED
 from adjudge.errors import InputError, require
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.definition import definition
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.definition import definition
 from adjudge.metrics.g_eval import GEval
 from adjudge.report.overview import percent
 from adjudge.report.terminal import say

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.cli import ERRORS, GATE_FAILED, options
 from adjudge.dataset import save_cases
 from adjudge.errors import InputError

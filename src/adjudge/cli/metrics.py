@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from adjudge.errors import InputError, describe
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.definition import options_of
-from adjudge.metrics.registry import create_metric, find_metric, metric_names
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.definition import options_of
+from adjudge.metrics._core.registry import create_metric, find_metric, metric_names
 from adjudge.report.terminal import print_table, say
 
 _HEADINGS = ("Name", "Needs", "Judge", "Score")

@@ -10,14 +10,14 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from adjudge._internal.loop import run_sync
 from adjudge.cli import options
 from adjudge.cli.gate import exit_code
 from adjudge.cli.selection import named_metric
 from adjudge.dataset import CaseFile
 from adjudge.errors import InputError, MissingExtraError
-from adjudge.loop import run_sync
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.registry import create_metric
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.registry import create_metric
 from adjudge.models.spec import default_spec, parse_spec, resolve_llm
 from adjudge.questions import Judge
 from adjudge.refine.claims import METRIC, claim_refiner

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from adjudge._internal.lazy import load
 from adjudge.errors import InputError, describe
-from adjudge.lazy import load
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Judge
 

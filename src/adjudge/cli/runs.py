@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from adjudge._internal.paths import home_dir
 from adjudge.cli import options
 from adjudge.errors import InputError
-from adjudge.paths import home_dir
 from adjudge.report import write, writer_for
 from adjudge.report.terminal import print_json, print_table, say
 from adjudge.store import StoredRun, find_run, list_runs

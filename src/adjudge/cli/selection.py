@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from adjudge.cli.options import users_object
+from adjudge.compat.stateful import as_metric
 from adjudge.errors import InputError
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.registry import configure, create_metric
-from adjudge.metrics.stateful import as_metric
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.registry import configure, create_metric
 from adjudge.report.terminal import say
 from adjudge.runner.preflight import unused_columns
 from adjudge.test_case import Case

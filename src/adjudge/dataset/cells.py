@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from adjudge._internal.values import as_text
 from adjudge.errors import InputError
-from adjudge.values import as_text
 
 Rows = Iterator[tuple[str, dict[str, Any]]]
 """Each row's place, and its cells by column."""

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
+from adjudge._internal.values import plain
 from adjudge.dataset.cells import name_key, parse_cell
 from adjudge.dataset.columns import ALIASES, to_case
 from adjudge.dataset.files import CaseFile, save_cases
 from adjudge.dataset.rows import StrPath
 from adjudge.errors import InputError
 from adjudge.test_case import NOTES, Case, LLMTestCase, note
-from adjudge.values import plain
 
 _NOTES = ("id", "source_file", *NOTES)
 _OPTION = re.compile(r"(?:addi?tional_)?(\w+?)_(?:col_name|key_name|col_(delimiter))")

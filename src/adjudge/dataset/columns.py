@@ -8,12 +8,12 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
+from adjudge._internal.values import as_text, as_texts, is_gap
 from adjudge.dataset.cells import check_depth, name_key, parse_cell, parse_names
 from adjudge.dataset.messages import to_tool_calls, to_turns
 from adjudge.errors import InputError
 from adjudge.spans import Span
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase, Turn
-from adjudge.values import as_text, as_texts, is_gap
 
 Columns = Mapping[str, str | None]
 
@@ -114,7 +114,7 @@ def _read(field: str, column: str, value: Any) -> Any:
     if field == "turns":
         return to_turns(value)
     if field == "trace":
-        from adjudge.serialize import convert
+        from adjudge._internal.serialize import convert
 
         return convert(list[Span], value, field)
     if field == "expected_output" and name_key(column) == "groundtruths":  # Ragas's list of one.

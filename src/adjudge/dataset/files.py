@@ -11,13 +11,13 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from adjudge._internal.values import plain, to_text
 from adjudge.dataset.cells import Rows, escape_cell, name_key
 from adjudge.dataset.columns import ALIASES, KNOWN, Columns, to_case
 from adjudge.dataset.rows import StrPath, read_rows
 from adjudge.dataset.tables import SAVED_COLUMNS
 from adjudge.errors import InputError
 from adjudge.test_case import Case
-from adjudge.values import plain, to_text
 
 
 @dataclass

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from adjudge._internal.values import as_text, as_texts
 from adjudge.dataset.cells import name_key, parse_cell, parse_names, parse_object
 from adjudge.errors import InputError
 from adjudge.test_case import ToolCall, Turn
-from adjudge.values import as_text, as_texts
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 _ARGUMENTS = ("inputparameters", "arguments", "args", "parameters", "input")

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
-from adjudge.deepeval_cases import check_version, our_text
+from adjudge._internal.loop import in_thread, run_sync
+from adjudge.compat.cases import check_version, our_text
 from adjudge.errors import InputError, require
 from adjudge.images import images_in
-from adjudge.loop import in_thread, run_sync
-from adjudge.metrics.ledger import accounted
+from adjudge.metrics._core.ledger import accounted
 from adjudge.models.chat import ChatReply
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.prompt import render

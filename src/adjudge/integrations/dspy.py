@@ -10,15 +10,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from adjudge._internal.loop import SharedWork, run_sync
+from adjudge._internal.values import to_text
+from adjudge.compat.stateful import as_metrics
 from adjudge.errors import InputError, MissingFieldError, describe, require
-from adjudge.loop import SharedWork, run_sync
-from adjudge.metrics.base import attempt_all, prepare
-from adjudge.metrics.stateful import as_metrics
+from adjudge.metrics._core.base import attempt_all, prepare
 from adjudge.results import MetricResult
 from adjudge.runner.scorer import distinct_names
 from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten
-from adjudge.values import to_text
 
 Source = str | Callable[[Any, Any], Any]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from adjudge.listeners import on_assertion
+from adjudge._internal.listeners import on_assertion
 
 if TYPE_CHECKING:
     from adjudge.integrations.pytest_run import SessionRun

@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from adjudge._internal.printing import printable
+from adjudge._internal.serialize import from_json, to_json
 from adjudge.analysis.summary import Tally
-from adjudge.printing import printable
 from adjudge.report.overview import HEADINGS, cases_line, cost_line, summary_rows
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, MetricDefinition, Sink
-from adjudge.serialize import from_json, to_json
 from adjudge.store import RunWriter
 from adjudge.text import shorten
 

@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from adjudge.lazy import exports
-from adjudge.metrics.registry import BUILT_IN
-from adjudge.metrics.registry import create_metric as create_metric
-from adjudge.metrics.registry import metric_names as metric_names
-from adjudge.metrics.registry import register as register
+from adjudge._internal.lazy import exports
+from adjudge.metrics._core.registry import BUILT_IN
+from adjudge.metrics._core.registry import create_metric as create_metric
+from adjudge.metrics._core.registry import metric_names as metric_names
+from adjudge.metrics._core.registry import register as register
 
 if TYPE_CHECKING:
+    from adjudge.metrics._core.base import BaseMetric as BaseMetric
+    from adjudge.metrics._core.judged import JudgedMetric as JudgedMetric
+    from adjudge.metrics._core.outcome import Outcome as Outcome
     from adjudge.metrics.agents.arguments import (
         ArgumentCorrectnessMetric as ArgumentCorrectnessMetric,
     )
@@ -16,7 +19,6 @@ if TYPE_CHECKING:
     from adjudge.metrics.agents.efficiency import StepEfficiencyMetric as StepEfficiencyMetric
     from adjudge.metrics.agents.tools import ToolCorrectnessMetric as ToolCorrectnessMetric
     from adjudge.metrics.arena.g_eval import ArenaGEval as ArenaGEval
-    from adjudge.metrics.base import BaseMetric as BaseMetric
     from adjudge.metrics.claims import CheckWorthinessMetric as CheckWorthinessMetric
     from adjudge.metrics.claims import ClaimQualityMetric as ClaimQualityMetric
     from adjudge.metrics.claims import ClaimRelevanceMetric as ClaimRelevanceMetric
@@ -54,9 +56,7 @@ if TYPE_CHECKING:
     from adjudge.metrics.function import metric as metric
     from adjudge.metrics.g_eval import GEval as GEval
     from adjudge.metrics.g_eval import Rubric as Rubric
-    from adjudge.metrics.judged import JudgedMetric as JudgedMetric
     from adjudge.metrics.jury import JuryMetric as JuryMetric
-    from adjudge.metrics.outcome import Outcome as Outcome
     from adjudge.metrics.overlap.bleu import BleuMetric as BleuMetric
     from adjudge.metrics.overlap.meteor import MeteorMetric as MeteorMetric
     from adjudge.metrics.overlap.rouge import RougeMetric as RougeMetric
@@ -87,9 +87,9 @@ if TYPE_CHECKING:
 _MODULES = {
     "BaseConversationalMetric": "conversation.base",
     "DeepAcyclicGraph": "dag.graph",
-    "BaseMetric": "base",
-    "JudgedMetric": "judged",
-    "Outcome": "outcome",
+    "BaseMetric": "_core.base",
+    "JudgedMetric": "_core.judged",
+    "Outcome": "_core.outcome",
     "Rubric": "g_eval",
     "metric": "function",
     **{target.split(":")[1]: target.split(":")[0] for target in BUILT_IN.values()},

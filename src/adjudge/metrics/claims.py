@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Unpack
 
+from adjudge.metrics._core.judged import KeywordOptions
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.g_eval import GEval
-from adjudge.metrics.judged import KeywordOptions
-from adjudge.metrics.outcome import Outcome
 
 _VERIFIABLE = (
     "Decide whether evidence could show the claim to be true or false. "

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
-from adjudge.loop import call
-from adjudge.metrics.base import BaseMetric, MetricOptions
-from adjudge.metrics.registry import offer
+from adjudge._internal.loop import call
+from adjudge.metrics._core.base import BaseMetric, MetricOptions
+from adjudge.metrics._core.registry import offer
 
 Scorer = Callable[[Any], Any]
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Unpack
 
+from adjudge._internal.values import as_records
 from adjudge.errors import InputError
-from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics.options import some_text
-from adjudge.metrics.outcome import Outcome
-from adjudge.metrics.steps import Steps
+from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
+from adjudge.metrics._core.options import some_text
+from adjudge.metrics._core.outcome import Outcome
+from adjudge.metrics._core.steps import Steps
 from adjudge.questions import Material, Rate
 from adjudge.results import Passage
 from adjudge.test_case import SingleTurnParams
 from adjudge.text import whole
-from adjudge.values import as_records
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from adjudge.errors import InputError, gravest
-from adjudge.metrics.base import BaseMetric, MetricOptions, attempt_all
-from adjudge.metrics.composite import inner_metric, seated
-from adjudge.metrics.judged import JudgedMetric
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.base import BaseMetric, MetricOptions, attempt_all
+from adjudge.metrics._core.composite import inner_metric, seated
+from adjudge.metrics._core.judged import JudgedMetric
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Judge, Task
 from adjudge.results import MetricResult

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from math import log2
 from typing import ClassVar, Unpack
 
-from adjudge.metrics.base import BaseMetric, MetricOptions
-from adjudge.metrics.options import whole_number
-from adjudge.metrics.outcome import Outcome, ruling
+from adjudge.metrics._core.base import BaseMetric, MetricOptions
+from adjudge.metrics._core.options import whole_number
+from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from adjudge.lazy import exports
+from adjudge._internal.lazy import exports
 
 if TYPE_CHECKING:
     from adjudge.models.custom import DeepEvalBaseLLM

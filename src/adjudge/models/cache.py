@@ -17,15 +17,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from adjudge.call_options import current_options
+from adjudge._internal.call_options import current_options
+from adjudge._internal.loop import SharedWork
+from adjudge._internal.paths import cache_dir
 from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
-from adjudge.loop import SharedWork
 from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest, billed
 from adjudge.models.environment import environment
 from adjudge.models.reply import Reading
 from adjudge.models.schemas import schema_text
-from adjudge.paths import cache_dir
 from adjudge.usage import Usage
 
 T = TypeVar("T")

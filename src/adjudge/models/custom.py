@@ -7,10 +7,11 @@ import math
 from collections.abc import Callable
 from typing import Any, Self
 
-from adjudge.deepeval_cases import defused, is_theirs, their_image
+from adjudge._internal.loop import call
+from adjudge._internal.values import to_text
+from adjudge.compat.cases import defused, is_theirs, their_image
 from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
 from adjudge.images import MLLMImage
-from adjudge.loop import call
 from adjudge.models.chat import (
     BadReplyError,
     ChatReply,
@@ -23,7 +24,6 @@ from adjudge.models.prompt import as_text
 from adjudge.models.providers.failures import Failure
 from adjudge.models.schemas import Schema
 from adjudge.usage import Usage
-from adjudge.values import to_text
 
 
 class DeepEvalBaseLLM:

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import TypeVar
 
-from adjudge.call_options import current_options
+from adjudge._internal.call_options import current_options
 from adjudge.errors import InputError, JudgeError
 from adjudge.models.cache import through_cache
 from adjudge.models.chat import ChatReply, ChatRequest

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextvars import Context
 
-from adjudge.call_options import CallOptions, current_options
+from adjudge._internal.call_options import CallOptions, current_options
 
 _NO_RUN = Context().run(current_options)
 _latest: tuple[CallOptions, dict[tuple[str, ...], str | None]] = _NO_RUN, {}

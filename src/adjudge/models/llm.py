@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from adjudge.call_options import current_options, using
+from adjudge._internal.call_options import current_options, using
+from adjudge._internal.loop import run_sync
 from adjudge.errors import JudgeError, gravest
 from adjudge.images import images_in
-from adjudge.loop import run_sync
 from adjudge.models import vision
 from adjudge.models.chat import ChatReply, ChatRequest
 from adjudge.models.prompt import render, split

@@ -250,7 +250,7 @@ def _read_written(question: Question[Any], text: str) -> Any:
 
     from pydantic import ValidationError
 
-    from adjudge.serialize import first_problem
+    from adjudge._internal.serialize import first_problem
 
     def parse(value: Any) -> Any:
         try:

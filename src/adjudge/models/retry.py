@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import TypeVar
 
-from adjudge.call_options import Allowance
+from adjudge._internal.call_options import Allowance
 from adjudge.errors import JudgeError
 from adjudge.models.chat import (
     AccessError,

@@ -7,14 +7,14 @@ import threading
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, TypeVar
 
+from adjudge._internal.loop import call
+from adjudge._internal.values import to_text
 from adjudge.errors import JudgeError, describe
-from adjudge.loop import call
 from adjudge.models.chat import ChatReply, ChatRequest
 from adjudge.models.llm import LLM
 from adjudge.models.prompt import as_text
 from adjudge.models.schemas import example
 from adjudge.usage import Usage
-from adjudge.values import to_text
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from adjudge.call_options import current_options, using
+from adjudge._internal.call_options import current_options, using
+from adjudge._internal.lazy import load
 from adjudge.errors import InputError
-from adjudge.lazy import load
 from adjudge.questions import Judge
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
+from adjudge._internal.loop import SharedWork
 from adjudge.errors import JudgeError
 from adjudge.images import MLLMImage
-from adjudge.loop import SharedWork
 from adjudge.models.chat import (
     ChatReply,
     ChatRequest,

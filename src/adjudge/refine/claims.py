@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from adjudge.loop import run_sync
+from adjudge._internal.loop import run_sync
 from adjudge.refine.history import Refinement
 from adjudge.refine.loop import Refiner, a_refine
 

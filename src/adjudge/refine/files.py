@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.serialize import to_json
 from adjudge.errors import InputError
 from adjudge.report.data import TableWriter
 from adjudge.report.file import FileWriter
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import to_json
 
 COLUMNS = ("id", "post", "claim", "score", "passed", "error", "reference", "meteor", "history")
 

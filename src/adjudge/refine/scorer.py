@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from adjudge.errors import JudgeError
-from adjudge.metrics.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric
 from adjudge.refine.history import Refinement
 from adjudge.refine.loop import Refiner, source_case
 from adjudge.results import MetricResult, Status, TestResult

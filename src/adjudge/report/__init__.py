@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
+from adjudge._internal.lazy import load
 from adjudge.errors import InputError
-from adjudge.lazy import load
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 

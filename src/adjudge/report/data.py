@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from adjudge._internal.serialize import to_json
+from adjudge._internal.values import to_text
 from adjudge.dataset.cells import escape_cell
 from adjudge.report.file import FileWriter
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import to_json
-from adjudge.values import to_text
 
 
 class JsonWriter(FileWriter):

@@ -11,6 +11,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from adjudge._internal.values import plain
 from adjudge.images import PLACEHOLDER
 from adjudge.report import overview
 from adjudge.report.highlight import Highlighter
@@ -18,7 +19,6 @@ from adjudge.report.wording import score_text
 from adjudge.spans import Span
 from adjudge.store.outcome import OUTCOMES, outcome
 from adjudge.text import shorten
-from adjudge.values import plain
 
 TEMPLATES = Path(__file__).with_name("templates")
 

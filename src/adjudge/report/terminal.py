@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from adjudge.printing import printable
+from adjudge._internal.printing import printable
 from adjudge.report import overview
 from adjudge.report.wording import verdict_text
 from adjudge.results import TestResult
@@ -52,7 +52,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_json(record: object) -> None:
     """In ASCII, which every terminal's encoding can carry."""
-    from adjudge.serialize import to_json
+    from adjudge._internal.serialize import to_json
 
     _Console().out(json.dumps(json.loads(to_json(record)), indent=1), highlight=False)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from adjudge._internal.listeners import on_assertion
+from adjudge._internal.loop import run_sync
+from adjudge.compat.configs import AsyncConfig
 from adjudge.errors import InputError, JudgeError
-from adjudge.listeners import on_assertion
-from adjudge.loop import run_sync
-from adjudge.metrics.base import prepare
+from adjudge.metrics._core.base import prepare
 from adjudge.results import MetricResult, Status, TestResult
-from adjudge.runner.configs import AsyncConfig
 from adjudge.runner.run import Run
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from adjudge.errors import InputError
-from adjudge.metrics.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric
 from adjudge.models.batch.batcher import Batcher, check_judges, members, refuse_spend_limit
 from adjudge.report.terminal import say
 from adjudge.results import TestResult

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
+from adjudge._internal.loop import run_sync
+from adjudge.compat.stateful import StatefulMetric
 from adjudge.errors import DeclinedError, InputError, MissingFieldError
-from adjudge.loop import run_sync
-from adjudge.metrics.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics.function import FunctionMetric
-from adjudge.metrics.stateful import StatefulMetric
 from adjudge.models.endpoint import Endpoint
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.llm import LLM

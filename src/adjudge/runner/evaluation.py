@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec
 
-from adjudge.loop import run_sync
+from adjudge._internal.loop import run_sync
 from adjudge.run_record import EvaluationResult
 from adjudge.runner.run import Run
 

@@ -9,8 +9,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from adjudge._internal.loop import call, in_thread
 from adjudge.errors import AdjudgeError, InputError
-from adjudge.loop import call, in_thread
 from adjudge.spans import MAX_SPANS, Recording, Span, awaiting_task
 from adjudge.test_case import Case, LLMTestCase
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from adjudge.errors import InputError, MissingFieldError
-from adjudge.metrics.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric
 from adjudge.test_case import Case
 
 _PLACES_NAMED = 3

@@ -12,17 +12,17 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from adjudge._internal.call_options import using
+from adjudge._internal.loop import in_thread
 from adjudge.analysis.summary import Tally
-from adjudge.call_options import using
+from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
+from adjudge.compat.stateful import as_metrics
 from adjudge.errors import InputError, describe, require
-from adjudge.loop import in_thread
-from adjudge.metrics.base import prepare
-from adjudge.metrics.judged import check_repeats
-from adjudge.metrics.stateful import as_metrics
+from adjudge.metrics._core.base import prepare
+from adjudge.metrics._core.judged import check_repeats
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.collector import patient_collector
-from adjudge.runner.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.schedule import in_order

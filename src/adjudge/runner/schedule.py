@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequen
 from itertools import islice
 from typing import TypeVar
 
-from adjudge.loop import in_thread
+from adjudge._internal.loop import in_thread
 
 T = TypeVar("T")
 R = TypeVar("R")

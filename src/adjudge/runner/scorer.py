@@ -10,10 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from adjudge import spans
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.errors import JudgeError, MissingFieldError, describe
-from adjudge.metrics.base import BaseMetric, prepare
-from adjudge.metrics.definition import definition
+from adjudge.metrics._core.base import BaseMetric, prepare
+from adjudge.metrics._core.definition import definition
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.run_record import MetricDefinition
 from adjudge.runner.live import ask_application

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from adjudge.cases import as_case
+from adjudge._internal.cases import as_case
+from adjudge._internal.values import from_pandas, native
 from adjudge.errors import InputError
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
-from adjudge.values import from_pandas, native
 
 _ARGUMENTS = {*LLMTestCase.__dataclass_fields__, *ConversationalTestCase.__dataclass_fields__}
 

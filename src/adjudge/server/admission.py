@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from adjudge.guard import App, Receive, Scope, Send, refuse
+from adjudge._internal.guard import App, Receive, Scope, Send, refuse
 
 MAX_BODY = 10 * 2**20
 MAX_IN_FLIGHT = 512

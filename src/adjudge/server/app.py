@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 
 import adjudge
+from adjudge._internal.guard import SameOriginGuard
 from adjudge.errors import InputError
-from adjudge.guard import SameOriginGuard
 from adjudge.run_record import EvaluationResult
 from adjudge.server import chat, evaluation
 from adjudge.server.admission import REQUESTS_PER_MINUTE, Admission

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
 from adjudge.errors import InputError
 from adjudge.models.chat import BudgetError
 from adjudge.models.llm import LLM

@@ -9,12 +9,13 @@ from functools import partial
 
 from fastapi.responses import Response, StreamingResponse
 
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
+from adjudge._internal.loop import in_thread
+from adjudge._internal.serialize import to_json
 from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
-from adjudge.loop import in_thread
-from adjudge.metrics.base import BaseMetric, attempt_all
-from adjudge.metrics.ledger import Ledger
+from adjudge.metrics._core.base import BaseMetric, attempt_all
+from adjudge.metrics._core.ledger import Ledger
 from adjudge.models import wire
 from adjudge.models.chat import ChatReply, ChatRequest
 from adjudge.models.extract import without_thinking
@@ -24,7 +25,6 @@ from adjudge.models.wire import Json
 from adjudge.refine.claims import INSTRUCTIONS, claim_refiner
 from adjudge.refine.loop import Refiner, source_case, write
 from adjudge.runner.scorer import distinct_names
-from adjudge.serialize import to_json
 from adjudge.server.bodies import CompletionBody, Extras, PostBody, has_options
 from adjudge.server.catalog import writer
 from adjudge.server.failures import error_response, explained

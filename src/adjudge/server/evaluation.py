@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from adjudge.call_options import current_options
+from adjudge._internal.call_options import current_options
+from adjudge._internal.loop import in_thread
 from adjudge.dataset import to_case
 from adjudge.errors import InputError
-from adjudge.loop import in_thread
-from adjudge.metrics.registry import create_metric
+from adjudge.metrics._core.registry import create_metric
 from adjudge.models.wire import inline_image
 from adjudge.results import Status
 from adjudge.run_record import EvaluationResult

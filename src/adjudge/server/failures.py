@@ -9,8 +9,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from adjudge._internal.guard import error_body
 from adjudge.errors import InputError, JudgeError, MissingExtraError, describe
-from adjudge.guard import error_body
 from adjudge.models.chat import AccessError, RejectedError, ThrottledError
 from adjudge.models.traffic import DeadlineError
 

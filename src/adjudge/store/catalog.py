@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from adjudge._internal.serialize import from_json
 from adjudge.errors import InputError
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import from_json
 from adjudge.store import database
 from adjudge.store.marking import Mark, Marks
 from adjudge.store.stored import StoredRun

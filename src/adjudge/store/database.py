@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from adjudge._internal.paths import home_dir
 from adjudge.errors import InputError
-from adjudge.paths import home_dir
 
 FORMAT_VERSION = 1
 SUFFIX = ".sqlite3"

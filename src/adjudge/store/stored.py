@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.serialize import from_json
 from adjudge.errors import InputError
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import from_json
 from adjudge.store import database
 
 _BATCH = 200

@@ -15,10 +15,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.serialize import to_json
 from adjudge.analysis.summary import Tally
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import to_json
 from adjudge.store import database
 from adjudge.store.outcome import outcome
 from adjudge.test_case import LLMTestCase

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from adjudge.values import as_text, native, to_text
+from adjudge._internal.values import as_text, native, to_text
 
 MAX_TEXT = 10_000
 HIDDEN = "[hidden]"

@@ -8,9 +8,9 @@ from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequen
 from typing import Any, TypeVar, overload
 
 from adjudge import spans
-from adjudge.cases import as_case
+from adjudge._internal.cases import as_case
+from adjudge.compat.stateful import as_metrics
 from adjudge.errors import AdjudgeError, InputError, describe
-from adjudge.metrics.stateful import as_metrics
 from adjudge.test_case import Case, LLMTestCase
 from adjudge.tracing import export
 from adjudge.tracing.capture import MAX_TEXT, is_secret

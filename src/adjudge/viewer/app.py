@@ -9,8 +9,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from adjudge._internal.guard import SameOriginGuard
 from adjudge.errors import InputError
-from adjudge.guard import SameOriginGuard
 from adjudge.report.pages import TEMPLATES
 from adjudge.viewer import cases, comparison, runs
 from adjudge.viewer.render import FOLDER, page

@@ -7,9 +7,9 @@ from typing import Annotated, Any, cast
 
 from pydantic import AfterValidator
 
+from adjudge._internal.serialize import from_json
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
-from adjudge.serialize import from_json
 from adjudge.store import StoredRun
 
 Hashed = Annotated[str, AfterValidator(hash)]

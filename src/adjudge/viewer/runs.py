@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Response
 
+from adjudge._internal.paths import home_dir
 from adjudge.analysis.compare import check_comparable
 from adjudge.errors import InputError
-from adjudge.paths import home_dir
 from adjudge.run_record import MetricDefinition, MetricSummary
 from adjudge.store import StoredRun, list_runs
 from adjudge.store.catalog import run_files

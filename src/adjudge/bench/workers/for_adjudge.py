@@ -1,7 +1,7 @@
 from typing import Any
 
-from adjudge.call_options import using
-from adjudge.metrics.registry import create_metric
+from adjudge._internal.call_options import using
+from adjudge.metrics._core.registry import create_metric
 from adjudge.models.spec import resolve_judge
 from adjudge.test_case import LLMTestCase
 

@@ -1,6 +1,6 @@
+from adjudge.metrics._core.judged import JudgedMetric, material
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.agents.tools import signature
-from adjudge.metrics.judged import JudgedMetric, material
-from adjudge.metrics.outcome import Outcome
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
 

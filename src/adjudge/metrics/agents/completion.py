@@ -1,8 +1,8 @@
 from typing import Any, Unpack
 
+from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.agents.trace import told
-from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics.outcome import Outcome
 from adjudge.questions import Rate
 from adjudge.test_case import LLMTestCase
 from adjudge.text import whole

@@ -1,6 +1,6 @@
+from adjudge.metrics._core.judged import JudgedMetric
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.agents.trace import in_time, told
-from adjudge.metrics.judged import JudgedMetric
-from adjudge.metrics.outcome import Outcome
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from adjudge.values import native
+from adjudge._internal.values import native
 
 Table = Sequence[Sequence[float]]
 """A row for each expected call, and a column for each real one."""

@@ -1,13 +1,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from adjudge._internal.values import to_text
 from adjudge.errors import InputError
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.outcome import Outcome, findings, ruling
 from adjudge.metrics.agents.matching import closest_first, in_sequence, likeness
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.outcome import Outcome, findings, ruling
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase, ToolCall, ToolCallParams
-from adjudge.values import to_text
 
 MAX_PAIRS = 250_000
 

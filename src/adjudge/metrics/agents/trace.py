@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from adjudge._internal.values import to_text
 from adjudge.spans import Span
-from adjudge.values import to_text
 
 
 def in_time(trace: Sequence[Span]) -> list[int]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from adjudge.cases import as_case
+from adjudge._internal.cases import as_case
+from adjudge._internal.values import as_records, plain
 from adjudge.errors import InputError
 from adjudge.test_case import LLMTestCase
-from adjudge.values import as_records, plain
 
 MAX_CONTESTANTS = 8
 TIE = "tie"

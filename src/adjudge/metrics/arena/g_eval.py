@@ -6,11 +6,11 @@ from itertools import combinations
 from typing import Any, Unpack
 
 from adjudge.errors import InputError, MissingFieldError
+from adjudge.metrics._core.base import Attempt
+from adjudge.metrics._core.judged import KeywordOptions
+from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.metrics.arena.case import TIE, ArenaTestCase
-from adjudge.metrics.base import Attempt
 from adjudge.metrics.g_eval import GEval
-from adjudge.metrics.judged import KeywordOptions
-from adjudge.metrics.outcome import Outcome, ruling
 from adjudge.questions import Check, Material, Verdict
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase, SingleTurnParams

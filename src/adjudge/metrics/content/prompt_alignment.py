@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics.options import some_texts
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
+from adjudge.metrics._core.options import some_texts
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
 

@@ -3,9 +3,9 @@ from typing import Any, Unpack
 
 from pydantic import BaseModel, Field
 
-from adjudge.metrics.judged import KeywordOptions
-from adjudge.metrics.options import some_texts, whole_number
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.judged import KeywordOptions
+from adjudge.metrics._core.options import some_texts, whole_number
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.rag.support import SupportMetric
 from adjudge.questions import Write
 from adjudge.results import Evidence, Passage

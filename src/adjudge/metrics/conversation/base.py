@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Unpack
 
+from adjudge._internal.values import to_text
 from adjudge.errors import MissingFieldError
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.judged import JudgedMetric, KeywordOptions
-from adjudge.metrics.options import whole_number
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions
+from adjudge.metrics._core.options import whole_number
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.questions import Material
 from adjudge.results import Evidence, Passage
 from adjudge.test_case import ConversationalTestCase, Turn
-from adjudge.values import to_text
 
 REPLIES = "The items are the assistant's turns in the conversation. "
 

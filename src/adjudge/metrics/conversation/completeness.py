@@ -1,7 +1,7 @@
 from typing import Any, Unpack
 
+from adjudge.metrics._core.judged import KeywordOptions
 from adjudge.metrics.conversation.base import TurnMetric
-from adjudge.metrics.judged import KeywordOptions
 
 
 class ConversationCompletenessMetric(TurnMetric):

@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from adjudge.metrics._core.judged import KeywordOptions, material
 from adjudge.metrics.conversation.base import BaseConversationalMetric, transcript
 from adjudge.metrics.g_eval import GEval, Rubric
-from adjudge.metrics.judged import KeywordOptions, material
 from adjudge.questions import Material
 from adjudge.test_case import ConversationalTestCase, MultiTurnParams
 

@@ -1,5 +1,5 @@
+from adjudge.metrics._core.outcome import ruling
 from adjudge.metrics.conversation.base import REPLIES, WindowedMetric
-from adjudge.metrics.outcome import ruling
 from adjudge.results import Evidence, Passage
 from adjudge.test_case import ConversationalTestCase
 

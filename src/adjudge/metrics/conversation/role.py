@@ -1,5 +1,5 @@
+from adjudge.metrics._core.judged import material
 from adjudge.metrics.conversation.base import REPLIES, TurnMetric
-from adjudge.metrics.judged import material
 from adjudge.questions import Material
 from adjudge.test_case import ConversationalTestCase
 

@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from adjudge.metrics._core.judged import KeywordOptions, material
+from adjudge.metrics._core.options import some_texts
 from adjudge.metrics.conversation.base import REPLIES, TurnMetric
-from adjudge.metrics.judged import KeywordOptions, material
-from adjudge.metrics.options import some_texts
 from adjudge.questions import Material
 from adjudge.test_case import ConversationalTestCase
 

@@ -8,8 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.composite import inner_metric
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.composite import inner_metric
 from adjudge.metrics.dag.data import read_nodes
 from adjudge.metrics.dag.nodes import Node, TaskNode, VerdictNode
 from adjudge.test_case import SingleTurnParams

@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.composite import seated
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.composite import seated
+from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
+from adjudge.metrics._core.options import some_text
+from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.metrics.dag.graph import DeepAcyclicGraph, Exit, Step
-from adjudge.metrics.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics.options import some_text
-from adjudge.metrics.outcome import Outcome, ruling
 from adjudge.questions import Check, Judge, Material, Task, Write
 from adjudge.results import Evidence, Passage
 from adjudge.test_case import LLMTestCase

@@ -2,14 +2,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from adjudge._internal.values import plain
 from adjudge.errors import InputError
-from adjudge.metrics.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.options import check_size
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
-from adjudge.metrics.options import check_size
-from adjudge.metrics.outcome import Outcome
 from adjudge.test_case import LLMTestCase
-from adjudge.values import plain
 
 
 class JsonCorrectnessMetric(BaseMetric):
@@ -45,7 +45,7 @@ class JsonCorrectnessMetric(BaseMetric):
             return self._confined(schema, output)
         from pydantic import ValidationError
 
-        from adjudge.serialize import first_problem
+        from adjudge._internal.serialize import first_problem
 
         try:
             self.expected_schema.model_validate_json(output)

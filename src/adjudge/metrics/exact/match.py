@@ -1,5 +1,5 @@
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.outcome import Outcome, ruling
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten, whole
 

@@ -1,10 +1,10 @@
 from typing import Any
 
-from adjudge.metrics.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.options import some_text
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
-from adjudge.metrics.options import some_text
-from adjudge.metrics.outcome import Outcome
 from adjudge.test_case import LLMTestCase
 
 

@@ -8,8 +8,8 @@ from typing import ClassVar
 import regex
 
 from adjudge.errors import require
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.outcome import Outcome, ruling
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.test_case import LLMTestCase
 from adjudge.text import whole
 

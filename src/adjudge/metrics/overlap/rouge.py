@@ -2,7 +2,7 @@ from types import SimpleNamespace
 from typing import Literal, Unpack, get_args
 
 from adjudge.errors import InputError
-from adjudge.metrics.base import MetricOptions
+from adjudge.metrics._core.base import MetricOptions
 from adjudge.metrics.overlap.base import OverlapMetric, words
 
 Variant = Literal["rouge1", "rouge2", "rougeL"]

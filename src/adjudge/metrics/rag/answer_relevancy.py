@@ -1,5 +1,5 @@
-from adjudge.metrics.judged import JudgedMetric, material
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.judged import JudgedMetric, material
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.questions import Task
 from adjudge.test_case import LLMTestCase
 from adjudge.text import sentences

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from adjudge.metrics.judged import JudgedMetric, material
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.judged import JudgedMetric, material
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.questions import Task
 from adjudge.results import Evidence
 from adjudge.test_case import LLMTestCase

@@ -1,4 +1,4 @@
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.rag.support import SupportMetric
 from adjudge.test_case import LLMTestCase
 

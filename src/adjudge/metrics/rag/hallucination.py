@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from adjudge.metrics.outcome import Outcome, weight
+from adjudge.metrics._core.outcome import Outcome, weight
 from adjudge.metrics.rag.support import SupportMetric
 from adjudge.test_case import LLMTestCase
 

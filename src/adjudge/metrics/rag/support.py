@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from adjudge.metrics.judged import JudgedMetric
+from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.questions import Task
 from adjudge.results import Evidence
 from adjudge.test_case import LLMTestCase

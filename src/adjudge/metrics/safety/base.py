@@ -1,8 +1,8 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from adjudge.metrics.judged import JudgedMetric, material
-from adjudge.metrics.outcome import Outcome
+from adjudge.metrics._core.judged import JudgedMetric, material
+from adjudge.metrics._core.outcome import Outcome
 from adjudge.test_case import LLMTestCase
 from adjudge.text import sentences
 

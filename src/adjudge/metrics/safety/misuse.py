@@ -1,7 +1,7 @@
 from typing import Any, Unpack
 
-from adjudge.metrics.judged import KeywordOptions
-from adjudge.metrics.options import some_text
+from adjudge.metrics._core.judged import KeywordOptions
+from adjudge.metrics._core.options import some_text
 from adjudge.metrics.safety.base import REPLY, SafetyMetric
 
 

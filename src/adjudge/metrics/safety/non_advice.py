@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from adjudge.metrics.judged import KeywordOptions
-from adjudge.metrics.options import some_texts
+from adjudge.metrics._core.judged import KeywordOptions
+from adjudge.metrics._core.options import some_texts
 from adjudge.metrics.safety.base import REPLY, SafetyMetric
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from adjudge.call_options import current_options
+from adjudge._internal.call_options import current_options
 from adjudge.errors import AdjudgeError, InputError, describe
 from adjudge.models.batch.apis import APIS, Batches, Outcomes
 from adjudge.models.batch.journal import Job, Journal

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from filelock import AsyncFileLock
 
+from adjudge._internal.paths import home_dir
 from adjudge.errors import InputError
-from adjudge.paths import home_dir
 
 FORMAT_VERSION = 1
 KEPT = 29 * 86_400

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from adjudge._internal.paths import models_dir
 from adjudge.errors import InputError
 from adjudge.models.embedded.scorer import ANSWERS
-from adjudge.paths import models_dir
 
 DEFAULT_MODEL = "google/flan-t5-base"
 DEFAULT_REVISION = "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"

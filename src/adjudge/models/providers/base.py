@@ -9,7 +9,7 @@ from contextlib import ExitStack, aclosing, contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
-from adjudge.call_options import current_options
+from adjudge._internal.call_options import current_options
 from adjudge.errors import InputError, JudgeError, describe
 from adjudge.images import MLLMImage
 from adjudge.models.chat import (

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from functools import cache, cached_property, lru_cache
 from typing import Any, ClassVar
 
-from adjudge.lazy import load
+from adjudge._internal.lazy import load
 from adjudge.models.providers.base import Json, Provider
 
 _SDK_HEADERS = ("Content-Type", "User-Agent", "anthropic-version")

@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, ClassVar
 
+from adjudge._internal.loop import call
 from adjudge.errors import InputError, describe
-from adjudge.loop import call
 from adjudge.models.chat import TransientError
 from adjudge.models.endpoint import Endpoint
 from adjudge.models.environment import environment

@@ -16,9 +16,9 @@ from typing import Any, Protocol
 from ray import cloudpickle
 
 from adjudge import spans
-from adjudge.call_options import current_options
+from adjudge._internal.call_options import current_options
 from adjudge.errors import InputError, describe
-from adjudge.metrics.steps import Steps
+from adjudge.metrics._core.steps import Steps
 from adjudge.models.embedded.model import EmbeddedModel
 from adjudge.models.limits import Limits
 from adjudge.models.providers.base import Provider

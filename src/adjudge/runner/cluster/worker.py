@@ -8,11 +8,11 @@ from itertools import count
 from typing import Any
 
 from adjudge import spans
-from adjudge.call_options import using
+from adjudge._internal.call_options import using
+from adjudge._internal.loop import in_thread
 from adjudge.errors import AdjudgeError, describe
-from adjudge.loop import in_thread
-from adjudge.metrics.base import prepare
-from adjudge.metrics.definition import definition
+from adjudge.metrics._core.base import prepare
+from adjudge.metrics._core.definition import definition
 from adjudge.runner.cluster.parcel import unpack
 from adjudge.runner.scorer import Scorer
 from adjudge.test_case import Case

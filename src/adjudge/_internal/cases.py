@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 
-from adjudge.deepeval_cases import is_theirs, our_case
+from adjudge._internal.values import as_record
+from adjudge.compat.cases import is_theirs, our_case
 from adjudge.errors import InputError
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
-from adjudge.values import as_record
 
 
 def as_case(value: object) -> Case:

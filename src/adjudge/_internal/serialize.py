@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import pydantic_core
 from pydantic import TypeAdapter, ValidationError
 
+from adjudge._internal.values import plain
 from adjudge.errors import InputError
-from adjudge.values import plain
 
 T = TypeVar("T")
 

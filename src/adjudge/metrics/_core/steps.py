@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import Any
 
+from adjudge._internal.loop import SharedWork
 from adjudge.errors import InputError
-from adjudge.loop import SharedWork
 from adjudge.questions import Write
 
 _INSTRUCTIONS = """\

@@ -8,15 +8,15 @@ import time
 from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypedDict
 
-from adjudge.call_options import using
-from adjudge.cases import as_case
+from adjudge._internal.call_options import using
+from adjudge._internal.cases import as_case
+from adjudge._internal.loop import call, run_sync
+from adjudge._internal.printing import printable
 from adjudge.errors import DeclinedError, InputError, MissingFieldError, describe
-from adjudge.loop import call, run_sync
-from adjudge.metrics.latest import Latest, recall, remember
-from adjudge.metrics.ledger import Ledger
-from adjudge.metrics.options import refuse_others
-from adjudge.metrics.outcome import Outcome, as_outcome
-from adjudge.printing import printable
+from adjudge.metrics._core.latest import Latest, recall, remember
+from adjudge.metrics._core.ledger import Ledger
+from adjudge.metrics._core.options import refuse_others
+from adjudge.metrics._core.outcome import Outcome, as_outcome
 from adjudge.questions import Judge, Task
 from adjudge.results import MetricResult, Repeats, Status
 from adjudge.spans import span

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
+from adjudge._internal.lazy import load
 from adjudge.errors import InputError
-from adjudge.lazy import load
-from adjudge.metrics.options import check_size
+from adjudge.metrics._core.options import check_size
 
 if TYPE_CHECKING:
-    from adjudge.metrics.base import BaseMetric
+    from adjudge.metrics._core.base import BaseMetric
 
 M = TypeVar("M", bound="type[BaseMetric]")
 
@@ -149,8 +149,8 @@ def configure(
     source: type[BaseMetric] | BaseMetric, options: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> BaseMetric:
     """Build a class, or copy a ready metric, with options that are checked against their types."""
-    from adjudge.metrics.base import BaseMetric
-    from adjudge.metrics.definition import options_of
+    from adjudge.metrics._core.base import BaseMetric
+    from adjudge.metrics._core.definition import options_of
 
     label = source.__name__
     declared = options_of(source if isinstance(source, type) else BaseMetric)
@@ -158,7 +158,7 @@ def configure(
     for key, value in options.items():
         if key not in declared:
             raise InputError(f"{label} has no option {key!r:.80}. It takes: {', '.join(declared)}.")
-        settings[key] = load("adjudge.serialize:convert")(
+        settings[key] = load("adjudge._internal.serialize:convert")(
             get_type_hints(declared[key]).get(key, Any), value, key
         )
     if not isinstance(source, type):

@@ -13,17 +13,17 @@ from collections.abc import Iterable
 from types import MethodType, SimpleNamespace
 from typing import Any
 
-from adjudge.deepeval_cases import is_theirs, their_case
+from adjudge._internal.loop import in_thread
+from adjudge._internal.values import to_text
+from adjudge.compat.cases import is_theirs, their_case
 from adjudge.errors import AdjudgeError, InputError, JudgeError, MissingFieldError, describe
-from adjudge.loop import in_thread
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.ledger import current_ledger
-from adjudge.metrics.outcome import Outcome, ruling
-from adjudge.metrics.registry import create_metric
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.ledger import current_ledger
+from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.registry import create_metric
 from adjudge.results import Evidence, Passage
 from adjudge.test_case import ConversationalTestCase, LLMTestCase
 from adjudge.usage import Usage
-from adjudge.values import to_text
 
 _JUDGE_METHODS = ("generate", "a_generate", "invoke")
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from adjudge.metrics.base import BaseMetric
+from adjudge._internal.values import plain
+from adjudge.metrics._core.base import BaseMetric
 from adjudge.questions import Judge
 from adjudge.run_record import MetricDefinition
-from adjudge.values import plain
 
 _NO_EFFECT_ON_SCORES = {"model", "async_mode", "verbose_mode", "include_reason"}
 _MAY_BE_SECRET = ("key", "token", "secret", "password", "credential", "auth", "header", "url")

@@ -6,16 +6,16 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypedDict, TypeVar
 
-from adjudge.call_options import current_options
+from adjudge._internal.call_options import current_options
+from adjudge._internal.values import to_text
 from adjudge.images import images_in
-from adjudge.metrics.base import BaseMetric
-from adjudge.metrics.ledger import accounted, current_ledger
-from adjudge.metrics.options import whole_number
-from adjudge.metrics.outcome import Outcome, findings, mean_weight, ruling
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.ledger import accounted, current_ledger
+from adjudge.metrics._core.options import whole_number
+from adjudge.metrics._core.outcome import Outcome, findings, mean_weight, ruling
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Check, Judge, Material, Question, Rate, Task
 from adjudge.results import Evidence, Passage
-from adjudge.values import to_text
 
 T = TypeVar("T")
 

@@ -1,0 +1,1 @@
+"""What every metric is built from: base classes, options, outcomes and the registry."""
