@@ -12,8 +12,8 @@ from adjudge.metrics import (
     metric,
     metric_names,
     register,
-    registry,
 )
+from adjudge.metrics._core import registry
 from adjudge.metrics._core.definition import options_of
 from adjudge.test_case import LLMTestCase
 
