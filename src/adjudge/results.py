@@ -28,6 +28,11 @@ class Passage:
     start: int | None = None
     end: int | None = None
 
+    @property
+    def id(self) -> str | None:
+        """Of the turn or step that holds it, such as `turns.3`. See `adjudge.transcript`."""
+        return self.field if self.index is None else f"{self.field}.{self.index}"
+
 
 @dataclass(frozen=True, slots=True)
 class Evidence(Passage):

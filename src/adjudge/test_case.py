@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from adjudge._internal.lazy import exports
-from adjudge._internal.values import as_records, as_text, as_texts
+from adjudge._internal.values import as_records, as_text, as_texts, is_text_list
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage, images_in
 from adjudge.spans import Span
@@ -76,6 +76,8 @@ class ToolCall:
     input_parameters: dict[str, Any] | None = None
     input: InitVar[dict[str, Any] | None] = None
     """The spelling of `input_parameters` in DeepEval's examples."""
+    error: str | None = field(default=None, kw_only=True)
+    """Why the call failed, if it did."""
 
     def __post_init__(self, input: dict[str, Any] | None) -> None:
         if self.input_parameters is None:
@@ -188,21 +190,37 @@ class LLMTestCase(_Labelled):
     expected_ids: list[str] | None = None
     """The ids of the documents that should be retrieved."""
     trace: list[Span] | None = None
+    system_prompt: str | None = None
+    expected_outputs: list[str] | None = None
+    """Every acceptable reference. A list given as `expected_output` goes here, and its first
+    stays there."""
+    history: list[Turn] | None = None
+    """The turns that came before `input`."""
+    checks: list[str] | None = None
+    """Assertions on this case alone, such as `icontains: refund`."""
 
     def __post_init__(self, *extras: Any) -> None:
         if self.input is None:
             raise InputError("A case needs an `input`.")
-        for name in ("input", "actual_output", "expected_output"):
+        if is_text_list(self.expected_output):
+            self.expected_outputs = as_texts("expected_output", self.expected_output)
+            self.expected_output = None
+        self.expected_outputs = as_texts("expected_outputs", self.expected_outputs) or None
+        if self.expected_output is None and self.expected_outputs:
+            self.expected_output = self.expected_outputs[0]
+        for name in ("input", "actual_output", "expected_output", "system_prompt"):
             setattr(self, name, as_text(name, getattr(self, name)))
-        for name in ("context", "retrieval_context", "retrieved_ids", "expected_ids"):
+        for name in ("context", "retrieval_context", "retrieved_ids", "expected_ids", "checks"):
             setattr(self, name, as_texts(name, getattr(self, name)))
         self.tools_called = as_records("tools_called", self.tools_called, ToolCall)
         self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
         self.trace = as_records("trace", self.trace, Span)
+        self.history = as_records("history", self.history, Turn)
         super().__post_init__(*extras)
 
     def texts(self) -> Iterator[str]:
         yield from (self.input, self.actual_output or "", self.expected_output or "")
+        yield from self.expected_outputs or ()
         yield from self.context or ()
         yield from self.retrieval_context or ()
 
@@ -217,6 +235,10 @@ class ConversationalTestCase(_Labelled):
     user_description: str | None = None
     chatbot_role: str | None = None
     context: list[str] | None = None
+    _: KW_ONLY
+    system_prompt: str | None = None
+    expected_tools: list[ToolCall] | None = None
+    """The calls that the whole conversation should make."""
 
     def __post_init__(self, *extras: Any) -> None:
         self.turns = as_records("turns", self.turns, Turn) or []
@@ -224,7 +246,9 @@ class ConversationalTestCase(_Labelled):
             raise InputError("A conversation needs at least one turn.")
         for name in ("scenario", "expected_outcome", "user_description", "chatbot_role"):
             setattr(self, name, as_text(name, getattr(self, name)))
+        self.system_prompt = as_text("system_prompt", self.system_prompt)
         self.context = as_texts("context", self.context)
+        self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
         super().__post_init__(*extras)
 
     def texts(self) -> Iterator[str]:

@@ -66,6 +66,14 @@ def to_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=plain)
 
 
+def is_text_list(value: Any) -> bool:
+    """Whether it is a list of texts, perhaps with numbers among them."""
+    if not isinstance(value := native(value), list | tuple):
+        return False
+    scalars = all(isinstance(item, str | int | float) for item in value)
+    return scalars and any(isinstance(item, str) for item in value)
+
+
 def as_text(name: str, value: Any) -> str | None:
     if value is None or (type(value) is not str and is_gap(value := native(value))):
         return None

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.literals import name_key
 from adjudge.analysis.labels import read_label
 from adjudge.bench.families import FAMILIES
 from adjudge.bench.published import PUBLISHED, SEED, Published
 from adjudge.dataset import read_rows, to_case
-from adjudge.dataset.cells import name_key
 from adjudge.dataset.columns import KNOWN
 from adjudge.errors import InputError, require
 from adjudge.test_case import LLMTestCase

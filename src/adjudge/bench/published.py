@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.literals import parse_cell
 from adjudge._internal.paths import cache_dir
-from adjudge.dataset.cells import parse_cell
 from adjudge.errors import InputError
 
 SEED = 42

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import adjudge
+from adjudge._internal.literals import name_key
 from adjudge.bench import report, statistics
 from adjudge.bench.comparison import Comparison, compare
 from adjudge.bench.datasets import Dataset, Row
 from adjudge.bench.families import FAMILIES
 from adjudge.bench.frameworks import FRAMEWORKS, Framework, Mark
 from adjudge.bench.published import SEED
-from adjudge.dataset.cells import name_key
 from adjudge.errors import InputError, JudgeError
 from adjudge.models.chat import ChatRequest, Message
 from adjudge.models.llm import LLM

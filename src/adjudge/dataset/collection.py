@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
+from adjudge._internal.literals import name_key, parse_cell
 from adjudge._internal.values import plain
-from adjudge.dataset.cells import name_key, parse_cell
 from adjudge.dataset.columns import ALIASES, to_case
 from adjudge.dataset.files import CaseFile, save_cases
 from adjudge.dataset.rows import StrPath

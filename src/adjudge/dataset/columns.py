@@ -8,12 +8,13 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
+from adjudge._internal.literals import check_depth, name_key, parse_cell, parse_names
 from adjudge._internal.values import as_text, as_texts, is_gap
-from adjudge.dataset.cells import check_depth, name_key, parse_cell, parse_names
-from adjudge.dataset.messages import to_tool_calls, to_turns
 from adjudge.errors import InputError
 from adjudge.spans import Span
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase, Turn
+from adjudge.transcript import read_messages, to_tool_calls, to_turns
+from adjudge.transcript.turns import system_prompt
 
 Columns = Mapping[str, str | None]
 
@@ -42,6 +43,10 @@ ALIASES = {
     "user_description": "",
     "chatbot_role": "",
     "trace": "",
+    "system_prompt": "",
+    "history": "",
+    "checks": "",
+    "expected_outputs": "",
     "name": "",
     "tags": "",
     "metadata": "additional_metadata",
@@ -57,9 +62,13 @@ _SINGLE, _CONVERSATION = (
     {field.name for field in fields(kind)} for kind in (LLMTestCase, ConversationalTestCase)
 )
 _CHUNK = re.compile(r"(?:retrieved)?(?:context|chunk|passage|document)\d+")
-_SHAPES = {"metadata": dict, "trace": list}  # Anything else by these names is an ordinary column.
+_SHAPES = {
+    "metadata": dict,
+    "trace": list,
+    "history": list,
+}  # Anything else by these names is an ordinary column.
 _LISTS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("context", "retrieval_context"), parse_cell),
+    **dict.fromkeys(("context", "retrieval_context", "checks", "expected_outputs"), parse_cell),
     **dict.fromkeys(("retrieved_ids", "expected_ids", "tags"), parse_names),
 }
 
@@ -112,7 +121,10 @@ def _read(field: str, column: str, value: Any) -> Any:
     if field in ("tools_called", "expected_tools"):
         return to_tool_calls(value)
     if field == "turns":
-        return to_turns(value)
+        messages = read_messages(value)
+        return to_turns(messages), system_prompt(messages)
+    if field == "history":
+        return to_turns(read_messages(value))
     if field == "trace":
         from adjudge._internal.serialize import convert
 
@@ -147,6 +159,7 @@ def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str =
         if talk:
             values["turns"], system = values["turns"]
             values["chatbot_role"] = _role(values.get("chatbot_role"), system)
+            values.setdefault("system_prompt", system)
             if "actual_output" in plan and values["turns"] and values["turns"][-1].role == "user":
                 values["turns"].append(Turn("assistant", rest.pop(plan["actual_output"])))
         for key in ("id", "label"):

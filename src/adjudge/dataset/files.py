@@ -11,8 +11,9 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from adjudge._internal.literals import name_key
 from adjudge._internal.values import plain, to_text
-from adjudge.dataset.cells import Rows, escape_cell, name_key
+from adjudge.dataset.cells import Rows, escape_cell
 from adjudge.dataset.columns import ALIASES, KNOWN, Columns, to_case
 from adjudge.dataset.rows import StrPath, read_rows
 from adjudge.dataset.tables import SAVED_COLUMNS

@@ -7,7 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from adjudge.dataset.cells import Rows, name_key, parse_json
+from adjudge._internal.literals import name_key, parse_json
+from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size, read_lines
 from adjudge.errors import InputError
 

@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from adjudge.dataset.cells import Rows, name_key
+from adjudge._internal.literals import name_key
+from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size, detect_encoding, read_lines
 from adjudge.dataset.json_rows import json_rows
 from adjudge.dataset.tables import delimited_rows, workbook_rows

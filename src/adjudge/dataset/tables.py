@@ -12,7 +12,8 @@ from itertools import chain, groupby, islice, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adjudge.dataset.cells import Rows, name_key, unescape_cell
+from adjudge._internal.literals import name_key
+from adjudge.dataset.cells import Rows, unescape_cell
 from adjudge.dataset.decoding import MAX_LINE, check_size, read_lines
 from adjudge.errors import InputError
 
