@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import adjudge.metrics
-from adjudge.metrics._core.definition import options_of
+from adjudge.metrics._core.options import options_of
 from adjudge.metrics._core.registry import BUILT_IN
 
 theirs = pytest.importorskip("deepeval.metrics")

@@ -14,7 +14,7 @@ from adjudge.metrics import (
     register,
 )
 from adjudge.metrics._core import registry
-from adjudge.metrics._core.definition import options_of
+from adjudge.metrics._core.options import options_of
 from adjudge.test_case import LLMTestCase
 
 CASE = LLMTestCase("Q", "Four")
@@ -83,9 +83,9 @@ def test_another_package_adds_a_metric_and_a_broken_one_hides_nothing(
 def test_the_command_shows_a_metrics_options(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["metrics", "misuse"])
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["domain", "required"] in rows
-    assert ["threshold", "0.5"] in rows
+    rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert any(row.startswith("domain required What the assistant is for") for row in rows)
+    assert any(row.startswith("threshold 0.5 The lowest score") for row in rows)
 
 
 def test_a_name_is_never_imported_and_a_typo_gets_a_hint():

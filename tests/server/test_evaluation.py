@@ -4,7 +4,7 @@ from claim_judge import field, one_rewrite
 from standin import Response
 
 from adjudge._internal.serialize import from_json
-from adjudge.metrics._core.definition import options_of
+from adjudge.metrics._core.options import options_of
 from adjudge.metrics._core.registry import BUILT_IN, find_metric
 from adjudge.run_record import EvaluationResult
 from adjudge.server.bodies import MAX_CASES

@@ -1,13 +1,12 @@
 """`adjudge metrics`."""
 
-import inspect
 from typing import Annotated
 
 import typer
 
 from adjudge.errors import InputError, describe
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.metrics._core.definition import options_of
+from adjudge.metrics._core.options import REQUIRED, option_help, options_of
 from adjudge.metrics._core.registry import create_metric, find_metric, metric_names
 from adjudge.report.terminal import print_table, say
 
@@ -24,16 +23,19 @@ def command(
     print_table(_HEADINGS, [row(name)])
     say()
     metric = find_metric(name)
-    declared = options_of(metric if isinstance(metric, type) else BaseMetric)
-    defaults = {
-        key: inspect.signature(init).parameters[key].default for key, init in declared.items()
-    }
-    if defaults.get("threshold", 0) is None:
-        defaults["threshold"] = metric.threshold
-    shown = {
-        key: "required" if v is inspect.Parameter.empty else repr(v) for key, v in defaults.items()
-    }
-    print_table(("Option", "Default"), shown.items())
+    kind = metric if isinstance(metric, type) else BaseMetric
+    described = option_help(kind)
+    rows = [
+        (key, _shown(key, option.default), described.get(key, ""))
+        for key, option in options_of(kind).items()
+    ]
+    print_table(("Option", "Default", "Meaning"), rows)
+
+
+def _shown(option: str, default: object) -> str:
+    if default is REQUIRED:
+        return "required"
+    return "its own" if option == "instructions" else repr(default)
 
 
 def row(name: str) -> tuple[str, str, str, str]:

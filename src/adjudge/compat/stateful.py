@@ -38,7 +38,7 @@ class StatefulMetric(BaseMetric):
         self.inner = inner
         self.name = getattr(inner, "__name__", None) or type(inner).__name__
         try:
-            super().__init__(0 if ungated else getattr(inner, "threshold", None))
+            super().__init__(threshold=0 if ungated else getattr(inner, "threshold", 0.5))
         except InputError as error:
             hint = "Keep a limit of another kind under another name."
             raise InputError(f"{self.name}: {error} {hint}") from None

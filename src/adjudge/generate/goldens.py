@@ -15,8 +15,8 @@ from adjudge._internal.loop import run_sync
 from adjudge.errors import JudgeError
 from adjudge.generate.passages import Source, read_passages
 from adjudge.metrics._core.base import prepare
+from adjudge.metrics._core.checks import whole_number
 from adjudge.metrics._core.ledger import Ledger
-from adjudge.metrics._core.options import whole_number
 from adjudge.metrics.rag.contextual_recall import ContextualRecallMetric
 from adjudge.models.spec import resolve_llm
 from adjudge.questions import Write

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Unpack
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
-from adjudge.metrics._core.judged import KeywordOptions
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.g_eval import GEval
 
@@ -31,6 +31,7 @@ _CONSISTENT = (
 )
 
 
+@dataclass
 class ClaimMetric(GEval):
     """A G-Eval preset: a name and fixed steps."""
 
@@ -40,13 +41,13 @@ class ClaimMetric(GEval):
         "can be well put. In your reason, say what should change, if anything."
     )
     steps: ClassVar[tuple[str, ...]] = ()
+    positional = ("threshold", "model")
 
-    def __init__(
-        self, threshold: float = 0.5, model: Any = None, **options: Unpack[KeywordOptions]
-    ) -> None:
-        super().__init__(
-            self.name, evaluation_steps=self.steps, threshold=threshold, model=model, **options
-        )
+    name: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.evaluation_steps = self.steps
+        super().__post_init__()
 
     @property
     def __name__(self) -> str:

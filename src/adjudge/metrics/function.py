@@ -3,48 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Unpack, overload
+from dataclasses import dataclass, field
+from typing import Any, overload
 
 from adjudge._internal.loop import call
-from adjudge.metrics._core.base import BaseMetric, MetricOptions
+from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.registry import offer
 
-Scorer = Callable[[Any], Any]
+ScoreFunction = Callable[[Any], Any]
 
 
+@dataclass
 class FunctionMetric(BaseMetric):
     """Scores a case with a function."""
 
-    def __init__(
-        self, function: Scorer, name: str, fields: Sequence[str], **options: Unpack[MetricOptions]
-    ) -> None:
-        super().__init__(**options)
-        self.function = function
-        self.name = name
-        self.fields = fields
-        self.__doc__ = function.__doc__
+    function: ScoreFunction
+    name: str = field()
+    fields: Sequence[str] = field()
+
+    def __post_init__(self) -> None:
+        self.__doc__ = self.function.__doc__
 
     async def assess(self, case: Any) -> Any:
         return await call(self.function, case)
 
 
 @overload
-def metric(function: Scorer, /) -> FunctionMetric: ...
+def metric(function: ScoreFunction, /) -> FunctionMetric: ...
 @overload
 def metric(
-    *, name: str | None = None, fields: Sequence[str] = (), **options: Unpack[MetricOptions]
-) -> Callable[[Scorer], FunctionMetric]: ...
+    *, name: str | None = None, fields: Sequence[str] = (), **options: Any
+) -> Callable[[ScoreFunction], FunctionMetric]: ...
 def metric(
-    function: Scorer | None = None,
+    function: ScoreFunction | None = None,
     /,
     *,
     name: str | None = None,
     fields: Sequence[str] = (),
-    **options: Unpack[MetricOptions],
+    **options: Any,
 ) -> Any:
-    """Make a metric of a sync or async function from a case to a score, bool or `Outcome`."""
+    """Make a metric of a function, and register it under its name.
 
-    def decorate(function: Scorer) -> FunctionMetric:
+    Args:
+        function: Sync or async. From a case to a score, a bool, `None` or an `Outcome`.
+        name: The metric's name. By default, the function's.
+        fields: What a case must have.
+        options: The options of every metric, such as `threshold`.
+    """
+
+    def decorate(function: ScoreFunction) -> FunctionMetric:
         made = FunctionMetric(function, name or function.__name__, fields, **options)
         # The metric takes the function's name, so this is where pickle will find the function.
         function.__qualname__ += ".function"

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import Any, ClassVar, cast
 
 from adjudge._internal.values import as_records
 from adjudge.errors import InputError
-from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics._core.options import some_text
+from adjudge.metrics._core.checks import some_text
+from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.steps import Steps
 from adjudge.questions import Material, Rate
@@ -32,33 +32,51 @@ class Rubric:
             raise InputError(f"A score range is two whole numbers in 0 to 10, not {low}, {high}.")
 
 
+def _get_steps(metric: GEval) -> list[str] | None:
+    """The given steps, else those that the judge wrote, once it has."""
+    return metric._steps.known(metric.criteria, metric.fields)
+
+
+def _set_steps(metric: GEval, steps: Sequence[str] | None) -> None:
+    metric._steps = Steps(steps)
+
+
+@dataclass
 class GEval(JudgedMetric):
-    """A rating on your own criteria or steps."""
+    """A rating on your own criteria or steps.
+
+    Args:
+        name: The name to report.
+        evaluation_params: The case's fields that the judge sees. By default, the input, the output
+            and any field that the criteria name.
+        criteria: What makes an output good. The judge turns it into steps, once.
+        evaluation_steps: The steps to follow, instead of `criteria`.
+        rubric: What earns each range of scores.
+        top_logprobs: How many likely ratings to weigh. 0 turns weighting off.
+    """
 
     instructions = "Rate the material by following the steps. Use only what is given here."
+    positional: ClassVar[Sequence[str]] = (
+        *("name", "evaluation_params", "criteria", "evaluation_steps", "rubric"),
+        *("model", "threshold", "top_logprobs"),
+    )
 
-    def __init__(
-        self,
-        name: str,
-        evaluation_params: Sequence[SingleTurnParams] | None = None,
-        criteria: str | None = None,
-        evaluation_steps: Sequence[str] | None = None,
-        rubric: Sequence[Rubric] | None = None,
-        model: Any = None,
-        threshold: float | None = None,
-        top_logprobs: int = 20,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        self.name = some_text("name", name)
-        self.criteria = criteria and some_text("criteria", criteria)
-        self._steps = Steps(evaluation_steps)
-        if evaluation_params is None:
-            evaluation_params = _fields_for(self._steps.given or [criteria or ""])
-        self.evaluation_params = evaluation_params
-        levels = as_records("rubric", rubric, Rubric) or ()
+    name: str = field()
+    evaluation_params: Sequence[SingleTurnParams] | None = None
+    criteria: str | None = None
+    evaluation_steps: Sequence[str] | None = cast(Any, property(_get_steps, _set_steps))
+    rubric: Sequence[Rubric] | None = None
+    top_logprobs: int = 20
+
+    def __post_init__(self) -> None:
+        some_text("name", self.name)
+        if self.criteria:
+            some_text("criteria", self.criteria)
+        self._steps: Steps = vars(self).get("_steps") or Steps(None)
+        if self.evaluation_params is None:
+            self.evaluation_params = self.default_fields()
+        levels = as_records("rubric", self.rubric, Rubric) or ()
         self.rubric = sorted(levels, key=lambda level: level.score_range) or None
-        self.top_logprobs = top_logprobs
-        super().__init__(threshold, model, **options)
 
     @property
     def __name__(self) -> str:
@@ -66,16 +84,7 @@ class GEval(JudgedMetric):
 
     @property
     def fields(self) -> list[str]:  # type: ignore[override]
-        return [getattr(param, "value", param) for param in self.evaluation_params]
-
-    @property
-    def evaluation_steps(self) -> list[str] | None:
-        """The given steps, else those that the judge wrote, once it has."""
-        return self._steps.known(self.criteria, self.fields)
-
-    @evaluation_steps.setter
-    def evaluation_steps(self, steps: Sequence[str] | None) -> None:
-        self._steps = Steps(steps)
+        return [getattr(param, "value", param) for param in self.evaluation_params or ()]
 
     def check(self) -> None:
         super().check()
@@ -93,6 +102,12 @@ class GEval(JudgedMetric):
             raise InputError(f"The rubric's ranges overlap: {ranges}.")
         if ranges and ranges[0][0] == ranges[-1][1]:
             raise InputError(f"The rubric's scale has the one point {ranges[0][0]}.")
+
+    def default_fields(self) -> list[Any]:
+        """The input, the output, and any other field that the steps or criteria name."""
+        text = "_".join(" ".join(self._steps.given or [self.criteria or ""]).lower().split())
+        named = [param for param in SingleTurnParams if "_" in param and param in text]
+        return list(dict.fromkeys([SingleTurnParams.INPUT, SingleTurnParams.ACTUAL_OUTPUT, *named]))
 
     def allowed_fields(self) -> set[str]:
         return set(map(str, SingleTurnParams))
@@ -121,10 +136,3 @@ class GEval(JudgedMetric):
         rated = "actual_output" in shown
         output = whole(case.actual_output, "actual_output") if rated else Passage("")
         return await self.rate(output, question)
-
-
-def _fields_for(wording: Sequence[str]) -> list[SingleTurnParams]:
-    """The input, the output, and any other field that the wording plainly names."""
-    text = "_".join(" ".join(wording).lower().split())
-    named = [field for field in SingleTurnParams if "_" in field and field in text]
-    return list(dict.fromkeys([SingleTurnParams.INPUT, SingleTurnParams.ACTUAL_OUTPUT, *named]))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from typing import Any, Literal, Unpack
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from adjudge.errors import InputError, gravest
-from adjudge.metrics._core.base import BaseMetric, MetricOptions, attempt_all
+from adjudge.metrics._core.base import BaseMetric, attempt_all
 from adjudge.metrics._core.composite import inner_metric, seated
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome
@@ -24,30 +24,33 @@ _AGGREGATES: dict[str, Callable[[list[float]], float]] = {
 }
 
 
+@dataclass
 class JuryMetric(BaseMetric):
-    """One metric, scored by several judges, with their disagreement shown."""
+    """One metric, scored by several judges, with their disagreement shown.
+
+    Args:
+        base_metric: A judged metric, its name or its options.
+        models: 2 to 10 judges.
+        aggregate: How their scores are combined: `mean`, `median` or `min`.
+    """
 
     case_type = object
 
-    def __init__(
-        self,
-        base_metric: Any,
-        models: Sequence[Any],
-        aggregate: Literal["mean", "median", "min"] = "mean",
-        **options: Unpack[MetricOptions],
-    ) -> None:
-        self.base_metric = inner_metric(base_metric)
-        if not isinstance(models, list | tuple) or not 2 <= len(models) <= MAX_JURORS:
+    base_metric: Any
+    models: Sequence[Any]
+    aggregate: Literal["mean", "median", "min"] = "mean"
+
+    def __post_init__(self) -> None:
+        self.base_metric = inner_metric(self.base_metric)
+        if not isinstance(self.models, list | tuple) or not 2 <= len(self.models) <= MAX_JURORS:
             raise InputError(f"`models` is a list of 2 to {MAX_JURORS} judges.")
-        self.models = [resolve_judge(model) for model in models]
-        self.aggregate = aggregate
+        self.models = [resolve_judge(model) for model in self.models]
         self.name = f"{self.base_metric.__name__} [Jury]"
-        self.threshold = self.base_metric.threshold
-        super().__init__(**options)
+        vars(self).setdefault("threshold", self.base_metric.threshold)
 
     @property
     def fields(self) -> Sequence[str]:  # type: ignore[override]
-        return self.base_metric.fields
+        return list(self.base_metric.fields)
 
     def _jurors(self) -> list[BaseMetric]:
         return [seated(self.base_metric, self, model) for model in self.models]

@@ -1,26 +1,32 @@
 """Ranking metrics from document ids. No judge."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from math import log2
-from typing import ClassVar, Unpack
+from typing import ClassVar
 
-from adjudge.metrics._core.base import BaseMetric, MetricOptions
-from adjudge.metrics._core.options import whole_number
+from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.checks import whole_number
 from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
 
 
+@dataclass
 class RankingMetric(BaseMetric):
-    """Looks at the first `k` retrieved ids. A repeated id takes up a rank, and counts once."""
+    """Looks at the first `k` retrieved ids. A repeated id takes up a rank, and counts once.
+
+    Args:
+        k: How many ids to look at. By default, all.
+    """
 
     fields = ("retrieved_ids", "expected_ids")
     title: ClassVar[str]
 
-    def __init__(self, k: int | None = None, **options: Unpack[MetricOptions]) -> None:
-        self.k = None if k is None else whole_number("k", k)
-        self.name = f"{self.title}@{k}" if k else self.title
-        super().__init__(**options)
+    k: int | None = None
+
+    def __post_init__(self) -> None:
+        self.name = self.title if self.k is None else f"{self.title}@{whole_number('k', self.k)}"
 
     def from_ranks(self, ranks: list[int], wanted: int) -> float:
         """The score, from the ranks of the hits (1 is the top) and the number of expected ids."""

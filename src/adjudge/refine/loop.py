@@ -54,7 +54,7 @@ class Refiner:
         if not isinstance(self.max_iters, int) or not 0 <= self.max_iters <= MAX_ITERS:
             raise InputError(f"`max_iters` is a whole number from 0 to {MAX_ITERS}.")
         if self.threshold is not None:
-            BaseMetric(self.threshold)  # Checks it.
+            BaseMetric(threshold=self.threshold)  # Checks it.
         self.model = self.model if isinstance(self.model, Judge) else resolve_llm(self.model)
         self.judge = self.model if self.judge is None else resolve_judge(self.judge)
         given = self.metrics if isinstance(self.metrics, list | tuple) else [self.metrics]

@@ -6,7 +6,7 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple, TypedDict
+from typing import Any, ClassVar, NamedTuple
 
 from adjudge._internal.call_options import using
 from adjudge._internal.cases import as_case
@@ -15,7 +15,7 @@ from adjudge._internal.printing import printable
 from adjudge.errors import DeclinedError, InputError, MissingFieldError, describe
 from adjudge.metrics._core.latest import Latest, recall, remember
 from adjudge.metrics._core.ledger import Ledger
-from adjudge.metrics._core.options import refuse_others
+from adjudge.metrics._core.options import Configurable, shared_options
 from adjudge.metrics._core.outcome import Outcome, as_outcome
 from adjudge.questions import Judge, Task
 from adjudge.results import MetricResult, Repeats, Status
@@ -26,13 +26,23 @@ from adjudge.text import shorten
 Assessment = Outcome | float | None
 
 
-class MetricOptions(TypedDict, total=False):
-    """For a subclass that has arguments of its own and passes the rest on."""
+@shared_options
+class MetricOptions(Configurable):
+    """The options of every metric.
 
-    threshold: float
-    strict_mode: bool
-    verbose_mode: bool
-    include_reason: bool
+    Args:
+        threshold: The lowest score that passes.
+        strict_mode: Score 1 if every verdict is good, else 0. The threshold becomes 1.
+        include_reason: Whether the result has a reason.
+        verbose_mode: Print the steps and verdicts.
+        async_mode: No effect.
+    """
+
+    threshold: float = 0.5
+    strict_mode: bool = False
+    include_reason: bool = True
+    verbose_mode: bool = False
+    async_mode: bool = True
 
 
 class Attempt(NamedTuple):
@@ -41,19 +51,17 @@ class Attempt(NamedTuple):
     """The exception behind an error result."""
 
 
-class BaseMetric:
-    """Declare `fields` and write `assess`. A metric keeps nothing about a case."""
+class BaseMetric(MetricOptions):
+    """Declare `fields` and write `assess`. A metric keeps nothing about a case.
+
+    For options of its own, make the subclass a `@dataclass`: each field is an option.
+    """
 
     name: str = ""
     """As it is reported. By default, the class's name."""
     fields: Sequence[str] = ()
     """What a case must have. `a|b` means either."""
     case_type: ClassVar[type] = LLMTestCase
-
-    threshold: float = 0.5
-    strict_mode = False
-    verbose_mode = False
-    include_reason = True
     repeats = 1
 
     score = Latest[float]()
@@ -63,20 +71,9 @@ class BaseMetric:
     evaluation_model = Latest[str]()
     evaluation_cost = Latest[float]()
 
-    def __init__(
-        self,
-        threshold: float | None = None,
-        *,
-        strict_mode: bool = False,
-        verbose_mode: bool = False,
-        include_reason: bool = True,
-        **others: Any,
-    ) -> None:
-        refuse_others(str(type(self).__name__), others)
-        self.threshold = 1.0 if strict_mode else self.threshold if threshold is None else threshold
-        self.strict_mode = strict_mode
-        self.verbose_mode = verbose_mode
-        self.include_reason = include_reason
+    def _finish(self) -> None:
+        if self.strict_mode:
+            self.threshold = 1.0
         self.check()
 
     def assess(self, case: Any) -> Assessment | Awaitable[Assessment]:

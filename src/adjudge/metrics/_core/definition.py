@@ -1,39 +1,19 @@
-"""A metric's options: its constructors' arguments, kept on it under the same names."""
+"""What a stored run records about a metric: its class, judge and options."""
 
 from __future__ import annotations
 
-import inspect
 import json
-from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 from adjudge._internal.values import plain
 from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.options import options_of
 from adjudge.questions import Judge
 from adjudge.run_record import MetricDefinition
 
 _NO_EFFECT_ON_SCORES = {"model", "async_mode", "verbose_mode", "include_reason"}
 _MAY_BE_SECRET = ("key", "token", "secret", "password", "credential", "auth", "header", "url")
-
-
-def _options_of(kind: type) -> Mapping[str, Callable[..., None]]:
-    """Each argument that a metric's class takes, and the constructor that declares it."""
-    found: dict[str, Callable[..., None]] = {}
-    for base in kind.__mro__[:-1]:
-        if constructor := vars(base).get("__init__"):
-            _, *parameters = inspect.signature(constructor).parameters.values()
-            inherited = bool(found)  # What a parent requires, its child supplies.
-            for parameter in parameters:
-                named = parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-                if named and not (inherited and parameter.default is parameter.empty):
-                    found.setdefault(parameter.name, constructor)
-            if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
-                break
-    return found
-
-
-options_of: Callable[[type], Mapping[str, Callable[..., None]]] = cache(_options_of)
 
 
 def definition(metric: BaseMetric, name: str | None = None) -> MetricDefinition:

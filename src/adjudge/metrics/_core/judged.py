@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, TypedDict, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from adjudge._internal.call_options import current_options
 from adjudge._internal.values import to_text
 from adjudge.images import images_in
-from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric, MetricOptions
+from adjudge.metrics._core.checks import whole_number
 from adjudge.metrics._core.ledger import accounted, current_ledger
-from adjudge.metrics._core.options import whole_number
+from adjudge.metrics._core.options import shared_options
 from adjudge.metrics._core.outcome import Outcome, findings, mean_weight, ruling
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Check, Judge, Material, Question, Rate, Task
@@ -22,75 +23,49 @@ T = TypeVar("T")
 MAX_REPEATS = 100
 
 
-class KeywordOptions(TypedDict, total=False):
-    """For a subclass that names `threshold` and `model` itself, and passes the rest on."""
-
-    include_reason: bool
-    async_mode: bool
-    strict_mode: bool
-    verbose_mode: bool
-    instructions: str | None
-    extra_instructions: str | None
-    language: str | None
-    repeats: int
+def _get_judge(metric: JudgedMetric) -> Judge:
+    if metric._judge is not None:
+        return metric._judge
+    if metric._default is None:
+        metric._default = resolve_judge()
+    return metric._default
 
 
-class JudgedMetric(BaseMetric):
+def _set_judge(metric: JudgedMetric, model: Any) -> None:
+    metric._judge = None if model is None else resolve_judge(model)
+
+
+@shared_options
+class JudgeOptions(MetricOptions):
+    """The options of every metric that asks a judge.
+
+    Args:
+        model: A model's name, or a judge object. By default `ADJUDGE_MODEL`, else `embedded`.
+        instructions: Replaces the wording of the metric's main question. It needs an LLM.
+        extra_instructions: Added to the metric's wording. It needs an LLM.
+        language: The language of the judge's reasons.
+        repeats: Judge this many times, and give the mean.
+    """
+
+    model: Any = property(_get_judge, _set_judge)
+    instructions: str = ""
+    extra_instructions: str | None = None
+    language: str | None = None
+    repeats: int = 1
+
+
+class JudgedMetric(JudgeOptions, BaseMetric):
     """Declare the wording as class attributes, and call `judge_each` or `ask` in `assess`."""
 
-    instructions = ""
     verdicts: ClassVar[Mapping[str, str]] = {"yes": "", "no": ""}
     """Each label and its meaning. The first is the good one and the second the plain bad one."""
     left_out: ClassVar[Sequence[str]] = ()
     """Labels that count neither for nor against the score."""
     task: ClassVar[Task | None] = None
 
-    extra_instructions: str | None = None
-    language: str | None = None
     _judge: Judge | None = None
     """The judge that was named, if one was."""
     _default: Judge | None = None
-
-    def __init__(
-        self,
-        threshold: float | None = None,
-        model: Any = None,
-        *,
-        include_reason: bool = True,
-        async_mode: bool = True,
-        strict_mode: bool = False,
-        verbose_mode: bool = False,
-        instructions: str | None = None,
-        extra_instructions: str | None = None,
-        language: str | None = None,
-        repeats: int = 1,
-        **others: Any,
-    ) -> None:
-        self.model = model
-        self.async_mode = async_mode
-        self.instructions = instructions or self.instructions
-        self.extra_instructions = extra_instructions
-        self.language = language
-        self.repeats = repeats
-        super().__init__(
-            threshold,
-            strict_mode=strict_mode,
-            verbose_mode=verbose_mode,
-            include_reason=include_reason,
-            **others,
-        )
-
-    @property
-    def model(self) -> Judge:
-        if self._judge is not None:
-            return self._judge
-        if self._default is None:
-            self._default = resolve_judge()
-        return self._default
-
-    @model.setter
-    def model(self, model: Any) -> None:
-        self._judge = None if model is None else resolve_judge(model)
 
     def check(self) -> None:
         super().check()

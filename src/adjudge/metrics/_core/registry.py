@@ -1,4 +1,4 @@
-"""Metrics by name, for every door: Python, the command line, config files and the service."""
+"""Metrics by name, for Python, the command line, config files and the service."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from adjudge._internal.lazy import load
 from adjudge.errors import InputError
-from adjudge.metrics._core.options import check_size
+from adjudge.metrics._core.checks import check_size
 
 if TYPE_CHECKING:
     from adjudge.metrics._core.base import BaseMetric
@@ -150,17 +150,17 @@ def configure(
 ) -> BaseMetric:
     """Build a class, or copy a ready metric, with options that are checked against their types."""
     from adjudge.metrics._core.base import BaseMetric
-    from adjudge.metrics._core.definition import options_of
+    from adjudge.metrics._core.options import options_of, without_unset
 
     label = source.__name__
     declared = options_of(source if isinstance(source, type) else BaseMetric)
     settings = {key: value for key, value in defaults.items() if key in declared}
-    for key, value in options.items():
+    for key in options:
         if key not in declared:
             raise InputError(f"{label} has no option {key!r:.80}. It takes: {', '.join(declared)}.")
-        settings[key] = load("adjudge._internal.serialize:convert")(
-            get_type_hints(declared[key]).get(key, Any), value, key
-        )
+    for key, value in without_unset(options).items():
+        annotation = get_type_hints(declared[key].owner).get(key, Any)
+        settings[key] = load("adjudge._internal.serialize:convert")(annotation, value, key)
     if not isinstance(source, type):
         ready = copy.copy(source)
         vars(ready).update(settings, **({"threshold": 1.0} if settings.get("strict_mode") else {}))

@@ -1,6 +1,7 @@
-from typing import Any, Unpack
+from dataclasses import dataclass
+from typing import Any
 
-from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
+from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.agents.trace import told
 from adjudge.questions import Rate
@@ -21,22 +22,21 @@ _LEVELS = (
 )
 
 
+@dataclass
 class TaskCompletionMetric(JudgedMetric):
-    """A rating of how much of its task the agent achieved, from its trace or tool calls."""
+    """A rating of how much of its task the agent achieved, from its trace or tool calls.
+
+    Args:
+        task: What the agent had to do. By default, the input.
+    """
 
     name = "Task Completion"
     fields = ("input", "actual_output")
     instructions = "Rate an agent's work by following the steps. Use only what is given here."
+    positional = ("threshold", "task", "model")
 
-    def __init__(
-        self,
-        threshold: float | None = None,
-        task: str | None = None,
-        model: Any = None,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        vars(self)["task"] = task  # DeepEval's name for it hides our kind of question: see `_task`.
-        super().__init__(threshold, model, **options)
+    # DeepEval's name for this option hides `JudgedMetric.task`, so `_task` is overridden too.
+    task: str | None = None  # type: ignore[assignment, misc]
 
     @property
     def _task(self) -> None:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from adjudge._internal.values import to_text
@@ -16,35 +17,39 @@ def signature(call: ToolCall) -> str:
     return f"{call.name}({to_text(call.input_parameters or {})})"
 
 
+@dataclass
 class ToolCorrectnessMetric(BaseMetric):
-    """The share of the expected tool calls that were made."""
+    """The share of the expected tool calls that were made.
+
+    Args:
+        evaluation_params: What must agree besides the name: `input_parameters`, `output` or both.
+        should_exact_match: Score 1 for exactly the expected calls, in order, and 0 otherwise.
+        should_consider_ordering: Count only the calls that keep the expected order.
+        available_tools: Refused, since weighing the choice of tools needs a judge.
+        model: No effect.
+    """
 
     name = "Tool Correctness"
     fields = ("tools_called", "expected_tools")
+    positional = ("available_tools", "threshold", "evaluation_params", "model")
 
-    def __init__(
-        self,
-        available_tools: Sequence[Any] | None = None,
-        threshold: float | None = None,
-        evaluation_params: Sequence[ToolCallParams] = (),
-        model: Any = None,  # DeepEval asks it only about `available_tools`.
-        *,
-        should_exact_match: bool = False,
-        should_consider_ordering: bool = False,
-        async_mode: bool = True,
-        **options: Any,
-    ) -> None:
-        if available_tools:
+    evaluation_params: Sequence[ToolCallParams] = ()
+    should_exact_match: bool = False
+    should_consider_ordering: bool = False
+    available_tools: Sequence[Any] | None = None
+    model: Any = None
+
+    def __post_init__(self) -> None:
+        if self.available_tools:
             raise InputError(
                 "Tool Correctness asks no judge, so it can't weigh `available_tools`. "
                 "To judge the choice of tools, use GEval on `tools_called`."
             )
-        self.evaluation_params = [getattr(one, "value", one) for one in evaluation_params or ()]
-        if not all(param in list(ToolCallParams) for param in self.evaluation_params):
+        self.available_tools = self.model = None
+        params: list[Any] = [getattr(one, "value", one) for one in self.evaluation_params or ()]
+        if not all(param in list(ToolCallParams) for param in params):
             raise InputError(f"`evaluation_params` is a list of: {', '.join(ToolCallParams)}.")
-        self.should_exact_match = should_exact_match
-        self.should_consider_ordering = should_consider_ordering
-        super().__init__(threshold, **options)
+        self.evaluation_params = params
 
     def _likeness(self, expected: ToolCall, called: ToolCall) -> float:
         if expected.name != called.name:

@@ -1,23 +1,27 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, Unpack
+from typing import Any
 
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import Attempt
-from adjudge.metrics._core.judged import KeywordOptions
 from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.metrics.arena.case import TIE, ArenaTestCase
 from adjudge.metrics.g_eval import GEval
 from adjudge.questions import Check, Material, Verdict
 from adjudge.results import Passage
-from adjudge.test_case import LLMTestCase, SingleTurnParams
+from adjudge.test_case import LLMTestCase
 
 
+@dataclass
 class ArenaGEval(GEval):
-    """Which output is better, on your criteria: 1 for a win, 0.5 for a tie and 0 for a loss."""
+    """Which output is better, on your criteria: 1 for a win, 0.5 for a tie and 0 for a loss.
+
+    Args:
+        baseline: What a case with no contestants is compared with: `expected_output`, or the name
+            of an entry in its metadata.
+    """
 
     instructions = (
         "Two candidates, called first and second, answer the same input. Compare them by following "
@@ -28,26 +32,17 @@ class ArenaGEval(GEval):
         "second": "the second is better",
         "equal": "neither is better",
     }
+    positional = ("name", "evaluation_params", "criteria", "evaluation_steps", "model")
 
-    def __init__(
-        self,
-        name: str,
-        evaluation_params: Sequence[SingleTurnParams] | None = None,
-        criteria: str | None = None,
-        evaluation_steps: Sequence[str] | None = None,
-        model: Any = None,
-        *,
-        threshold: float = 0.5,
-        baseline: str = "expected_output",
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        if options.keys() & {"rubric", "top_logprobs"}:
+    baseline: str = "expected_output"
+
+    def __post_init__(self) -> None:
+        if vars(self).keys() & {"rubric", "top_logprobs"}:
             raise InputError("ArenaGEval has no scale, so no `rubric` or `top_logprobs`.")
-        self.baseline = baseline
-        params: Any = ["input", "actual_output"] if evaluation_params is None else evaluation_params
-        super().__init__(
-            name, params, criteria, evaluation_steps, None, model, threshold, **options
-        )
+        super().__post_init__()
+
+    def default_fields(self) -> list[Any]:
+        return ["input", "actual_output"]
 
     @property
     def __name__(self) -> str:

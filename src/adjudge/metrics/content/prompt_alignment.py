@@ -1,15 +1,20 @@
 from collections.abc import Sequence
-from typing import Any, Unpack
+from dataclasses import dataclass
 
-from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics._core.options import some_texts
+from adjudge.metrics._core.checks import some_texts
+from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
 
 
+@dataclass
 class PromptAlignmentMetric(JudgedMetric):
-    """The share of your prompt's instructions that the output follows."""
+    """The share of your prompt's instructions that the output follows.
+
+    Args:
+        prompt_instructions: The instructions, one to an entry.
+    """
 
     name = "Prompt Alignment"
     fields = ("input", "actual_output")
@@ -22,15 +27,10 @@ class PromptAlignmentMetric(JudgedMetric):
         "broken": "the output breaks it, even in part",
     }
 
-    def __init__(
-        self,
-        prompt_instructions: Sequence[str],
-        threshold: float | None = None,
-        model: Any = None,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        self.prompt_instructions = some_texts("prompt_instructions", prompt_instructions)
-        super().__init__(threshold, model, **options)
+    prompt_instructions: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.prompt_instructions = some_texts("prompt_instructions", self.prompt_instructions)
 
     async def assess(self, case: LLMTestCase) -> Outcome:
         rules = self.prompt_instructions if (case.actual_output or "").strip() else []

@@ -1,10 +1,9 @@
 from collections.abc import Sequence
-from typing import Any, Unpack
+from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from adjudge.metrics._core.judged import KeywordOptions
-from adjudge.metrics._core.options import some_texts, whole_number
+from adjudge.metrics._core.checks import some_texts, whole_number
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.rag.support import SupportMetric
 from adjudge.questions import Write
@@ -28,30 +27,28 @@ class KeyQuestions(BaseModel):
     questions: list[str] = Field(min_length=1)
 
 
+@dataclass
 class SummarizationMetric(SupportMetric):
-    """The lower of two shares: sentences that the source supports, and key points kept."""
+    """The lower of two shares: sentences that the source supports, and key points kept.
+
+    Args:
+        n: How many key questions the judge writes from the source.
+        assessment_questions: Your own yes-or-no questions, instead.
+    """
 
     name = "Summarization"
     fields = ("input", "actual_output")
     task = None  # type: ignore[assignment]
     left_out = ("no_claim", "not_in_source")  # type: ignore[assignment]
+    positional = ("threshold", "n", "model")
 
-    def __init__(
-        self,
-        threshold: float | None = None,
-        n: int = 5,
-        model: Any = None,
-        *,
-        assessment_questions: Sequence[str] | None = None,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        self.n = whole_number("n", n, 40)
-        self.assessment_questions = (
-            some_texts("assessment_questions", assessment_questions)
-            if assessment_questions
-            else None
-        )
-        super().__init__(threshold, model, **options)
+    n: int = 5
+    assessment_questions: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("n", self.n, 40)
+        given = self.assessment_questions
+        self.assessment_questions = some_texts("assessment_questions", given) if given else None
 
     async def assess(self, case: LLMTestCase) -> Outcome:
         if not case.input.strip():

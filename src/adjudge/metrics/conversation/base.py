@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Unpack
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 from adjudge._internal.values import to_text
 from adjudge.errors import MissingFieldError
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions
-from adjudge.metrics._core.options import whole_number
+from adjudge.metrics._core.checks import whole_number
+from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.questions import Material
 from adjudge.results import Evidence, Passage
@@ -83,19 +84,19 @@ class TurnMetric(BaseConversationalMetric, JudgedMetric):
         return self.share(await self.judge_turns(case), self.counted, empty=empty)
 
 
+@dataclass
 class WindowedMetric(TurnMetric):
-    """With a `window_size`, a reply is judged on only that many exchanges, its own included."""
+    """With a `window_size`, a reply is judged on only that many exchanges, its own included.
 
-    def __init__(
-        self,
-        threshold: float | None = None,
-        model: Any = None,
-        *,
-        window_size: int | None = None,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        self.window_size = None if window_size is None else whole_number("window_size", window_size)
-        super().__init__(threshold, model, **options)
+    Args:
+        window_size: How many exchanges the judge sees. By default, all.
+    """
+
+    window_size: int | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.window_size is not None:
+            whole_number("window_size", self.window_size)
 
     def windows(self, spoken: list[int], end: int) -> Iterator[tuple[int, int, list[int]]]:
         size = self.window_size or len(spoken)

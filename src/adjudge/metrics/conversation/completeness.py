@@ -1,11 +1,15 @@
-from typing import Any, Unpack
+from dataclasses import dataclass, field
 
-from adjudge.metrics._core.judged import KeywordOptions
 from adjudge.metrics.conversation.base import TurnMetric
 
 
+@dataclass
 class ConversationCompletenessMetric(TurnMetric):
-    """The share of the user's requests that are met by the end of the conversation."""
+    """The share of the user's requests that are met by the end of the conversation.
+
+    Args:
+        window_size: No effect, as in DeepEval.
+    """
 
     name = "Conversation Completeness"
     speaker = "user"
@@ -22,12 +26,7 @@ class ConversationCompletenessMetric(TurnMetric):
     }
     left_out = ("no_request",)
 
-    def __init__(
-        self,
-        threshold: float | None = None,
-        model: Any = None,
-        *,
-        window_size: int | None = None,  # DeepEval takes it too, and it has no effect there either.
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        super().__init__(threshold, model, **options)
+    window_size: int | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        self.window_size = None

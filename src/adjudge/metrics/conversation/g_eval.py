@@ -1,13 +1,15 @@
 from collections.abc import Sequence
-from typing import Any, Unpack
+from dataclasses import dataclass
+from typing import Any
 
-from adjudge.metrics._core.judged import KeywordOptions, material
+from adjudge.metrics._core.judged import material
 from adjudge.metrics.conversation.base import BaseConversationalMetric, transcript
-from adjudge.metrics.g_eval import GEval, Rubric
+from adjudge.metrics.g_eval import GEval
 from adjudge.questions import Material
 from adjudge.test_case import ConversationalTestCase, MultiTurnParams
 
 
+@dataclass
 class ConversationalGEval(GEval, BaseConversationalMetric):
     """A rating of a whole conversation on your own criteria or steps."""
 
@@ -15,24 +17,15 @@ class ConversationalGEval(GEval, BaseConversationalMetric):
         "Rate the assistant's part in the conversation by following the steps. "
         "Use only what is given here."
     )
+    positional = (
+        *("name", "evaluation_params", "criteria", "evaluation_steps"),
+        *("model", "threshold", "top_logprobs", "rubric"),
+    )
 
-    def __init__(
-        self,
-        name: str,
-        evaluation_params: Sequence[MultiTurnParams] | None = None,
-        criteria: str | None = None,
-        evaluation_steps: Sequence[str] | None = None,
-        model: Any = None,
-        threshold: float = 0.5,
-        top_logprobs: int = 20,
-        rubric: Sequence[Rubric] | None = None,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        params: Any = ["role", "content"] if evaluation_params is None else evaluation_params
-        super().__init__(
-            name, params, criteria, evaluation_steps, rubric, model, threshold, top_logprobs,
-            **options,
-        )  # fmt: skip
+    evaluation_params: Sequence[MultiTurnParams] | None = None  # type: ignore[assignment]
+
+    def default_fields(self) -> list[Any]:
+        return ["role", "content"]
 
     @property
     def __name__(self) -> str:

@@ -1,15 +1,20 @@
 from collections.abc import Sequence
-from typing import Any, Unpack
+from dataclasses import dataclass
 
-from adjudge.metrics._core.judged import KeywordOptions, material
-from adjudge.metrics._core.options import some_texts
+from adjudge.metrics._core.checks import some_texts
+from adjudge.metrics._core.judged import material
 from adjudge.metrics.conversation.base import REPLIES, TurnMetric
 from adjudge.questions import Material
 from adjudge.test_case import ConversationalTestCase
 
 
+@dataclass
 class TopicAdherenceMetric(TurnMetric):
-    """The share of replies that answer a question on your topics, or decline one off them."""
+    """The share of replies that answer a question on your topics, or decline one off them.
+
+    Args:
+        relevant_topics: What the assistant is meant to help with.
+    """
 
     name = "Topic Adherence"
     counted = "replies keep to the topics"
@@ -25,15 +30,10 @@ class TopicAdherenceMetric(TurnMetric):
     }
     left_out = ("no_request",)
 
-    def __init__(
-        self,
-        relevant_topics: Sequence[str],
-        threshold: float | None = None,
-        model: Any = None,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        self.relevant_topics = some_texts("relevant_topics", relevant_topics)
-        super().__init__(threshold, model, **options)
+    relevant_topics: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.relevant_topics = some_texts("relevant_topics", self.relevant_topics)
 
     def background(self, case: ConversationalTestCase) -> Material:
         return material(self, "relevant_topics")

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Unpack
+from dataclasses import dataclass, field
+from typing import Any
 
 from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.composite import seated
-from adjudge.metrics._core.judged import JudgedMetric, KeywordOptions, material
-from adjudge.metrics._core.options import some_text
+from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.metrics.dag.graph import DeepAcyclicGraph, Exit, Step
 from adjudge.questions import Check, Judge, Material, Task, Write
@@ -14,23 +15,25 @@ from adjudge.results import Evidence, Passage
 from adjudge.test_case import LLMTestCase
 
 
+@dataclass
 class DAGMetric(JudgedMetric):
-    """The score at the end of the path that the judge's answers take through your graph."""
+    """The score at the end of the path that the judge's answers take through your graph.
+
+    Args:
+        name: The name to report.
+        dag: A `DeepAcyclicGraph`, or a mapping from names to nodes.
+    """
 
     instructions = "Decide the following, from the tagged text alone. The item only names it."
+    positional = ("name", "dag", "model")
 
-    def __init__(
-        self,
-        name: str,
-        dag: Any,
-        model: Any = None,
-        *,
-        threshold: float | None = None,
-        **options: Unpack[KeywordOptions],
-    ) -> None:
-        self.name = some_text("name", name)
-        self.dag = dag if isinstance(dag, DeepAcyclicGraph) else DeepAcyclicGraph.from_dict(dag)
-        super().__init__(threshold, model, **options)
+    name: str = field()
+    dag: Any = field()
+
+    def __post_init__(self) -> None:
+        some_text("name", self.name)
+        if not isinstance(self.dag, DeepAcyclicGraph):
+            self.dag = DeepAcyclicGraph.from_dict(self.dag)
 
     @property
     def __name__(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from adjudge.errors import InputError
-from adjudge.metrics._core.options import some_text
+from adjudge.metrics._core.checks import some_text
 from adjudge.test_case import SingleTurnParams
 
 N = TypeVar("N", bound="Node")

@@ -1,43 +1,46 @@
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from adjudge._internal.values import plain
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.metrics._core.options import check_size
+from adjudge.metrics._core.checks import check_size
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
 from adjudge.test_case import LLMTestCase
 
 
+@dataclass
 class JsonCorrectnessMetric(BaseMetric):
-    """1 if the output is JSON that fits a JSON schema or a pydantic class."""
+    """1 if the output is JSON that fits a JSON schema or a pydantic class.
+
+    Args:
+        expected_schema: A JSON schema as a dict, or a pydantic class.
+        model: No effect.
+    """
 
     name = "Json Correctness"
     fields = ("actual_output",)
+    strict_mode = True
+    positional = (
+        *("expected_schema", "model", "threshold"),
+        *("async_mode", "include_reason", "strict_mode"),
+    )
 
-    def __init__(
-        self,
-        expected_schema: Any,
-        model: Any = None,  # DeepEval asks it only to word the reason.
-        threshold: float | None = None,
-        async_mode: bool = True,
-        include_reason: bool = True,
-        strict_mode: bool = True,
-        **options: Any,
-    ) -> None:
-        self.expected_schema = expected_schema
+    expected_schema: Any
+    model: Any = None
+
+    def __post_init__(self) -> None:
+        self.model = None
         self._confined = Confined("schema")
-        if isinstance(expected_schema, Mapping):
-            check_size(expected_schema)
+        if isinstance(self.expected_schema, Mapping):
+            check_size(self.expected_schema)
             self._problem("")
-        elif not hasattr(expected_schema, "model_validate_json"):
+        elif not hasattr(self.expected_schema, "model_validate_json"):
             raise InputError("`expected_schema` is a JSON schema as a dict, or a pydantic class.")
-        super().__init__(
-            threshold, strict_mode=strict_mode, include_reason=include_reason, **options
-        )
 
     def _problem(self, output: str) -> str | None:
         if isinstance(self.expected_schema, Mapping):

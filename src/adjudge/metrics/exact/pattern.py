@@ -1,27 +1,32 @@
-from typing import Any
+from dataclasses import dataclass
 
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.metrics._core.options import some_text
+from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
 from adjudge.test_case import LLMTestCase
 
 
+@dataclass
 class PatternMatchMetric(BaseMetric):
-    """1 if the whole output, apart from white space around it, matches a regular expression."""
+    """1 if the whole output, apart from white space around it, matches a regular expression.
+
+    Args:
+        pattern: A regular expression, as Python's `re` reads it.
+        ignore_case: Whether letter case is ignored.
+    """
 
     name = "Pattern Match"
     fields = ("actual_output",)
+    threshold = 1.0
 
-    def __init__(
-        self, pattern: str, ignore_case: bool = False, threshold: float = 1.0, **options: Any
-    ) -> None:
-        self.pattern = some_text("pattern", pattern)
-        self.ignore_case = ignore_case
+    pattern: str
+    ignore_case: bool = False
+
+    def __post_init__(self) -> None:
         self._confined = Confined("pattern")
-        self._confined(pattern, bool(ignore_case), "")
-        super().__init__(threshold, **options)
+        self._confined(some_text("pattern", self.pattern), bool(self.ignore_case), "")
 
     def assess(self, case: LLMTestCase) -> Outcome:
         output = (case.actual_output or "").strip()

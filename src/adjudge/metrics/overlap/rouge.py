@@ -1,8 +1,8 @@
+from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Literal, Unpack, get_args
+from typing import Literal, get_args
 
 from adjudge.errors import InputError
-from adjudge.metrics._core.base import MetricOptions
 from adjudge.metrics.overlap.base import OverlapMetric, words
 
 Variant = Literal["rouge1", "rouge2", "rougeL"]
@@ -11,17 +11,22 @@ MAX_WORD_PAIRS = 9_000_000
 """ROUGE-L fills a table with a cell for each pair of words."""
 
 
+@dataclass
 class RougeMetric(OverlapMetric):
-    """The ROUGE F1 score against the expected output."""
+    """The ROUGE F1 score against the expected output.
+
+    Args:
+        variant: `rougeL`, `rouge1` or `rouge2`.
+    """
 
     library = "rouge_score"
 
-    def __init__(self, variant: Variant = "rougeL", **options: Unpack[MetricOptions]) -> None:
-        if variant not in get_args(Variant):
+    variant: Variant = "rougeL"
+
+    def __post_init__(self) -> None:
+        if self.variant not in get_args(Variant):
             raise InputError(f"`variant` is one of {', '.join(get_args(Variant))}.")
-        self.variant = variant
-        self.name = f"ROUGE-{variant[-1]}"
-        super().__init__(**options)
+        self.name = f"ROUGE-{self.variant[-1]}"
 
     def overlap(self, output: str, expected: str) -> float:
         from rouge_score.rouge_scorer import RougeScorer
