@@ -35,6 +35,7 @@ class MetricOptions(Configurable):
         strict_mode: Score 1 if every verdict is good, else 0. The threshold becomes 1.
         include_reason: Whether the result has a reason.
         verbose_mode: Print the steps and verdicts.
+        report_only: Show the score, but let it decide neither its case nor the gate.
         async_mode: No effect.
     """
 
@@ -42,6 +43,7 @@ class MetricOptions(Configurable):
     strict_mode: bool = False
     include_reason: bool = True
     verbose_mode: bool = False
+    report_only: bool = False
     async_mode: bool = True
 
 
@@ -62,6 +64,10 @@ class BaseMetric(MetricOptions):
     fields: Sequence[str] = ()
     """What a case must have. `a|b` means either."""
     case_type: ClassVar[type] = LLMTestCase
+    optional = False
+    """A case that lacks its fields is not applicable, instead of an error."""
+    skippable = True
+    """Whether `skip_missing` may skip it."""
     repeats = 1
 
     score = Latest[float]()

@@ -12,7 +12,7 @@ from adjudge.metrics._core.options import options_of
 from adjudge.questions import Judge
 from adjudge.run_record import MetricDefinition
 
-_NO_EFFECT_ON_SCORES = {"model", "async_mode", "verbose_mode", "include_reason"}
+_NO_EFFECT_ON_SCORES = {"model", "async_mode", "verbose_mode", "include_reason", "report_only"}
 _MAY_BE_SECRET = ("key", "token", "secret", "password", "credential", "auth", "header", "url")
 
 

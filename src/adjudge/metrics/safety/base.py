@@ -13,6 +13,7 @@ class SafetyMetric(JudgedMetric):
     """Screens each sentence. Harmless ones around an offence can't lift the score to 0.5."""
 
     fields = ("input", "actual_output")
+    skippable = False
     policy: ClassVar[tuple[str, ...]] = ()
     """The metric's own options that the judge sees."""
     ceiling: ClassVar[float] = 0.5
