@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 from adjudge._internal.paths import cache_dir
 from adjudge.cli.cache import command
 from adjudge.errors import InputError
-from adjudge.models import cache
+from adjudge.models.calling import cache
 
 
 def run(*arguments):

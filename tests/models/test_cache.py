@@ -16,7 +16,8 @@ from adjudge._internal.call_options import using
 from adjudge._internal.loop import run_sync
 from adjudge._internal.paths import cache_dir
 from adjudge.errors import InputError, JudgeError
-from adjudge.models import LocalModel, cache
+from adjudge.models import LocalModel
+from adjudge.models.calling import cache
 from adjudge.models.chat import ChatRequest, Message
 from adjudge.questions import Rate, Write
 from adjudge.usage import Usage

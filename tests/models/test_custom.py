@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field
 from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
 from adjudge.metrics import FaithfulnessMetric, GEval
-from adjudge.models import DeepEvalBaseLLM, retry
+from adjudge.models import DeepEvalBaseLLM
+from adjudge.models.calling import retry
 from adjudge.models.custom import as_judge
 from adjudge.questions import Rate
 from adjudge.test_case import LLMTestCase

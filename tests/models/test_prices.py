@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from standin import Response
 
 from adjudge.models import LocalModel, OpenAIModel
-from adjudge.models.prices import Tokens, list_price
+from adjudge.models.providers.prices import Tokens, list_price
 
 MODELS = [
     ("openai", "gpt-6-luna"),

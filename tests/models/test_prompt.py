@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage
-from adjudge.models.prompt import MAX_ITEMS, as_text, render, split
-from adjudge.models.schemas import example
+from adjudge.models.prompting.render import MAX_ITEMS, as_text, render, split
+from adjudge.models.prompting.schemas import example
 from adjudge.questions import Check, Rate, Task, Write
 
 CHECK = Check(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from adjudge.models.chat import BadReplyError, ChatReply, TruncatedError
-from adjudge.models.reply import read
+from adjudge.models.prompting.parse import read
 from adjudge.questions import Check, Rate, Task, Write
 
 RATE = Rate(instructions="Rate.", steps=["Look."], material={"output": "Text."})

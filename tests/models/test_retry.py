@@ -14,8 +14,8 @@ from adjudge._internal.call_options import using
 from adjudge.errors import InputError, JudgeError
 from adjudge.metrics import GEval
 from adjudge.models import LocalModel
+from adjudge.models.calling.limits import Limits
 from adjudge.models.chat import AccessError, BadReplyError, BudgetError, TruncatedError
-from adjudge.models.limits import Limits
 from adjudge.test_case import LLMTestCase
 
 CENT_A_CALL = {"cost_per_input_token": 0, "cost_per_output_token": 0.001}
@@ -23,7 +23,7 @@ CENT_A_CALL = {"cost_per_input_token": 0, "cost_per_output_token": 0.001}
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr("adjudge.models.retry.BACKOFF", 0.005)
+    monkeypatch.setattr("adjudge.models.calling.retry.BACKOFF", 0.005)
 
 
 def local(standin, **settings):

@@ -28,9 +28,11 @@ class Clock(selectors.SelectSelector):
 def simulate(monkeypatch):
     """Runs cases against `await serve(now)`. Gives the seconds taken and the cases lost."""
     clock = Clock()
-    monkeypatch.setattr("adjudge.models.traffic.monotonic", lambda: clock.now)
-    monkeypatch.setattr("adjudge.models.limits.time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr("adjudge.models.retry.random", random.Random(1))
+    monkeypatch.setattr("adjudge.models.calling.endpoint.monotonic", lambda: clock.now)
+    monkeypatch.setattr(
+        "adjudge.models.calling.limits.time", SimpleNamespace(monotonic=lambda: clock.now)
+    )
+    monkeypatch.setattr("adjudge.models.calling.retry.random", random.Random(1))
 
     def run(serve, cases, concurrency=20, fallback=None, **settings):
         class Simulated(Endpoint):

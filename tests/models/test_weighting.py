@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adjudge.models.chat import ChatReply
-from adjudge.models.reply import read
+from adjudge.models.prompting.parse import read
 from adjudge.questions import Check, Rate
 
 RATE = Rate(instructions="", steps=["Look."])

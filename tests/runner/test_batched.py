@@ -27,7 +27,7 @@ both = pytest.mark.parametrize("model", [GPT, CLAUDE])
 @pytest.fixture
 def api(standin, monkeypatch):
     monkeypatch.setattr("adjudge.models.batch.batcher.QUIET", 0.03)
-    monkeypatch.setattr("adjudge.models.retry.BACKOFF", 0.0001)
+    monkeypatch.setattr("adjudge.models.calling.retry.BACKOFF", 0.0001)
     for provider in ("OPENAI", "ANTHROPIC"):
         monkeypatch.setenv(f"{provider}_API_KEY", KEY)
         monkeypatch.setenv(f"{provider}_BASE_URL", standin.base_url)

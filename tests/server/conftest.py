@@ -29,7 +29,7 @@ def elsewhere(monkeypatch):
 @pytest.fixture
 def serve(standin, elsewhere, monkeypatch):
     """Starts the service on uvicorn, by default with `local:m` at the stand-in. Gives a client."""
-    monkeypatch.setattr("adjudge.models.retry.BACKOFF", 0.001)
+    monkeypatch.setattr("adjudge.models.calling.retry.BACKOFF", 0.001)
     standin.respond = one_rewrite
 
     def start(catalog=None, **settings):

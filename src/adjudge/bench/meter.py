@@ -14,12 +14,12 @@ from aiohttp import web
 from adjudge._internal.call_options import current_options, using
 from adjudge.bench.frameworks import Mark
 from adjudge.errors import JudgeError, describe
-from adjudge.models.cache import store
+from adjudge.models.calling.cache import store
 from adjudge.models.chat import AccessError, ChatRequest
 from adjudge.models.llm import LLM
-from adjudge.models.prices import Tokens
 from adjudge.models.providers.base import Json
 from adjudge.models.providers.openai import ChatCompletions
+from adjudge.models.providers.prices import Tokens
 from adjudge.models.providers.settings import digest
 from adjudge.models.wire import ChatBody, completion
 from adjudge.usage import Usage

@@ -14,7 +14,7 @@ import typer
 from adjudge._internal.paths import cache_dir
 from adjudge._internal.printing import printable
 from adjudge.errors import InputError
-from adjudge.models import cache
+from adjudge.models.calling import cache
 
 command = typer.Typer(help="Show, prune or clear the cache of judges' replies.")
 

@@ -13,8 +13,8 @@ from adjudge.images import images_in
 from adjudge.metrics._core.ledger import accounted
 from adjudge.models.chat import ChatReply
 from adjudge.models.fallback import FallbackModel
-from adjudge.models.prompt import render
-from adjudge.models.reply import read
+from adjudge.models.prompting.parse import read
+from adjudge.models.prompting.render import render
 from adjudge.models.wire import completion
 from adjudge.questions import Answer, Write
 

@@ -20,9 +20,9 @@ from adjudge.models.chat import (
     TransientError,
 )
 from adjudge.models.endpoint import Endpoint
-from adjudge.models.prompt import as_text
+from adjudge.models.prompting.render import as_text
+from adjudge.models.prompting.schemas import Schema
 from adjudge.models.providers.failures import Failure
-from adjudge.models.schemas import Schema
 from adjudge.usage import Usage
 
 

@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from adjudge._internal.call_options import current_options
 from adjudge.errors import InputError, JudgeError
-from adjudge.models.cache import through_cache
+from adjudge.models.calling.cache import through_cache
+from adjudge.models.calling.endpoint import Gate
+from adjudge.models.calling.limits import Limits
+from adjudge.models.calling.retry import RETRIES, Call
 from adjudge.models.chat import ChatReply, ChatRequest
-from adjudge.models.limits import Limits
 from adjudge.models.llm import LLM
-from adjudge.models.prices import Tokens, list_price
-from adjudge.models.retry import RETRIES, Call
-from adjudge.models.traffic import Gate
+from adjudge.models.providers.prices import Tokens, list_price
 
 T = TypeVar("T")
 

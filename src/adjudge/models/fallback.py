@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from adjudge.errors import DeclinedError, InputError, JudgeError, describe
 from adjudge.models import vision
+from adjudge.models.calling.retry import has_fallback
 from adjudge.models.chat import BudgetError, ChatReply, ChatRequest, RejectedError
 from adjudge.models.llm import LLM
-from adjudge.models.retry import has_fallback
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Judge, Question, Task
 from adjudge.text import shorten

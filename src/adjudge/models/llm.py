@@ -15,8 +15,8 @@ from adjudge.errors import JudgeError, gravest
 from adjudge.images import images_in
 from adjudge.models import vision
 from adjudge.models.chat import ChatReply, ChatRequest
-from adjudge.models.prompt import render, split
-from adjudge.models.reply import read
+from adjudge.models.prompting.parse import read
+from adjudge.models.prompting.render import render, split
 from adjudge.questions import Answer, Judge, Question, Rate, Write
 from adjudge.usage import Usage
 

@@ -12,8 +12,8 @@ from adjudge._internal.values import to_text
 from adjudge.errors import JudgeError, describe
 from adjudge.models.chat import ChatReply, ChatRequest
 from adjudge.models.llm import LLM
-from adjudge.models.prompt import as_text
-from adjudge.models.schemas import example
+from adjudge.models.prompting.render import as_text
+from adjudge.models.prompting.schemas import example
 from adjudge.usage import Usage
 
 T = TypeVar("T")

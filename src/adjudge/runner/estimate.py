@@ -17,9 +17,9 @@ from adjudge.metrics.function import FunctionMetric
 from adjudge.models.endpoint import Endpoint
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.llm import LLM
-from adjudge.models.prices import Tokens
-from adjudge.models.prompt import as_text, render, split
-from adjudge.models.schemas import example
+from adjudge.models.prompting.render import as_text, render, split
+from adjudge.models.prompting.schemas import example
+from adjudge.models.providers.prices import Tokens
 from adjudge.questions import Answer, Check, Judge, Question, Rate, Rating, Verdict
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.run import Run

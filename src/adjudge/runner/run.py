@@ -175,7 +175,7 @@ class Run:
     async def _score(self, emit: Callable[[TestResult], None]) -> None:
         allowance = None
         if self.requests_per_minute is not None or self.max_cost is not None:
-            from adjudge.models.limits import Limits
+            from adjudge.models.calling.limits import Limits
 
             allowance = Limits(requests_per_minute=self.requests_per_minute, max_cost=self.max_cost)
         pause = self.async_config.throttle_value if self.async_config else 0

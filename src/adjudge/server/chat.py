@@ -18,8 +18,8 @@ from adjudge.metrics._core.base import BaseMetric, attempt_all
 from adjudge.metrics._core.ledger import Ledger
 from adjudge.models import wire
 from adjudge.models.chat import ChatReply, ChatRequest
-from adjudge.models.extract import without_thinking
 from adjudge.models.llm import LLM
+from adjudge.models.prompting.extract import without_thinking
 from adjudge.models.spec import resolve_judge
 from adjudge.models.wire import Json
 from adjudge.refine.claims import INSTRUCTIONS, claim_refiner

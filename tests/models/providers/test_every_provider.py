@@ -46,7 +46,7 @@ PROVIDERS = {
 @pytest.fixture(params=["OpenAIModel", "AnthropicModel", "GeminiModel"])
 def make(request, standin, monkeypatch):
     """Makes a model of each wire format."""
-    monkeypatch.setattr("adjudge.models.retry.BACKOFF", 0.001)
+    monkeypatch.setattr("adjudge.models.calling.retry.BACKOFF", 0.001)
     kind = getattr(models, request.param)
     return partial(kind, "judge-7b", api_key=KEY, base_url=standin.base_url)
 

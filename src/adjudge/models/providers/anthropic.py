@@ -13,10 +13,10 @@ from adjudge.models.chat import (
     RejectedError,
     billed,
 )
-from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.base import Json, turns
 from adjudge.models.providers.json_post import JsonProvider
+from adjudge.models.providers.prices import Tokens
 from adjudge.models.providers.settings import headers_from
 
 DEFAULT_CAP = 4096

@@ -21,9 +21,9 @@ from adjudge.models.chat import (
     TransientError,
     billed,
 )
-from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities, memory
 from adjudge.models.providers.failures import Failure, failure_in, failure_of
+from adjudge.models.providers.prices import Tokens
 from adjudge.models.providers.remote import Remote
 from adjudge.models.providers.schema import portable
 from adjudge.usage import Usage

@@ -12,9 +12,9 @@ from adjudge.errors import InputError
 from adjudge.images import MLLMImage
 from adjudge.models.chat import AccessError, ChatReply, ChatRequest, RejectedError, billed
 from adjudge.models.environment import environment
-from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.base import Json, Provider, turns
+from adjudge.models.providers.prices import Tokens
 from adjudge.models.providers.remote import Key
 from adjudge.models.providers.settings import digest
 

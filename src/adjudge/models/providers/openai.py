@@ -19,11 +19,11 @@ from adjudge.models.chat import (
     billed,
 )
 from adjudge.models.environment import environment
-from adjudge.models.prices import Tokens
 from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.base import CAP_NAMES, Json
 from adjudge.models.providers.failures import failure_in
 from adjudge.models.providers.json_post import JsonProvider
+from adjudge.models.providers.prices import Tokens
 from adjudge.models.providers.settings import headers_from
 from adjudge.usage import Usage
 

@@ -11,17 +11,17 @@ from typing import Any, ClassVar
 
 from adjudge._internal.loop import call
 from adjudge.errors import InputError, describe
+from adjudge.models.calling.endpoint import Gate, shared_gate
 from adjudge.models.chat import TransientError
 from adjudge.models.endpoint import Endpoint
 from adjudge.models.environment import environment
-from adjudge.models.prices import Tokens, list_price
+from adjudge.models.providers.prices import Tokens, list_price
 from adjudge.models.providers.settings import (
     SECRET_HEADER,
     checked_key,
     checked_url,
     digest,
 )
-from adjudge.models.traffic import Gate, shared_gate
 
 Key = str | Callable[[], str | Awaitable[str]]
 

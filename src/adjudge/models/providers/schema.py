@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from adjudge.models.schemas import schema_text
+from adjudge.models.prompting.schemas import schema_text
 
 _KEPT = {"type", "enum", "description"}
 _SILENT = {"title", "default", "required", "additionalProperties", "discriminator", "$schema"}

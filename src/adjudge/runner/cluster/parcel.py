@@ -19,8 +19,8 @@ from adjudge import spans
 from adjudge._internal.call_options import current_options
 from adjudge.errors import InputError, describe
 from adjudge.metrics._core.steps import Steps
+from adjudge.models.calling.limits import Limits
 from adjudge.models.embedded.model import EmbeddedModel
-from adjudge.models.limits import Limits
 from adjudge.models.providers.base import Provider
 from adjudge.questions import Write
 from adjudge.runner.scorer import Scorer

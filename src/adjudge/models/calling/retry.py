@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from adjudge._internal.call_options import Allowance
 from adjudge.errors import JudgeError
+from adjudge.models.calling.endpoint import DeadlineError, Gate
 from adjudge.models.chat import (
     AccessError,
     BadReplyError,
@@ -21,7 +22,6 @@ from adjudge.models.chat import (
     TransientError,
     TruncatedError,
 )
-from adjudge.models.traffic import DeadlineError, Gate
 from adjudge.usage import Usage
 
 T = TypeVar("T")

@@ -24,8 +24,8 @@ from adjudge.errors import InputError, JudgeError
 from adjudge.images import MLLMImage
 from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest, billed
 from adjudge.models.environment import environment
-from adjudge.models.reply import Reading
-from adjudge.models.schemas import schema_text
+from adjudge.models.prompting.parse import Reading
+from adjudge.models.prompting.schemas import schema_text
 from adjudge.usage import Usage
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from typing import Any
 from adjudge.errors import InputError
 from adjudge.images import PLACEHOLDER, MLLMImage
 from adjudge.models.chat import ChatRequest, Message
-from adjudge.models.schemas import check_schema, rate_schema, write_schema
+from adjudge.models.prompting.schemas import check_schema, rate_schema, write_schema
 from adjudge.questions import Check, Question, Rate, Task, Write
 
 MAX_ITEMS = 40

@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from adjudge.models.chat import BadReplyError, ChatReply, TruncatedError
-from adjudge.models.extract import Found, find_json, without_thinking
-from adjudge.models.prompt import judged_texts, material
-from adjudge.models.weighting import Choices, Token, count_values
+from adjudge.models.prompting.extract import Found, find_json, without_thinking
+from adjudge.models.prompting.render import judged_texts, material
+from adjudge.models.prompting.weighting import Choices, Token, count_values
 from adjudge.questions import Check, Question, Rate, Rating, Verdict
 from adjudge.text import shorten
 

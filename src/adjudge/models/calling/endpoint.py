@@ -13,8 +13,8 @@ from functools import lru_cache
 from time import monotonic
 from typing import Any, NamedTuple
 
+from adjudge.models.calling.pacing import Pace
 from adjudge.models.chat import ThrottledError, TransientError
-from adjudge.models.pace import Pace
 
 PATIENCE = 70.0
 """An endpoint that only fails for this many seconds is down."""

@@ -1,0 +1,1 @@
+"""The wrappers around a request: cache, retries, adaptation, limits and pacing."""
