@@ -9,6 +9,7 @@ from adjudge._internal.lazy import exports, load
 if TYPE_CHECKING:
     from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
     from adjudge.errors import InputError, JudgeError
+    from adjudge.gate import Gate
     from adjudge.runner.assertion import assert_test
     from adjudge.runner.contest import compare
     from adjudge.runner.evaluation import a_evaluate, evaluate
@@ -19,6 +20,7 @@ __all__ = [
     "CacheConfig",
     "DisplayConfig",
     "ErrorConfig",
+    "Gate",
     "InputError",
     "JudgeError",
     "a_evaluate",
@@ -33,6 +35,7 @@ __getattr__ = exports(
         "CacheConfig": "compat.configs",
         "DisplayConfig": "compat.configs",
         "ErrorConfig": "compat.configs",
+        "Gate": "gate",
         "InputError": "errors",
         "JudgeError": "errors",
         "a_evaluate": "runner.evaluation",

@@ -11,6 +11,8 @@ from adjudge.spans import Span
 from adjudge.test_case import Case
 from adjudge.usage import Usage
 
+BLANK_ANSWER = "The answer is blank."
+
 
 class Status(StrEnum):
     SCORED = "scored"
@@ -70,6 +72,8 @@ class MetricResult:
     threshold: float = 0.5
     success: bool | None = None
     """`None` when not applicable, and `False` for an error."""
+    report_only: bool = False
+    """The score is shown, but decides neither its case nor the gate."""
     reason: str | None = None
     error: str | None = None
     evidence: tuple[Evidence, ...] = ()
@@ -112,7 +116,11 @@ class TestResult:
     id: str | None
     name: str
     success: bool
-    """No metric failed or had an error."""
+    """There is no `failure` and no error, and no metric failed that decides the case."""
+    failure: str | None = None
+    """Why the case fails whatever its scores, such as a blank answer."""
+    must_pass: bool = False
+    """The gate fails unless this case passes."""
     test_case: Case
     metrics_data: list[MetricResult]
     latency: float | None = None
@@ -121,8 +129,10 @@ class TestResult:
 
     @property
     def status(self) -> Status:
-        """An error if any metric had one; not applicable if none gave a score."""
-        states = {result.status for result in self.metrics_data}
+        """An error if any metric had one; not applicable if nothing decided the case."""
+        states = {data.status for data in self.metrics_data if data.error or not data.report_only}
+        if self.failure:
+            states.add(Status.SCORED)
         worst = (state for state in (Status.ERROR, Status.SCORED) if state in states)
         return next(worst, Status.NOT_APPLICABLE)
 

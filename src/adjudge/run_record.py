@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
+from adjudge.gate import Gate, GateResult
 from adjudge.results import TestResult
 from adjudge.usage import Usage
 
@@ -52,6 +54,9 @@ class MetricSummary(Counts):
     """A 95% interval for the mean."""
     unstable: int = 0
     """Cases whose verdict changed between repeats."""
+    report_only: bool = False
+    judges: dict[str, int] = field(default_factory=dict)
+    """How many results each model answered. A fallback shows here, unlike in the definition."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,22 +78,42 @@ class EvaluationResult:
     summary: dict[str, MetricSummary] = field(default_factory=dict)
     """By metric name."""
     cases: Counts = field(default_factory=Counts)
+    blank_answers: int = 0
+    must_pass_failed: int = 0
     usage: Usage = field(default_factory=Usage)
     known_cost: float = 0.0
     """The part of the cost that is known: all of it, unless `usage.cost` is `None`."""
     stopped: str | None = None
     """Why the run ended early, if it did."""
+    gate: GateResult | None = None
+    """The verdict that the run ended with. Read `verdict`, which every run has."""
     test_results: list[TestResult] = field(default_factory=list, repr=False)
 
-    def passes(self, min_pass_rate: float = 1.0) -> bool:
-        """The gate. An error, an early stop or a run with nothing scored never passes."""
-        if self.stopped or self.cases.errors or self.cases.pass_rate is None:
-            return False
-        return self.cases.pass_rate >= min_pass_rate
+    @property
+    def verdict(self) -> GateResult:
+        """The stored verdict. A run that has none, or never ended, gets the default gate's."""
+        if self.gate and not (self.stopped and self.gate.passed):
+            return self.gate
+        return Gate().decide(self)
 
     @property
     def success(self) -> bool:
-        return self.passes()
+        return self.verdict.passed
+
+    def passes(self, min_pass_rate: float = 1.0) -> bool:
+        """Whether the run would pass its gate with this pass rate needed."""
+        verdict = self.verdict
+        gate = replace(verdict.gate, min_pass_rate=min_pass_rate)
+        return gate.decide(self, verdict.comparison, verdict.refusal).passed
+
+    def judges(self, metric: str | None = None) -> list[str]:
+        """The models that answered one metric or any, most used first; else those named for it."""
+        used = Counter[str]()
+        for name, row in self.summary.items():
+            used.update(row.judges if metric in (None, name) else ())
+        named = (one.judge for one in self.metrics if one.judge and metric in (None, one.name))
+        found = [judge for judge, _ in used.most_common()] or named
+        return list(dict.fromkeys(name for judge in found for name in judge.split(", ")))
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the run in the format that the extension names."""

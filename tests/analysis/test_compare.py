@@ -1,9 +1,9 @@
 import pytest
 from fakes import FakeJudge
+from simulations import binary, graded, passing_share
 
 from adjudge import InputError, evaluate
 from adjudge.analysis.compare import compare
-from adjudge.analysis.pairing import pair_cases
 from adjudge.metrics import GEval, metric
 from adjudge.test_case import LLMTestCase
 
@@ -16,15 +16,6 @@ async def given_score(case):
 def run(*rows):
     cases = [LLMTestCase(input=text, actual_output=score, name=id) for id, text, score in rows]
     return evaluate(cases, [given_score])
-
-
-def test_cases_pair_by_id_or_input_in_any_order():
-    before = run(("1", "a", 1), ("2", "b", 1), ("x", "old words", 1), (None, "gone", 1))
-    after = run(("1", "new", 1), ("x", "new words", 1), ("2", "a", 1), ("3", "b", 1))
-    pairing = pair_cases(before.test_results, after.test_results)
-    pairs = [(old.input, new.input) for old, new in pairing.pairs]
-    assert pairs == [("old words", "new words"), ("a", "a"), ("b", "b")]
-    assert [r.input for r in pairing.only_before + pairing.only_after] == ["gone", "new"]
 
 
 def test_a_change_its_flips_and_what_was_left_out():
@@ -50,3 +41,12 @@ def test_other_steps_are_refused_unless_forced():
 def test_runs_with_nothing_in_common_are_refused():
     with pytest.raises(InputError, match="no case in common"):
         compare(run((None, "a", 1)), run((None, "b", 1)))
+
+
+@pytest.mark.parametrize(
+    ("judge", "metrics", "cases"),
+    [(graded, 1, 5), (binary, 3, 5), (binary, 1, 10), (graded, 3, 30)],
+)
+def test_identical_runs_of_a_noisy_judge_pass_and_a_broken_application_fails(judge, metrics, cases):
+    assert passing_share(judge, metrics, cases, trials=200) >= 0.93
+    assert passing_share(judge, metrics, cases, trials=20, drop=1) == 0

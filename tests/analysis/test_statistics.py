@@ -26,6 +26,19 @@ def test_a_few_changed_cases_get_an_exact_p_value():
     assert (paired_interval([0] * 10), p_values([[0]] * 10)) == ((0, 0), [1])
 
 
+@pytest.mark.parametrize("cases", [2, 3, 5, 30, 1000, 100_000])
+def test_the_paired_interval_is_a_t_interval(cases):
+    values = np.random.default_rng(0).normal(0, 0.01, cases)
+    expected = tuple(ttest_1samp(values, 0).confidence_interval())
+    assert paired_interval(values) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_few_changes_among_many_small_ones_are_not_taken_for_normal():
+    table = np.zeros((5000, 2))
+    table[:4, 0], table[:, 1] = -1, np.resize([0.1, -0.1], 5000)
+    assert p_values(table)[0] > 2 / 2**4 - 0.02
+
+
 def test_metrics_that_move_together_or_not_at_all_hide_no_regression():
     assert p_values([[-1, 0, -0.5, -0.9, 0]] * 7) == [2 / 2**7, 1, 2 / 2**7, 2 / 2**7, 1]
 

@@ -66,10 +66,10 @@ def test_the_columns_choose_the_metrics_and_json_has_the_python_shape(cli, stand
 
 
 def test_a_missing_cell_is_named_before_any_call(cli, standin):
-    Path("rag.csv").write_text("question,answer\nWhen?,At 9.\nWhere?,\n")
+    Path("rag.csv").write_text("question,answer,reference\nWhen?,At 9.,9\nWhere?,Here.,\n")
     code, printed = cli("run", "rag.csv", *llm(standin))
     assert (code, standin.requests) == (2, [])
-    assert "rag.csv, row 3" in printed and "actual_output" in printed
+    assert "rag.csv, row 3" in printed and "expected_output" in printed
 
 
 def test_a_formula_stays_text_in_csv(cli):
@@ -147,7 +147,7 @@ def test_a_regression_fails_compare_and_the_baseline_gate(cli):
     assert cli(*scores(*[0.4] * 12), "--baseline", "a.json")[0] == 1
     assert cli(*scores(*[0.4] * 12), "--baseline", "a.json", "-o", "a.json")[0] == 2
     code, printed = cli("compare", "a.json", "latest")
-    assert code == 1 and "12 now fail" in printed and "first run (1): test_case_12" in printed
+    assert code == 1 and "12 cases newly fail" in printed and "Removed: test_case_12" in printed
     assert cli("compare", "latest", "a.json")[0] == 0
 
 
@@ -208,7 +208,8 @@ def test_typed_column_names_reach_the_judge(cli, standin, header):
 @pytest.mark.parametrize(
     ("header", "flags", "refused"),
     [
-        ("answer,Quellen", (), False),
+        ("answer,Quellen", (), True),
+        ("answer,Quellen", ("--column", "context="), False),
         ("Antwort,contexts", (), True),
         ("answer,Quellen", ("-m", "faithfulness"), True),
     ],

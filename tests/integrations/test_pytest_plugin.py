@@ -103,3 +103,51 @@ def test_a_report_that_cannot_be_written_is_a_usage_error(tmp_path):
     (tmp_path / "out.json").mkdir()
     session = start(tmp_path, "--adjudge-output=out.json")
     assert "it is a folder" in session.communicate()[0] and session.returncode == 4
+
+
+GRADED = """
+import os
+from adjudge.metrics import metric
+
+@metric
+def stated(case):
+    return float(case.actual_output)
+
+@pytest.mark.parametrize("n", range(10))
+def test_graded(n):
+    assert_test(LLMTestCase(f"q{n}", os.environ["SCORE"]), [stated])
+
+@pytest.mark.xfail
+def test_known():
+    assert_test(LLMTestCase("hard", "0"), [stated])
+"""
+
+
+def test_a_baseline_fails_a_session_whose_tests_all_pass(tmp_path, monkeypatch):
+    (tmp_path / "test_it.py").write_text(TESTS + GRADED)
+
+    def session(score, *arguments):
+        monkeypatch.setenv("SCORE", score)
+        process = start(tmp_path, *arguments)
+        return process.communicate()[0], process.returncode
+
+    printed, code = session("0.9")
+    assert code == 0 and "Gate passed" in printed
+    printed, code = session("0.6", "--adjudge-baseline=latest", "--adjudge-output=pr.md")
+    assert code == 1 and "10 passed" in printed
+    for text in (printed, (tmp_path / "pr.md").read_text("utf-8")):
+        assert "Gate failed" in text and "fell significantly" in text
+    printed, code = session("0.9", "--adjudge-baseline=latest")
+    assert code == 0 and "not clearly worse" in printed
+    assert session("0.9", "--adjudge-baseline=absent.json")[1] == 4
+
+
+def test_a_metric_that_scores_too_few_tests_fails_the_session(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        TESTS + "def test_it():\n"
+        "    silent = FaithfulnessMetric(model=ScriptedModel('no_claim'))\n"
+        "    assert_test(CASE, [FaithfulnessMetric(model=ScriptedModel()), silent])\n"
+    )
+    strict, lenient = start(tmp_path), start(tmp_path, "--adjudge-min-scored=0")
+    assert "scored only 0 of 1 case" in strict.communicate()[0] and strict.returncode == 1
+    assert "Gate passed" in lenient.communicate()[0] and lenient.returncode == 0

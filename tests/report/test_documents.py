@@ -64,16 +64,16 @@ def test_junit_has_a_test_for_each_case(written):
     results = [*varied(), *plain([1] * 5)[4:]]
     suite = ElementTree.fromstring(written(run_of(results), "xml"))[0]
     assert [suite.get(n) for n in ("tests", "failures", "errors", "skipped")] == list("5211")
-    assert ["".join(child.tag for child in test) for test in suite] == [
+    assert ["".join(child.tag for child in test) for test in suite.iter("testcase")] == [
         *("failure", "error", "failure", "skipped", "")
     ]
-    assert INVENTED in suite[0][0].text
+    assert INVENTED in suite.find("testcase")[0].text
 
 
 def test_junit_tells_apart_cases_of_one_name(written):
     results = [replace(one, name="same") for one in plain([0, 1])]
     suite = ElementTree.fromstring(written(run_of(results), "xml"))[0]
-    assert [test.get("name") for test in suite] == ["same", "same [1]"]
+    assert [test.get("name") for test in suite.iter("testcase")] == ["same", "same [1]"]
 
 
 @pytest.mark.parametrize("run", [run_of([]), run_of(plain([1]), stopped="Interrupted.")])
@@ -86,7 +86,8 @@ def test_junit_is_never_green_for_an_empty_or_stopped_run(written, run):
 def test_junit_is_valid_whatever_a_case_holds(written, text):
     root = ElementTree.fromstring(written(run_of(varied(text), identifier=text), "xml"))
     assert {node.tag for node in root.iter()} == {
-        *("testsuites", "testsuite", "testcase", "failure", "error", "skipped")
+        *("testsuites", "testsuite", "testcase", "failure", "error", "skipped"),
+        *("properties", "property"),
     }
 
 

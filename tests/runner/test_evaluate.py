@@ -94,7 +94,8 @@ def test_a_missing_field_in_the_last_case_is_reported_before_any_call():
         evaluate(iter(given), [CorrectnessMetric(model=judge)])
     assert judge.questions == []
     run = evaluate(given, [CorrectnessMetric(model=judge)], skip_missing=True)
-    assert (run.cases.scored, run.cases.not_applicable) == (2, 1)
+    assert (run.summary["Correctness"].scored, run.summary["Correctness"].not_applicable) == (2, 1)
+    assert (run.blank_answers, run.success) == (1, False)
 
 
 def test_a_judge_that_declines_is_reported_before_any_call():

@@ -11,6 +11,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from adjudge._internal.paths import home_dir
+from adjudge.analysis.compare import compare
 from adjudge.store import Mark, find_run, list_runs, load_run, marks
 from adjudge.store.marking import Marks
 from adjudge.viewer.app import create_app
@@ -50,3 +51,8 @@ def test_every_kind_of_case_is_kept_in_the_store_and_in_an_export():
 def test_the_viewer_searches_them():
     client = TestClient(create_app(), base_url="http://localhost")
     assert "Cases 1 to 1 of 1" in client.get(f"/runs/{REAL}?text=norway&metric=Correctness").text
+
+
+def test_an_old_run_is_compared_from_its_results():
+    comparison = compare(find_run(REAL).table(), load_run(REAL))
+    assert (comparison.pairs, comparison.regressed, len(comparison.metrics)) == (5, False, 7)

@@ -2,12 +2,11 @@ import re
 
 import pytest
 from fastapi.testclient import TestClient
-from sample_runs import plain, run_of, save, varied
+from sample_runs import plain, run_of, save, scored, varied
 
 from adjudge.analysis.compare import compare
 from adjudge.store import RunWriter, find_run, list_runs, marks
 from adjudge.viewer.app import create_app
-from adjudge.viewer.outline import outline
 from adjudge.viewer.runs import trends
 
 
@@ -99,7 +98,7 @@ def test_two_runs_are_compared_oldest_first(client):
     new = save(run_of(plain([0.3] * 8 + [0.1, None, 1]), 1))
     path = f"/compare?run={new.run_id}&run={old.run_id}"
     page = client.get(path)
-    assert "There is a significant regression" in page.text
+    assert "Faithfulness fell significantly" in page.text
     assert "Cases only before (1): case-11" in page.text
     assert names(page)[:2] == ["case-8", "case-0"]
     assert names(client.get(f"{path}&show=unscored")) == ["case-9"]
@@ -110,10 +109,36 @@ def test_runs_of_different_judges_are_tested_only_on_request(client):
     old, new = save(run_of(plain([1]), 0, "embedded")), save(run_of(plain([0]), 1))
     path = f"/compare?run={old.run_id}&run={new.run_id}"
     assert "was judged by embedded" in client.get(path).text
-    assert "No clear change" in client.get(f"{path}&force=true").text
+    assert "Collapsed" in client.get(f"{path}&force=true").text
 
 
-def test_an_outline_compares_exactly_as_the_whole_run_does():
+def test_a_stored_table_compares_exactly_as_the_whole_run_does():
     runs = [save(run_of(varied())), save(run_of(varied()[:3] + plain([1] * 5)[4:], 1))]
-    assert compare(*(outline(find_run(run.run_id)) for run in runs)) == compare(*runs)
-    assert outline(find_run("latest")).test_results[2].test_case.input.startswith("Mein Rad")
+    assert compare(*(find_run(run.run_id).table() for run in runs)) == compare(*runs)
+
+
+@pytest.mark.parametrize("later", [run_of(plain([1] * 3 + [None] * 37), 1), None])
+def test_a_comparison_with_errors_or_a_run_still_going_never_passes(client, later):
+    old, writer = save(run_of(plain([1] * 40))), RunWriter()
+    new = later or run_of(plain([1] * 40), 1)
+    writer.open(new)
+    for result in new.test_results:
+        writer.add(result)
+    writer.close(new) if later else writer._commit()
+    page = client.get(f"/compare?run={old.run_id}&run={new.run_id}").text
+    if not later:
+        writer.close(new)
+    assert "Gate failed" in page
+    assert ("37 of 40 cases had errors" if later else "The run is unfinished") in page
+
+
+def test_a_pair_that_another_judge_scored_is_not_listed_as_worse(client):
+    def judged(minute, *verdicts):
+        results = plain([score for _, score in verdicts])
+        for one, (judge, score) in zip(results, verdicts, strict=True):
+            one.metrics_data[:] = [scored(score, evaluation_model=judge)]
+        return save(run_of(results, minute)).run_id
+
+    old, new = judged(0, *[("a", 1)] * 3), judged(1, ("a", 1), ("a", 0.9), ("b", 0))
+    assert names(client.get(f"/compare?run={old}&run={new}")) == ["case-1"]
+    assert names(client.get(f"/compare?run={old}&run={new}&show=unscored")) == ["case-2"]

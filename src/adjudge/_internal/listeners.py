@@ -11,3 +11,6 @@ if TYPE_CHECKING:
 
 on_assertion: list[Callable[[TestResult, list[MetricDefinition]], None]] = []
 """Only the last is called, so a test session inside another keeps its results to itself."""
+
+baseline_metrics: list[list[MetricDefinition]] = []
+"""The metrics of each session's baseline, whose steps G-Eval borrows. Only the last counts."""

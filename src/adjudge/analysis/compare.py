@@ -2,68 +2,29 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adjudge.analysis.paired_test import p_values, paired_interval
 from adjudge.analysis.pairing import pair_cases
+from adjudge.analysis.table import Scores, ScoreTable
+from adjudge.comparison import Comparison, CountChange, Flip, MetricChange, NewFailure
 from adjudge.errors import InputError
-from adjudge.results import MetricResult, TestResult
+from adjudge.gate import Gate, GateResult
+from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, MetricDefinition
+from adjudge.text import shorten
 
-ALPHA = 0.05
+Flags = NDArray[np.bool_]
+
+LISTED = 20
+"""How many cases a verdict names in each of its lists."""
 _SAME_SCALE = {"threshold", "repeats", "language"}
 _OVERRIDE = "To compare all the same, use --force or force=True."
-
-
-@dataclass(frozen=True, slots=True)
-class Flip:
-    """A case that passed in one run and failed in the other."""
-
-    name: str
-    input: str
-    before: float
-    after: float
-    passes_now: bool
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class MetricChange:
-    name: str
-    pairs: int
-    """Cases that both runs scored."""
-    left_out: dict[str, int]
-    """The other paired cases, by cause."""
-    before: float
-    after: float
-    change: float
-    interval: tuple[float, float]
-    p_value: float
-    """Two-sided, and corrected for the number of metrics."""
-    flips: list[Flip]
-
-    @property
-    def significant(self) -> bool:
-        return self.p_value < ALPHA
-
-    @property
-    def regressed(self) -> bool:
-        return self.significant and self.change < 0
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Comparison:
-    metrics: dict[str, MetricChange]
-    uncompared: list[str]
-    """Metrics that one run lacks, or that no pair of cases has both scores for."""
-    only_before: list[str]
-    only_after: list[str]
-
-    @property
-    def regressed(self) -> bool:
-        return any(change.regressed for change in self.metrics.values())
 
 
 def check_comparable(before: Sequence[MetricDefinition], after: Sequence[MetricDefinition]) -> None:
@@ -74,77 +35,206 @@ def check_comparable(before: Sequence[MetricDefinition], after: Sequence[MetricD
             continue
         if old.judge != new.judge:
             raise InputError(f"{new.name} was judged by {old.judge}, then {new.judge}. {_OVERRIDE}")
-        names = sorted((old.options.keys() | new.options.keys()) - _SAME_SCALE)
-        differing = [name for name in names if old.options.get(name) != new.options.get(name)]
+        names = (old.options.keys() | new.options.keys()) - _SAME_SCALE
+        if "criteria" in new.options and "evaluation_steps" not in new.options:
+            names.discard("evaluation_steps")  # G-Eval has yet to write them, or to borrow them.
+        differing = sorted(name for name in names if old.options.get(name) != new.options.get(name))
         if old.kind != new.kind or differing:
             what = ", ".join(differing) or "class"
             raise InputError(f"{new.name} differs between the runs in its {what}. {_OVERRIDE}")
 
 
 def compare(
-    before: EvaluationResult, after: EvaluationResult, *, force: bool = False
+    before: EvaluationResult | ScoreTable,
+    after: EvaluationResult | ScoreTable,
+    *,
+    force: bool = False,
 ) -> Comparison:
-    """Each metric's change from `before` to `after`. `force` allows other judges or steps."""
-    if not force:
-        check_comparable(before.metrics, after.metrics)
-    pairing = pair_cases(before.test_results, after.test_results)
-    if not pairing.pairs:
-        raise InputError("The runs have no case in common, by id or by input.")
-    names = list(dict.fromkeys([*after.summary, *before.summary]))
-    found = [change for name in names if (change := _change(name, pairing.pairs, force))]
-    if not found:
-        raise InputError("No metric has a score for the same case in both runs.")
-    changes, columns = zip(*found, strict=True)
-    corrected = p_values(list(zip(*columns, strict=True)))
-    metrics = {c.name: replace(c, p_value=p) for c, p in zip(changes, corrected, strict=True)}
-    return Comparison(
-        metrics=metrics,
-        uncompared=[name for name in names if name not in metrics],
-        only_before=[result.name for result in pairing.only_before],
-        only_after=[result.name for result in pairing.only_after],
+    """Each metric's change from one run to another.
+
+    Args:
+        before: The earlier run, with its results.
+        after: The later run.
+        force: Compare metrics even if their judges or steps differ.
+    """
+    return PairedRuns(before, after, force).comparison()
+
+
+class PairedScores:
+    """One metric on the paired cases."""
+
+    def __init__(self, old: Scores, new: Scores, force: bool) -> None:
+        self.old, self.new = old, new
+        present = old.present & new.present
+        self.error = present & (old.error | new.error)
+        self.sound = present & ~self.error
+        self.old_scored, self.new_scored = (self.sound & ~np.isnan(s.score) for s in (old, new))
+        both = self.old_scored & self.new_scored
+        # A fallback answered one of them, or the provider rerouted the model's name.
+        named = old.model.astype(bool) & new.model.astype(bool)
+        self.other_judge = both & named & (old.model != new.model) & (not force)
+        self.counted = both & ~self.other_judge
+        self.differences = np.where(self.counted, np.round(new.score - old.score, 12), 0.0)
+        # One threshold for both, or moving it would look like a change in the application.
+        self.old_fails, self.new_fails = (
+            present & ~self.other_judge & (side.score < new.threshold) for side in (old, new)
+        )
+
+
+class PairedRuns:
+    """Two runs with their cases paired. The arguments are those of `compare`."""
+
+    def __init__(
+        self,
+        before: EvaluationResult | ScoreTable,
+        after: EvaluationResult | ScoreTable,
+        force: bool = False,
+    ) -> None:
+        self.before, self.after, self.force = ScoreTable.of(before), ScoreTable.of(after), force
+        self.pairing = pairing = pair_cases(self.before, self.after)
+        self.metrics = {
+            name: PairedScores(old.take(pairing.before), new.take(pairing.after), force)
+            for name, new in self.after.metrics.items()
+            if (old := self.before.metrics.get(name))
+        }
+
+    @property
+    def gate(self) -> Gate:
+        """The later run's own gate, but for its pass rate: the question is what has changed."""
+        return replace(self.after.run.verdict.gate, min_pass_rate=None, force=self.force)
+
+    def verdict(self, gate: Gate, gated: EvaluationResult | None = None) -> GateResult:
+        """The later run's verdict. `gated` is its summary, if not all of its cases count."""
+        run = gated or self.after.run
+        try:
+            return gate.decide(run, self.comparison(LISTED))
+        except InputError as error:
+            return gate.decide(run, refusal=str(error))
+
+    def comparison(self, listed: int | None = None) -> Comparison:
+        """With `listed`, each list of cases has at most that many, and their texts are short."""
+        self._check()
+        before, after, pairing = self.before, self.after, self.pairing
+        sound, (old_fails, new_fails), (old_passes, new_passes) = self._outcomes()
+        columns = [sound * (1.0 * new_fails - old_fails), sound * (1.0 * new_passes - old_passes)]
+        for metric in self.metrics.values():
+            columns += metric.differences, 1.0 * metric.new_scored - metric.old_scored
+        p_failed, p_passed, *p_metrics = p_values(np.column_stack(columns))
+        tested = zip(self.metrics, p_metrics[::2], p_metrics[1::2], strict=True)
+        newly = pairing.after[new_fails & ~old_fails]
+        added = self._added_failures(pairing.before[old_fails])
+        failing = np.concatenate([newly, added])[:listed]
+        return Comparison(
+            baseline=before.run.run_id,
+            baseline_stopped=before.run.stopped,
+            cases_before=len(before),
+            cases_after=len(after),
+            pairs=len(pairing.after),
+            ambiguous=pairing.ambiguous,
+            passed=_count_change(sound, old_passes, new_passes, p_passed),
+            failed=_count_change(sound, old_fails, new_fails, p_failed),
+            metrics={name: self._change(name, p, p_scored, listed) for name, p, p_scored in tested},
+            uncompared=[
+                name for name in after.metrics | before.metrics if name not in self.metrics
+            ],
+            newly_failing=len(newly) + len(added),
+            new_failures=[
+                NewFailure(case.index, *_naming(case, listed), _why(case), number >= len(newly))
+                for number, case in enumerate(after.results(failing))
+            ],
+            only_before=[case.name for case in before.results(pairing.only_before[:listed])],
+            only_after=[case.name for case in after.results(pairing.only_after[:listed])],
+        )
+
+    def _check(self) -> None:
+        if not self.force:
+            check_comparable(self.before.run.metrics, self.after.run.metrics)
+        if not len(self.pairing.after):
+            raise InputError("The runs have no case in common, by id or by input.")
+        if not self.metrics.keys() & self._deciding:
+            raise InputError("The runs have no metric in common that decides a case.")
+        for name, metric in self.metrics.items():
+            if metric.other_judge.sum() > metric.counted.sum():
+                why = f"{name} was mostly answered by another model in each run."
+                raise InputError(f"{why} {_OVERRIDE}")
+
+    @cached_property
+    def _deciding(self) -> set[str]:
+        return {name for name, row in self.after.run.summary.items() if not row.report_only}
+
+    def _outcomes(self) -> tuple[Flags, tuple[Flags, Flags], tuple[Flags, Flags]]:
+        """For each pair: whether it has no error, whether each side fails, and whether it passes.
+
+        Only the metrics of both runs count, so that adding one is no regression.
+        """
+        metrics = [metric for name, metric in self.metrics.items() if name in self._deciding]
+
+        def for_any(flag: str) -> Flags:
+            return np.asarray(np.any([getattr(metric, flag) for metric in metrics], axis=0))
+
+        old_fails = self.before.own_failure[self.pairing.before] | for_any("old_fails")
+        new_fails = self.after.own_failure[self.pairing.after] | for_any("new_fails")
+        passes = for_any("old_scored") & ~old_fails, for_any("new_scored") & ~new_fails
+        return ~for_any("error"), (old_fails, new_fails), passes
+
+    def _added_failures(self, failed_before: NDArray[np.intp]) -> NDArray[np.intp]:
+        """The unpaired cases that fail, apart from copies of one that failed before."""
+        after, places = self.after, self.pairing.only_after
+        fails = after.own_failure[places]
+        for name in self._deciding & after.metrics.keys():
+            fails |= after.metrics[name].score[places] < after.metrics[name].threshold[places]
+        known = {self.before.contents[place] for place in failed_before.tolist()}
+        new = [place for place in places[fails].tolist() if after.contents[place] not in known]
+        return np.array(new, dtype=np.intp)
+
+    def _change(self, name: str, p: float, p_scored: float, listed: int | None) -> MetricChange:
+        metric = self.metrics[name]
+        counted, old, new = metric.counted, metric.old.score, metric.new.score
+        pairs = int(counted.sum())
+        causes = {
+            "an error": metric.error,
+            "not applicable": metric.sound & ~(metric.old_scored & metric.new_scored),
+            "another judge": metric.other_judge,
+        }
+        flipped = np.flatnonzero(counted & (metric.old_fails != metric.new_fails))
+        flipped = flipped[np.argsort(metric.differences[flipped], kind="stable")]
+        falls, rises = flipped[metric.new_fails[flipped]], flipped[metric.old_fails[flipped]]
+        shown = np.concatenate([falls[:listed], rises[:listed]])
+        cases = self.after.results(self.pairing.after[shown])
+        return MetricChange(
+            name=name,
+            pairs=pairs,
+            left_out={cause: int(flags.sum()) for cause, flags in causes.items() if flags.any()},
+            before=float(old[counted].mean()) if pairs else None,
+            after=float(new[counted].mean()) if pairs else None,
+            change=round(float(metric.differences.sum()) / (pairs or 1), 12),
+            interval=paired_interval(metric.differences[counted]),
+            p_value=p,
+            scored=_count_change(metric.sound, metric.old_scored, metric.new_scored, p_scored),
+            now_fail=len(falls),
+            now_pass=len(rises),
+            flips=[
+                Flip(*_naming(case, listed), float(old[n]), float(new[n]), bool(new[n] > old[n]))
+                for n, case in zip(shown, cases, strict=True)
+            ],
+            report_only=name not in self._deciding,
+        )
+
+
+def _count_change(among: Flags, before: Flags, after: Flags, p_value: float) -> CountChange:
+    total, old, new = (int((among & flags).sum()) for flags in (among, before, after))
+    return CountChange(total, old, new, p_value)
+
+
+def _naming(case: TestResult, listed: int | None) -> tuple[str, str]:
+    name, text = case.name, case.test_case.input
+    return (name, text) if listed is None else (shorten(name, 200), shorten(text, 200))
+
+
+def _why(case: TestResult) -> str:
+    failed = (
+        f"{data.name} {data.score:.2f}: {data.reason or ''}".removesuffix(": ")
+        for data in case.metrics_data
+        if data.score is not None and not (data.success or data.report_only)
     )
-
-
-def _change(
-    name: str, pairs: Sequence[tuple[TestResult, TestResult]], force: bool
-) -> tuple[MetricChange, list[float]] | None:
-    """The change, as yet untested, and each pair's difference: 0 for one that is left out."""
-    scores, flips, left_out = [], [], Counter[str]()
-    column = [0.0] * len(pairs)
-    for place, (earlier, later) in enumerate(pairs):
-        old, new = earlier.result_of(name), later.result_of(name)
-        if old is None or new is None:
-            continue
-        if old.score is None or new.score is None:
-            left_out["an error" if old.error or new.error else "not applicable"] += 1
-        elif not force and _judges_differ(old, new):
-            left_out["another judge"] += 1
-        else:
-            column[place] = round(new.score - old.score, 12)
-            scores.append((old.score, new.score, column[place]))
-            # One threshold for both, or moving it would look like a change in the application.
-            if (passes := new.score >= new.threshold) != (old.score >= new.threshold):
-                flips.append(Flip(later.name, later.test_case.input, old.score, new.score, passes))
-    if left_out["another judge"] > len(scores):
-        raise InputError(f"{name} was mostly answered by another model in each run. {_OVERRIDE}")
-    if not scores:
-        return None
-    before, after, differences = zip(*scores, strict=True)
-    change = MetricChange(
-        name=name,
-        pairs=len(scores),
-        left_out=dict(left_out),
-        before=fmean(before),
-        after=fmean(after),
-        change=fmean(differences),
-        interval=paired_interval(differences),
-        p_value=1.0,
-        flips=sorted(flips, key=lambda flip: flip.after - flip.before),
-    )
-    return change, column
-
-
-def _judges_differ(old: MetricResult, new: MetricResult) -> bool:
-    """A fallback answered one of them, or the provider rerouted the model's name."""
-    models = {old.evaluation_model, new.evaluation_model}
-    return None not in models and len(models) == 2
+    return shorten(case.failure or " ".join(failed), 400)

@@ -2,50 +2,133 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from adjudge.results import TestResult
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.analysis.table import ScoreTable
+
+Columns = Callable[[ScoreTable], Sequence[Sequence[Hashable]]]
+
+_IDENTICAL: Sequence[Columns] = (
+    lambda run: (run.contents, run.labels, run.ids),
+    lambda run: (run.contents, run.labels),
+    lambda run: (run.contents, run.ids),
+    lambda run: (run.contents,),
+)
+_SAME_QUESTION: Sequence[Columns] = (
+    lambda run: (run.questions, run.references, run.ids),
+    lambda run: (run.questions, run.references),
+    lambda run: (run.questions, run.ids),
+    lambda run: (run.questions,),
+)
+_LAST_NUMBER = re.compile(r"(?<![0-9])([0-9]{1,12})(?:\.0)?([^0-9]*)\Z")
 
 
 class Pairing(NamedTuple):
-    pairs: list[tuple[TestResult, TestResult]]
-    only_before: list[TestResult]
-    only_after: list[TestResult]
+    """Places in the two tables. `before[n]` pairs with `after[n]`."""
+
+    before: NDArray[np.intp]
+    after: NDArray[np.intp]
+    only_before: NDArray[np.intp]
+    only_after: NDArray[np.intp]
+    ambiguous: int
 
 
-def _question(result: TestResult) -> Hashable:
-    """What tells apart two cases that share an input, whatever the application did."""
-    case = result.test_case
-    return case.input, getattr(case, "expected_output", None), tuple(case.context or ())
+def pair_cases(before: ScoreTable, after: ScoreTable) -> Pairing:
+    """Identical cases first, then those with the same question, then those with the same name."""
+    matcher = _Matcher(before, after)
+    for columns in _IDENTICAL:
+        matcher.match(columns)
+    old_copies, new_copies = set[int](), set[int]()
+    if matcher.old and matcher.new and sorted(before.questions) != sorted(after.questions):
+        # The file has changed, so one more copy of a case is no new answer to a dropped one.
+        both = set(before.contents).intersection(after.contents)
+        old_copies = {place for place in matcher.old if before.contents[place] in both}
+        new_copies = {place for place in matcher.new if after.contents[place] in both}
+    matcher.old, matcher.new = (
+        sorted({*matcher.old} - old_copies),
+        sorted({*matcher.new} - new_copies),
+    )
+    ambiguous = sum(matcher.match(columns) for columns in _SAME_QUESTION)
+    matcher.old, matcher.new = (
+        sorted({*matcher.old, *old_copies}),
+        sorted({*matcher.new, *new_copies}),
+    )
+    matcher.match(lambda run: (_identities(run),))
+    new = np.array(sorted(matcher.partner), dtype=np.intp)
+    old = np.array([matcher.partner[place] for place in new.tolist()], dtype=np.intp)
+    left = (np.array(places, dtype=np.intp) for places in (matcher.old, matcher.new))
+    return Pairing(old, new, next(left), next(left), ambiguous)
 
 
-_KEYS: Sequence[Callable[[TestResult], Hashable]] = (
-    lambda result: result.id and (result.id, result.test_case.input),
-    lambda result: (_question(result), tuple(getattr(result, "retrieval_context", None) or ())),
-    _question,
-    lambda result: result.test_case.input,
-    lambda result: result.id,
-)
+class _Matcher:
+    """Pairs cases by one key after another. `old` and `new` are the places still unpaired."""
 
+    def __init__(self, before: ScoreTable, after: ScoreTable) -> None:
+        self._before, self._after = before, after
+        self.old, self.new = list(range(len(before))), list(range(len(after)))
+        self.partner: dict[int, int] = {}
 
-def pair_cases(before: Sequence[TestResult], after: Sequence[TestResult]) -> Pairing:
-    """By id and input, then by input, then by id alone. Equal cases pair in order.
-
-    A bare id comes last, so that ids which are only row numbers can't mispair a shifted file.
-    """
-    pairs = []
-    for key in _KEYS:
-        waiting = defaultdict[Hashable, deque[TestResult]](deque)
-        for old in before:
-            waiting[key(old)].append(old)
-        unpaired = []
-        for new in after:
-            if (value := key(new)) and waiting.get(value):
-                pairs.append((waiting[value].popleft(), new))
+    def match(self, columns: Columns) -> int:
+        """Pair equal keys in order. Return how many of the pairs could have been made otherwise."""
+        if not (self.old and self.new):
+            return 0
+        old_columns, new_columns = columns(self._before), columns(self._after)
+        if set(old_columns[0]).isdisjoint(new_columns[0]):
+            return 0
+        old_keys, new_keys = (list(zip(*both, strict=True)) for both in (old_columns, new_columns))
+        first: dict[Hashable, int | None] = {}
+        following: dict[int, int | None] = {}
+        for place in reversed(self.old):
+            following[place] = first.get(old_keys[place])
+            first[old_keys[place]] = place
+        paired, unpaired, contested = [], [], set()
+        for place in self.new:
+            key = new_keys[place]
+            if (partner := first.get(key)) is None:
+                unpaired.append(place)
+                if key in first:
+                    contested.add(key)
             else:
-                unpaired.append(new)
-        before = sorted((old for rest in waiting.values() for old in rest), key=lambda r: r.index)
-        after = unpaired
-    return Pairing(sorted(pairs, key=lambda pair: pair[1].index), list(before), list(after))
+                self.partner[place] = partner
+                first[key] = following.pop(partner)
+                paired.append(key)
+                if first[key] is not None:
+                    contested.add(key)
+        self.old, self.new = sorted(following), unpaired
+        return sum(key in contested for key in paired) if contested else 0
+
+
+def _identities(run: ScoreTable) -> list[Hashable]:
+    """What a reworded case is known by. A case with nothing to go by gets a key of its own.
+
+    That is its id, if no other case has it. An id that only counts rows, such as `7` or `q-07`,
+    is handed on when a case is replaced, so it also takes a reference that no other case has.
+    """
+    ids, references = Counter(run.ids), Counter(run.references)
+    numbered = {name: _numbered(name) for name in ids if name}
+    taken = set(numbered.values())
+
+    def identity(name: str | None, reference: int | None) -> Hashable:
+        if not name or ids[name] > 1:
+            return object()
+        if found := numbered[name]:
+            form, number = found
+            if number <= len(run) + 1 or {(form, number - 1), (form, number + 1)} & taken:
+                return (name, reference) if reference and references[reference] == 1 else object()
+        return name
+
+    return list(map(identity, run.ids, run.references))
+
+
+def _numbered(name: str) -> tuple[str, int] | None:
+    """An id without its last number, and that number. A hash or a UUID has none."""
+    found = _LAST_NUMBER.search(name)
+    if not found or (re.search(r"[0-9a-f]{12}\Z", name) and not name.isdigit()):
+        return None
+    return f"{name[: found.start()]}#{found[2]}", int(found[1])

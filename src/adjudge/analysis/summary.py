@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
-from adjudge.results import Status, TestResult
+from adjudge.results import BLANK_ANSWER, Status, TestResult
 from adjudge.run_record import Counts, EvaluationResult, MetricSummary
 from adjudge.usage import Usage
 
@@ -32,6 +32,8 @@ class _Column:
         self.states = Counter[Status]()
         self.passed = self.unstable = 0
         self.total = self.squares = 0.0
+        self.report_only = True
+        self.judges = Counter[str]()
 
     def add(self, status: Status, success: bool | None, score: float | None = None) -> None:
         self.states[status] += 1
@@ -57,6 +59,8 @@ class _Column:
             mean=round(self.total / scored, 12) if scored else None,
             interval=mean_interval(scored, self.total, self.squares) if scored else None,
             unstable=self.unstable,
+            report_only=self.report_only,
+            judges=dict(self.judges),
             **self.counts(),
         )
 
@@ -67,13 +71,19 @@ class Tally:
         self._metrics = defaultdict[str, _Column](_Column)
         self._usage = Usage()
         self._known_cost = 0.0
+        self._blank = self._must_pass_failed = 0
 
     def add(self, case: TestResult) -> None:
         self._cases.add(case.status, case.success)
+        self._blank += case.failure == BLANK_ANSWER
+        self._must_pass_failed += case.must_pass and not case.success
         for result in case.metrics_data:
             column = self._metrics[result.name]
             column.add(result.status, result.success, result.score)
             column.unstable += bool(result.repeats and result.repeats.unstable)
+            column.report_only &= result.report_only
+            if result.evaluation_model:
+                column.judges[result.evaluation_model] += 1
             self._usage += result.usage
             self._known_cost += result.evaluation_cost or 0
 
@@ -83,6 +93,8 @@ class Tally:
             run,
             summary={name: column.summary() for name, column in self._metrics.items()},
             cases=Counts(**self._cases.counts()),
+            blank_answers=self._blank,
+            must_pass_failed=self._must_pass_failed,
             usage=self._usage,
             known_cost=self._known_cost,
         )

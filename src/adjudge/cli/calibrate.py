@@ -33,6 +33,8 @@ def command(
     if as_json:
         print_json(found)
         return
+    if loaded.stopped:
+        say(f"The run is unfinished, so this covers only part of it: {loaded.stopped}", "yellow")
     for name, calibration in found.items():
         _print(name, calibration)
 

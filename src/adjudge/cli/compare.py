@@ -1,79 +1,48 @@
 """`adjudge compare`."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import typer
 
-from adjudge.analysis.compare import Comparison, MetricChange, compare
-from adjudge.cli import ERRORS, GATE_FAILED, options
-from adjudge.report.terminal import print_json, print_table, say
-from adjudge.store import load_run
-from adjudge.text import shorten
-
-_SHOWN = 10
+from adjudge.analysis.compare import PairedRuns
+from adjudge.cli import options
+from adjudge.errors import InputError
+from adjudge.report import write, writer_for
+from adjudge.report.terminal import print_json, print_verdict
+from adjudge.store.catalog import load_table
 
 
 def command(
     before: options.RunName,
     after: options.RunName,
+    output: options.Outputs = None,
+    min_scored: options.MinScored = None,
+    min_paired: options.MinPaired = None,
+    fail_on_new_failure: options.FailOnNewFailure = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Compare two runs case by case.
+    """Compare two runs case by case, and gate the second with the first as its baseline.
 
-    Exit 1: a metric is significantly worse. 3: the second run has errors or is unfinished.
+    Exit 1: the gate failed. 3: the second run has errors, or either is unfinished.
     """
-    later = load_run(after)
-    comparison = compare(load_run(before), later, force=force)
-    unfinished = later.cases.errors or later.stopped
-    if as_json:
-        print_json(comparison)
-    else:
-        print_comparison(comparison)
-        if unfinished:
-            say("The second run has errors or is unfinished, so it can't pass.", "bold red")
-    raise typer.Exit(GATE_FAILED if comparison.regressed else ERRORS if unfinished else 0)
-
-
-def print_comparison(comparison: Comparison) -> None:
-    changes = comparison.metrics.values()
-    headings = ("Metric", "Pairs", "Before", "After", "Change", "95% interval", "p", "Verdict")
-    print_table(headings, map(_row, changes))
-    for change in changes:
-        for cause, count in change.left_out.items():
-            say(f"{change.name}: {count:,} pairs left out ({cause}).", "yellow")
-        for passes_now, title in ((False, "now fail"), (True, "now pass")):
-            flips = [flip for flip in change.flips if flip.passes_now == passes_now]
-            if flips:
-                say(f"\n{change.name}: {len(flips):,} {title}", "bold")
-            for flip in flips[:_SHOWN]:
-                scores = f"{flip.before:.2f} to {flip.after:.2f}"
-                say(f"{shorten(flip.name, 40)}: {scores}  {shorten(flip.input, 80)}", indent=2)
-    _name("Metrics not compared", comparison.uncompared)
-    _name("Cases only in the first run", comparison.only_before)
-    _name("Cases only in the second run", comparison.only_after)
-    if comparison.regressed:
-        say("\nThere is a significant regression.", "bold red")
-    else:
-        say("\nThere is no significant regression.", "green")
-        if any(not flip.passes_now for change in changes for flip in change.flips):
-            say("Fewer than six changed cases are never significant: read those above.", "dim")
-
-
-def _row(change: MetricChange) -> Sequence[str]:
-    return (
-        change.name,
-        f"{change.pairs:,}",
-        f"{change.before:.3f}",
-        f"{change.after:.3f}",
-        f"{change.change:+.3f}",
-        "{:+.3f} to {:+.3f}".format(*change.interval),
-        "<0.001" if change.p_value < 0.001 else f"{change.p_value:.3f}",
-        "worse" if change.regressed else "better" if change.significant else "no clear change",
+    for source in (before, after):
+        options.refuse_overwrite(Path(source), output or ())
+    writers = list(map(writer_for, output or ()))
+    paired = PairedRuns(load_table(before), load_table(after), force)
+    gate = paired.gate.changed(
+        min_scored=min_scored,
+        min_paired=min_paired,
+        fail_on_new_failure=fail_on_new_failure or None,
     )
-
-
-def _name(title: str, names: Sequence[str]) -> None:
-    if names:
-        more = "; --json lists all" if len(names) > _SHOWN else ""
-        say(f"\n{title} ({len(names):,}): {', '.join(names[:_SHOWN])}{more}", "yellow")
+    verdict = paired.verdict(gate)
+    if verdict.refusal:
+        raise InputError(verdict.refusal)
+    for writer in writers:
+        write(writer, replace(paired.after.run, gate=verdict), paired.after.all_results())
+    if as_json:
+        print_json(paired.comparison(), status=verdict.status, reasons=verdict.reasons)
+    else:
+        print_verdict(verdict)
+    raise typer.Exit(verdict.exit_code)

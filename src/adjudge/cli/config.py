@@ -1,4 +1,4 @@
-"""The config file of `adjudge run`: the judge and the metrics."""
+"""The config file of `adjudge run`: the judge, the metrics and the gate."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 
 from adjudge.cli.options import judge_from
 from adjudge.errors import InputError
+from adjudge.gate import Gate
 from adjudge.questions import Judge
 
 
@@ -19,6 +20,17 @@ class Config:
     metrics: list[str | dict[str, Any]] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     min_pass_rate: float | None = None
+    min_scored: float | None = None
+    min_paired: float | None = None
+    fail_on_new_failure: bool = False
+
+    def gate(self, has_baseline: bool) -> Gate:
+        """The file also serves the first run, which has no baseline to fail against."""
+        return Gate(fail_on_new_failure=self.fail_on_new_failure and has_baseline).changed(
+            min_pass_rate=self.min_pass_rate,
+            min_scored=self.min_scored,
+            min_paired=self.min_paired,
+        )
 
     def metrics_under(self, **flags: object) -> list[str | dict[str, Any]]:
         """The metrics, without the options of their own that a flag sets for all."""
@@ -72,6 +84,4 @@ def read_config(path: Path | None) -> Config:
     if isinstance(data, dict) and (unknown := [key for key in data if key not in known]):
         raise InputError(f"{path} has no setting {unknown[0]!r}. Use: {', '.join(known)}.")
     config: Config = convert(Config, data, str(path))
-    if not 0 <= (config.min_pass_rate or 0) <= 1:
-        raise InputError(f"{path}: `min_pass_rate` is a number from 0 to 1.")
     return config

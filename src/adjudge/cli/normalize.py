@@ -12,10 +12,10 @@ from typer import Option
 
 from adjudge._internal.loop import run_sync
 from adjudge.cli import options
-from adjudge.cli.gate import exit_code
 from adjudge.cli.selection import named_metric
 from adjudge.dataset import CaseFile
 from adjudge.errors import InputError, MissingExtraError
+from adjudge.gate import Gate
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.registry import create_metric
 from adjudge.models.spec import default_spec, parse_spec, resolve_llm
@@ -24,7 +24,7 @@ from adjudge.refine.claims import METRIC, claim_refiner
 from adjudge.refine.files import claim_row, claims_writer
 from adjudge.refine.loop import source_case
 from adjudge.refine.scorer import RefiningScorer
-from adjudge.report.terminal import say
+from adjudge.report.terminal import print_verdict, say
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.run import Run
@@ -103,13 +103,17 @@ def command(
         skip_missing=True,
         save=True,
         keep_results=False,
+        gate=Gate(min_pass_rate=min_pass_rate),
         sinks=sinks,
         display=is_file,
         identifier=f"normalize {Path(post).name}" if is_file else "normalize",
         hyperparameters={"generator": writer.get_model_name(), "max_iters": max_iters},
     )
     run.scorer = RefiningScorer(refiner, references, width=run.width)
-    raise typer.Exit(exit_code(run_sync(run.execute()), min_pass_rate, None))
+    verdict = run_sync(run.execute()).verdict
+    if not is_file:
+        print_verdict(verdict)
+    raise typer.Exit(verdict.exit_code)
 
 
 def _judge(
@@ -126,7 +130,9 @@ def _reference_metrics(posts: Iterable[Case]) -> list[BaseMetric]:
     """METEOR, if there are references. It is reported, and fails nothing."""
     if any(getattr(case, "expected_output", None) for case in posts):
         try:
-            return [create_metric("meteor", threshold=0)]
+            meteor = create_metric("meteor", threshold=0)
+            meteor.report_only = True
+            return [meteor]
         except MissingExtraError as error:
             say(f"METEOR is left out. {error}", "yellow")
     return []

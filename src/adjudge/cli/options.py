@@ -32,9 +32,23 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The file's encoding, such as cp1250.")
 ]
 RunName = Annotated[
-    str, typer.Argument(help="A run's id or its start, `latest`, or a JSON export.")
+    str, typer.Argument(help="A run's id or its start, its name, `latest`, or a JSON export.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Compare despite other judges or steps.")]
+Outputs = Annotated[
+    list[Path] | None, typer.Option("--output", "-o", help="A .json .jsonl .csv .html .xml or .md.")
+]
+MinScored = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, help="The share of cases each metric must score. Default: 0.5."),
+]
+MinPaired = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, help="The share of the baseline's cases to find. Default: 2/3."),
+]
+FailOnNewFailure = Annotated[
+    bool, typer.Option("--fail-on-new-failure", help="Fail if any case newly fails.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MaxConcurrent = Annotated[int | None, typer.Option(min=1, help="Judge calls at once.")]
 MaxCost = Annotated[float | None, typer.Option(help="Stop after spending this many dollars.")]

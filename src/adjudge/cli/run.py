@@ -8,8 +8,7 @@ from typer import Option
 
 from adjudge.cli import options
 from adjudge.cli.config import read_config
-from adjudge.cli.gate import Baseline, exit_code
-from adjudge.cli.selection import allowed_metrics, criteria_metric, filled_fields, named_metric
+from adjudge.cli.selection import Survey, criteria_metric, default_metrics, named_metric
 from adjudge.dataset import CaseFile
 from adjudge.runner.evaluation import evaluate
 
@@ -34,16 +33,21 @@ def command(
     fallback: Annotated[
         list[str] | None, Option(metavar="SPEC", help="A judge to try if the one before fails.")
     ] = None,
-    output: Annotated[
-        list[Path] | None, Option("--output", "-o", help="A .json .jsonl .csv .html .xml or .md.")
+    output: options.Outputs = None,
+    name: Annotated[
+        str | None, Option(metavar="TEXT", help="The run's name. Default: the file's.")
     ] = None,
     min_pass_rate: Annotated[
         float | None, Option(min=0, max=1, help="The share of cases that must pass. Default: 1.")
     ] = None,
+    min_scored: options.MinScored = None,
     threshold: options.Threshold = None,
     baseline: Annotated[
-        str | None, Option(metavar="RUN", help="Fail if significantly worse than this run.")
+        str | None,
+        Option(metavar="RUN", help="Fail if worse than this run, or `latest`."),
     ] = None,
+    min_paired: options.MinPaired = None,
+    fail_on_new_failure: options.FailOnNewFailure = False,
     force: options.Force = False,
     column: options.Columns = None,
     sheet: options.Sheet = None,
@@ -76,6 +80,13 @@ def command(
     for source in (file, *([Path(baseline)] if baseline else ())):
         options.refuse_overwrite(source, output or ())
     settings = read_config(config)
+    gate = settings.gate(has_baseline=bool(baseline)).changed(
+        min_pass_rate=min_pass_rate,
+        min_scored=min_scored,
+        min_paired=min_paired,
+        fail_on_new_failure=fail_on_new_failure or None,
+        force=force,
+    )
     cases = CaseFile(
         file,
         columns=settings.columns | options.column_mapping(column),
@@ -90,12 +101,9 @@ def command(
     specs = metric or settings.metrics_under(model=model, threshold=threshold)
     metrics = [named_metric(spec, defaults) for spec in specs]
     if criteria or not metrics:
-        filled, others = filled_fields(cases)
-        if task and "actual_output" not in filled:
-            filled.insert(1, "actual_output")
-        metrics += [criteria_metric(text, filled, defaults) for text in criteria or ()]
-        metrics = metrics or allowed_metrics(filled, others, defaults)
-    earlier = Baseline(baseline, metrics, force) if baseline else None
+        survey = Survey(cases, has_task=bool(task))
+        metrics += [criteria_metric(text, survey, defaults) for text in criteria or ()]
+        metrics = metrics or default_metrics(survey, defaults)
     if dry_run:
         from adjudge.cli.dry_run import print_estimate
         from adjudge.runner.batched import check_batch
@@ -122,9 +130,10 @@ def command(
         skip_missing=skip_missing,
         output=output or (),
         save=True,
-        keep_results=earlier is not None,
+        keep_results=False,
+        gate=gate,
+        baseline=baseline,
         display=True,
-        identifier=file.name,
+        identifier=name or file.name,
     )
-    needed = settings.min_pass_rate if min_pass_rate is None else min_pass_rate
-    raise typer.Exit(exit_code(run, needed, earlier))
+    raise typer.Exit(run.verdict.exit_code)

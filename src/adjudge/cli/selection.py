@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from adjudge._internal.values import to_text
 from adjudge.cli.options import users_object
 from adjudge.compat.stateful import as_metric
+from adjudge.dataset import CaseFile
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.mentions import mentioned_fields
 from adjudge.metrics._core.registry import configure, create_metric
 from adjudge.report.terminal import say
 from adjudge.runner.preflight import unused_columns
-from adjudge.test_case import Case
 
 # Refusal is left out: for most files a refusal is no success.
 RAG_METRICS = (
@@ -24,7 +28,13 @@ RAG_METRICS = (
     "contextual-relevancy",
     "correctness",
 )
+ANSWER_METRICS = {"hallucination", "answer-relevancy", "correctness"}
 _FIELDS = ("input", "actual_output", "expected_output", "context", "retrieval_context")
+_CONTEXTS = {"context", "retrieval_context"}
+_SOURCE = re.compile("source|evidence|chunk|doc|passage|context|retriev|knowledge|snippet", re.I)
+_REMARK = re.compile("note|comment|remark|reason|rationale|explanation|feedback|categor", re.I)
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{3}|(?:^|\s)\W*\w")
+"""A word's start. In scripts without spaces, three letters count as one."""
 
 
 def named_metric(spec: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> BaseMetric:
@@ -38,36 +48,82 @@ def named_metric(spec: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> 
     )
 
 
-def filled_fields(cases: Iterable[Case]) -> tuple[list[str], list[str]]:
-    """The text fields that at least one case has, and the first case's other columns."""
-    missing, others = set(_FIELDS), list[str]()
-    for case in cases:
-        missing = {name for name in missing if getattr(case, name, None) is None}
-        others = others or list(case.metadata or ())
-    return [name for name in _FIELDS if name not in missing], others
+class Survey:
+    """What a file holds.
+
+    Args:
+        file: The cases.
+        has_task: Whether an application will add an answer, and perhaps a context, to each.
+    """
+
+    def __init__(self, file: CaseFile, has_task: bool) -> None:
+        self.has_task = has_task
+        self.others: dict[str, bool] = {}
+        """The columns that are no field, and whether each might be the context."""
+        missing = set(_FIELDS) - ({"actual_output"} if has_task else set())
+        for case in file:
+            missing = {name for name in missing if getattr(case, name, None) is None}
+            for name, cell in (case.metadata or {}).items():
+                self.others[name] = self.others.get(name) or _might_be_context(name, cell)
+        self.filled = [name for name in _FIELDS if name not in missing]
+        """The text fields that at least one case has."""
+        settled = _CONTEXTS & {*self.filled, *(file.columns or ())}
+        self.possible_contexts = [name for name, may in self.others.items() if may and not settled]
+
+    def refuse_unmapped_context(self) -> None:
+        if names := self.possible_contexts:
+            mapping = shlex.quote(f"retrieval_context={names[0]}")
+            raise InputError(
+                f"The column {' or '.join(map(repr, names)):.300} might be the context, and "
+                f"answers would not be checked against it. If it is, add --column {mapping}. "
+                "If there is no context, add --column retrieval_context= to ignore it."
+            )
 
 
-def allowed_metrics(
-    filled: Sequence[str], others: Iterable[str], defaults: Mapping[str, Any]
-) -> list[BaseMetric]:
-    """The RAG metrics that these fields allow. `others` are the columns that are no field."""
-    metrics, left_out, hint = [], [], unused_columns(others)
+def _might_be_context(name: str, cell: object) -> bool:
+    """Prose under any heading but a remark's, or a few words under a heading like a source's."""
+    if name in ("id", "label") or not isinstance(cell, str | list | dict):
+        return False
+    words = len(_WORD.findall(to_text(cell)[:500]))
+    return words >= 2 if _SOURCE.search(name) else words >= 4 and not _REMARK.search(name)
+
+
+def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
+    """The RAG metrics that the fields allow. Those of the answer decide whether a case passes."""
+    metrics, left_out, hint = {}, [], unused_columns(survey.others)
     for name in RAG_METRICS:
         metric = create_metric(name, **defaults)
-        if all(set(field.split("|")) & set(filled) for field in metric.fields):
-            metrics.append(metric)
+        if _allows(survey.filled, metric):
+            metrics[name] = metric
+        elif survey.has_task and _allows([*survey.filled, "retrieval_context"], metric):
+            metrics[name], metric.optional = metric, True
         else:
             left_out.append(name)
-    found = f"The cases have only {', '.join(filled)}"
-    if not metrics or (hint and "actual_output" not in filled):  # The answers may go unjudged.
+    found = f"The cases have only {', '.join(survey.filled)}"
+    if not metrics or (hint and "actual_output" not in survey.filled):  # Answers may go unjudged.
         raise InputError(f"{found}, so name the metrics with -m. {hint}".strip())
+    survey.refuse_unmapped_context()
     if left_out:
         say(f"{found}, so these are not run: {', '.join(left_out)}. {hint}".strip(), "yellow")
-    return metrics
+    if metrics.keys() & ANSWER_METRICS:
+        for name in metrics.keys() - ANSWER_METRICS:
+            metrics[name].report_only = True
+    return list(metrics.values())
 
 
-def criteria_metric(
-    criteria: str, filled: Sequence[str], defaults: Mapping[str, Any]
-) -> BaseMetric:
-    spec = {"name": "Criteria", "criteria": criteria, "evaluation_params": filled}
+def _allows(filled: Sequence[str], metric: BaseMetric) -> bool:
+    return all(set(field.split("|")) & set(filled) for field in metric.fields)
+
+
+def criteria_metric(criteria: str, survey: Survey, defaults: Mapping[str, Any]) -> BaseMetric:
+    """A G-Eval that sees every text field that the file has, and needs any that it names."""
+    needed, meant = mentioned_fields(criteria)
+    named = (name.casefold() in criteria.casefold() for name in survey.possible_contexts)
+    if _CONTEXTS.intersection(meant) or any(named):
+        survey.refuse_unmapped_context()
+    if survey.has_task and "retrieval_context" in meant and not _CONTEXTS & set(survey.filled):
+        needed.append("retrieval_context")
+    lacking = [field for field in needed if not set(field.split("|")) & set(survey.filled)]
+    fields = dict.fromkeys([*survey.filled, *(field.split("|")[-1] for field in lacking)])
+    spec = {"name": "Criteria", "criteria": criteria, "evaluation_params": list(fields)}
     return create_metric(spec, **defaults)

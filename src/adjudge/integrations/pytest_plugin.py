@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from adjudge._internal.listeners import on_assertion
+from adjudge._internal.listeners import baseline_metrics, on_assertion
 
 if TYPE_CHECKING:
     from adjudge.integrations.pytest_run import SessionRun
+
+_CHECKED_FIRST = ("output", "baseline", "min_scored", "min_paired")
+"""Options that may be wrong, which a user should learn before the tests run."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,13 +29,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="PATH",
         help="Write the results to a .json .jsonl .csv .html .xml or .md file.",
     )
+    group.addoption(
+        "--adjudge-baseline",
+        metavar="RUN",
+        help="Fail if worse than this run: an id, a JSON export, or the `latest` that passed.",
+    )
+    for name, meaning in (
+        ("scored", "The share of its cases that each metric must score. Default: 0.5."),
+        ("paired", "The share of the baseline's cases that must run. Default: 2/3."),
+    ):
+        group.addoption(f"--adjudge-min-{name}", type=float, metavar="SHARE", help=meaning)
+    group.addoption(
+        "--adjudge-force", action="store_true", help="Compare despite other judges or steps."
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     collector = _Collector(config)
     config.pluginmanager.register(collector, "adjudge-collector")
     on_assertion.append(lambda *heard: collector.heard.append(heard))
-    config.add_cleanup(on_assertion.pop)  # type: ignore[arg-type]
+    baseline_metrics.append(collector.run.baseline_metrics() if collector.run else [])
+    for stack in (on_assertion, baseline_metrics):
+        config.add_cleanup(stack.pop)  # type: ignore[arg-type]
 
 
 class _Collector:
@@ -41,17 +59,29 @@ class _Collector:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.heard: list[tuple[Any, ...]] = []
-        self.run: SessionRun | None = None
+        self.failed: set[str] = set()
         self.is_worker = hasattr(config, "workerinput")
-        self.sinks: list[Any] = []
-        for path in () if self.is_worker else config.getoption("adjudge_output"):
+        self.run: SessionRun | None = None
+        if any(config.getoption(f"adjudge_{name}") for name in _CHECKED_FIRST):
             from adjudge.errors import InputError
-            from adjudge.report import writer_for
 
             try:
-                self.sinks.append(writer_for(config.invocation_params.dir / path))
+                self.run = self._start()
             except InputError as error:
                 raise pytest.UsageError(str(error)) from None
+
+    def _start(self) -> SessionRun:
+        from adjudge.gate import Gate
+        from adjudge.integrations.pytest_run import SessionRun
+
+        option, folder = self.config.option, self.config.invocation_params.dir
+        floors = {"min_scored": option.adjudge_min_scored, "min_paired": option.adjudge_min_paired}
+        return SessionRun(
+            [folder / path for path in option.adjudge_output],
+            save=not option.adjudge_no_save,
+            gate=Gate(min_pass_rate=1, force=option.adjudge_force).changed(**floors),
+            baseline=option.adjudge_baseline,
+        )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -66,23 +96,28 @@ class _Collector:
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self.failed.add(report.nodeid)
         if not self.is_worker and (runs := vars(report).pop("adjudge", None)):
             from adjudge.errors import InputError
-            from adjudge.integrations.pytest_run import SessionRun
 
-            if self.run is None:
-                self.run = SessionRun(self.sinks, not self.config.getoption("adjudge_no_save"))
+            self.run = self.run or self._start()
             try:
-                self.run.add(report.nodeid, runs)
+                self.run.add(report.nodeid, runs, test_failed=report.nodeid in self.failed)
             except InputError as error:  # A report's file can't be written.
                 self.run = None
                 pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if self.run:
-            ended = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-            why = session.shouldfail or session.shouldstop or (not ended and "Interrupted.")
-            self.run.close(str(why) if why else None)
+        option = self.config.option
+        expected = option.adjudge_baseline and not (self.is_worker or option.collectonly)
+        if not (self.run and (self.run.count or expected)):
+            self.run = None
+            return
+        ended = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        why = session.shouldfail or session.shouldstop or (not ended and "Interrupted.")
+        if not self.run.close(str(why) if why else None).passed and not exitstatus:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.run:

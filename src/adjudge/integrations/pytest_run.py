@@ -6,17 +6,23 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from adjudge._internal.printing import printable
 from adjudge._internal.serialize import from_json, to_json
 from adjudge.analysis.summary import Tally
+from adjudge.errors import InputError
+from adjudge.gate import Gate, GateResult
+from adjudge.report import changes, writer_for
 from adjudge.report.overview import HEADINGS, cases_line, cost_line, summary_rows
 from adjudge.results import TestResult
-from adjudge.run_record import EvaluationResult, MetricDefinition, Sink
+from adjudge.run_record import EvaluationResult, MetricDefinition
 from adjudge.store import RunWriter
+from adjudge.store.catalog import load_table, newest_first
 from adjudge.text import shorten
 
 Packed = tuple[str, list[str]]
+_NAME = "pytest"
 
 
 def packed(result: TestResult, metrics: Sequence[MetricDefinition]) -> Packed:
@@ -38,31 +44,56 @@ def _merged(variants: Sequence[MetricDefinition]) -> MetricDefinition:
 
 
 class SessionRun:
-    def __init__(self, sinks: Sequence[Sink], save: bool) -> None:
+    """Gathers a session's results, and gates them.
+
+    Args:
+        outputs: Files to write.
+        save: Whether to store the run.
+        gate: What the run must meet.
+        baseline: The run to hold it against, as `--baseline` names one.
+    """
+
+    def __init__(
+        self, outputs: Sequence[Path], *, save: bool, gate: Gate, baseline: str | None
+    ) -> None:
         self._store = RunWriter() if save else None
-        self._sinks = [*sinks, *filter(None, [self._store])]
-        self._tally = Tally()
-        self._count = 0
+        self._sinks = [*map(writer_for, outputs), *filter(None, [self._store])]
+        self._gate, self._baseline = gate, baseline
+        self._named = load_table(baseline) if baseline and baseline != "latest" else None
+        self._tally, self._gated = Tally(), Tally()
+        self._results: list[TestResult] = []
+        self.count = 0
         self._metrics: set[str] = set()
         self._errors = Counter[str]()
 
-    def add(self, test: str, runs: Sequence[Packed]) -> None:
+    def baseline_metrics(self) -> list[MetricDefinition]:
+        """`latest` is chosen by the tests that ran, so until then the last to pass stands in."""
+        if self._baseline == "latest":
+            runs = (stored.run for stored in newest_first())
+            return next((r.metrics for r in runs if r.identifier == _NAME and r.success), [])
+        return self._named.run.metrics if self._named else []
+
+    def add(self, test: str, runs: Sequence[Packed], test_failed: bool) -> None:
         """A result takes its test's id, by which two sessions are paired."""
         for number, (text, metrics) in enumerate(runs, 1):
             name = test if number == 1 else f"{test} ({number})"
-            result = replace(from_json(TestResult, text), index=self._count, id=name, name=name)
+            result = replace(from_json(TestResult, text), index=self.count, id=name, name=name)
             self._metrics.update(metrics)
-            if not self._count:
+            if not self.count:
                 self._open(max((data.latency for data in result.metrics_data), default=0))
-            self._count += 1
+            self.count += 1
             self._tally.add(result)
+            if result.success or test_failed:  # Else the test expected the failure, as xfail does.
+                self._gated.add(result)
+            if self._baseline:
+                self._results.append(result)
             self._errors.update(shorten(d.error, 300) for d in result.metrics_data if d.error)
             for sink in self._sinks:
                 sink.add(result)
 
     def _open(self, elapsed: float) -> None:
         self._started = time.perf_counter() - elapsed
-        self._run = EvaluationResult(identifier="pytest", metrics=self._defined)
+        self._run = EvaluationResult(identifier=_NAME, metrics=self._defined)
         for sink in self._sinks:
             sink.open(self._run)
 
@@ -75,22 +106,58 @@ class SessionRun:
             named[metric.name].append(metric)
         return list(map(_merged, named.values()))
 
-    def close(self, stopped: str | None) -> None:
+    def close(self, stopped: str | None) -> GateResult:
+        if not self.count:
+            self._open(0)
         duration = time.perf_counter() - self._started
         run = replace(self._run, duration=duration, stopped=stopped, metrics=self._defined)
-        self._run = self._tally.onto(run)
+        run = self._tally.onto(run)
+        self._run = replace(run, gate=self._decide(run))
         for sink in reversed(self._sinks):
             sink.close(self._run)
+        return self._run.verdict
+
+    def _decide(self, run: EvaluationResult) -> GateResult:
+        gated = self._gated.onto(run)
+        if self.count and not (gated.cases.total or run.stopped or self._baseline):
+            return GateResult("passed", ["every failure was expected"], self._gate)
+        if not (self._baseline and self.count) or run.stopped:
+            return self._gate.decide(gated)
+        from adjudge.analysis.compare import PairedRuns
+        from adjudge.runner.baseline import load_baseline
+
+        cases, force = (result.test_case for result in self._results), self._gate.force
+        try:
+            baseline = self._named or load_baseline("latest", run, cases, force)
+        except InputError as error:
+            return self._gate.decide(gated, refusal=str(error))
+        paired = PairedRuns(baseline, replace(run, test_results=self._results), force)
+        return paired.verdict(self._gate, gated)
 
     def summary(self) -> Iterator[str]:
-        rows = [HEADINGS, *summary_rows(self._run)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            yield printable("  ".join(map(str.ljust, row, widths)).rstrip())
+        return map(printable, self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        yield from _table(HEADINGS, summary_rows(self._run))
         if self._errors:
             yield "Errors, which are not low scores:"
         for message, count in self._errors.most_common(5):
-            yield printable(f"  {count:,} x {message}")
-        yield printable(f"{cases_line(self._run)} {cost_line(self._run)}")
+            yield f"  {count:,} x {message}"
+        yield f"{cases_line(self._run)} {cost_line(self._run)}"
         if self._store and self._store.path:
             yield f"Saved as {self._run.run_id}. Browse it with `adjudge view`."
+        if comparison := self._run.verdict.comparison:
+            yield f"Against the baseline {comparison.baseline}"
+            yield from _table(changes.HEADINGS, changes.change_rows(comparison))
+            yield changes.pairing_line(comparison)
+            yield from (f"{name}: {why}" for name, why in changes.left_out(comparison))
+            if comparison.new_failures:
+                yield f"{changes.failures_title(comparison)}:"
+                yield from (f"  {case.name}" for case in comparison.new_failures)
+        yield str(self._run.verdict)
+
+
+def _table(headings: Sequence[str], body: Sequence[Sequence[str]]) -> Iterator[str]:
+    rows = [headings, *body]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

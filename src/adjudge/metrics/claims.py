@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.g_eval import GEval
@@ -47,6 +47,7 @@ class ClaimMetric(GEval):
 
     def __post_init__(self) -> None:
         self.evaluation_steps = self.steps
+        self.evaluation_params = self.evaluation_params or cast(Any, list(self.basic_fields))
         super().__post_init__()
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import pairwise
 from typing import Any, ClassVar, cast
 
@@ -11,6 +12,7 @@ from adjudge._internal.values import as_records
 from adjudge.errors import InputError
 from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.judged import JudgedMetric, material
+from adjudge.metrics._core.mentions import mentioned_fields
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.steps import Steps
 from adjudge.questions import Material, Rate
@@ -34,7 +36,7 @@ class Rubric:
 
 def _get_steps(metric: GEval) -> list[str] | None:
     """The given steps, else those that the judge wrote, once it has."""
-    return metric._steps.known(metric.criteria, metric.fields)
+    return metric._steps.known(metric.criteria, metric.shown_fields)
 
 
 def _set_steps(metric: GEval, steps: Sequence[str] | None) -> None:
@@ -48,7 +50,7 @@ class GEval(JudgedMetric):
     Args:
         name: The name to report.
         evaluation_params: The case's fields that the judge sees. By default, the input, the output
-            and any field that the criteria name.
+            and any field that the criteria talk about.
         criteria: What makes an output good. The judge turns it into steps, once.
         evaluation_steps: The steps to follow, instead of `criteria`.
         rubric: What earns each range of scores.
@@ -56,6 +58,8 @@ class GEval(JudgedMetric):
     """
 
     instructions = "Rate the material by following the steps. Use only what is given here."
+    params_type: ClassVar[type[StrEnum]] = SingleTurnParams
+    basic_fields: ClassVar[Sequence[str]] = ("input", "actual_output")
     positional: ClassVar[Sequence[str]] = (
         *("name", "evaluation_params", "criteria", "evaluation_steps", "rubric"),
         *("model", "threshold", "top_logprobs"),
@@ -73,8 +77,12 @@ class GEval(JudgedMetric):
         if self.criteria:
             some_text("criteria", self.criteria)
         self._steps: Steps = vars(self).get("_steps") or Steps(None)
+        self._inferred: tuple[object, list[str]] | None = None
         if self.evaluation_params is None:
-            self.evaluation_params = self.default_fields()
+            needed, meant = mentioned_fields(" ".join(self._steps.given or [self.criteria or ""]))
+            names = [*self.basic_fields, *(name for name in meant if name in self.allowed_fields())]
+            self.evaluation_params = cast(Any, list(map(self.params_type, names)))
+            self._inferred = self.evaluation_params, [*self.basic_fields, *needed]
         levels = as_records("rubric", self.rubric, Rubric) or ()
         self.rubric = sorted(levels, key=lambda level: level.score_range) or None
 
@@ -83,14 +91,21 @@ class GEval(JudgedMetric):
         return f"{self.name} [GEval]"
 
     @property
-    def fields(self) -> list[str]:  # type: ignore[override]
+    def shown_fields(self) -> list[str]:
         return [getattr(param, "value", param) for param in self.evaluation_params or ()]
+
+    @property
+    def fields(self) -> list[str]:  # type: ignore[override]
+        """A field that the criteria only might mean is shown where a case has it."""
+        if self._inferred and self._inferred[0] is self.evaluation_params:
+            return self._inferred[1]
+        return self.shown_fields
 
     def check(self) -> None:
         super().check()
         if isinstance(self.evaluation_params, str) or not self.evaluation_params:
             raise InputError("`evaluation_params` is a list of the fields that the judge may see.")
-        if unknown := set(self.fields) - self.allowed_fields():
+        if unknown := set(self.shown_fields) - self.allowed_fields():
             known = ", ".join(sorted(self.allowed_fields()))
             raise InputError(f"Unknown `evaluation_params` {sorted(unknown)}. Use: {known}.")
         if type(self.top_logprobs) is not int or self.top_logprobs < 0:
@@ -103,21 +118,19 @@ class GEval(JudgedMetric):
         if ranges and ranges[0][0] == ranges[-1][1]:
             raise InputError(f"The rubric's scale has the one point {ranges[0][0]}.")
 
-    def default_fields(self) -> list[Any]:
-        """The input, the output, and any other field that the steps or criteria name."""
-        text = "_".join(" ".join(self._steps.given or [self.criteria or ""]).lower().split())
-        named = [param for param in SingleTurnParams if "_" in param and param in text]
-        return list(dict.fromkeys([SingleTurnParams.INPUT, SingleTurnParams.ACTUAL_OUTPUT, *named]))
-
     def allowed_fields(self) -> set[str]:
-        return set(map(str, SingleTurnParams))
+        return set(map(str, self.params_type))
 
     def shown(self, case: Any) -> Material:
         """What the judge sees: only the named fields, with the long ones first."""
-        return material(case, *sorted(self.fields, key=lambda name: "context" not in name))
+        names = [name for name in self.shown_fields if getattr(case, name) is not None]
+        if "retrieval_context" in names and "context" not in self.fields:
+            twice = case.context == case.retrieval_context  # A file's `context` fills both.
+            names = [name for name in names if not (twice and name == "context")]
+        return material(case, *sorted(names, key=lambda name: "context" not in name))
 
     async def assess(self, case: Any) -> Outcome:
-        steps = await self._steps.get(self.criteria, self.fields, self.ask)
+        steps = await self._steps.get(self.criteria, self.shown_fields, self.ask)
         levels = [(*level.score_range, level.expected_outcome) for level in self.rubric or ()]
         scale = (levels[0][0], levels[-1][1]) if levels else (0, 10)
         if self.strict_mode:

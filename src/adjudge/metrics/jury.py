@@ -46,6 +46,7 @@ class JuryMetric(BaseMetric):
             raise InputError(f"`models` is a list of 2 to {MAX_JURORS} judges.")
         self.models = [resolve_judge(model) for model in self.models]
         self.name = f"{self.base_metric.__name__} [Jury]"
+        self.skippable = self.base_metric.skippable
         vars(self).setdefault("threshold", self.base_metric.threshold)
 
     @property

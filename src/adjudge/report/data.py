@@ -59,7 +59,8 @@ class CsvWriter(TableWriter):
     RESULT = ("status", "score", "threshold", "success", "reason", "error")
     COST = ("evaluation_model", "evaluation_cost")
     CASE = ("input", "actual_output", "expected_output", "metadata")
-    columns = ("index", "id", "metric", *RESULT, *COST, "offending", *CASE)
+    VERDICT = ("case_success", "case_failure")
+    columns = ("index", "id", "metric", *RESULT, *COST, "offending", *CASE, *VERDICT)
 
     def add(self, result: TestResult) -> None:
         for data in result.metrics_data:
@@ -68,5 +69,6 @@ class CsvWriter(TableWriter):
                 *(getattr(data, name) for name in (*self.RESULT, *self.COST)),
                 [item.text for item in data.offending] or None,
                 *(getattr(result.test_case, name, None) for name in self.CASE),
+                *(result.success, result.failure),
             ]
             self.write_row(row)

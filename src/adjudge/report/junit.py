@@ -34,6 +34,7 @@ class JUnitWriter(FileWriter):
         elif result.id:
             self._names.add(hash(name))
         causes = [_headline(data) for data in result.metrics_data if outcome(data) == ended]
+        causes += filter(None, [result.failure])
         lines = [f"Input: {shorten(result.test_case.input, 1000)}"]
         if output := getattr(result.test_case, "actual_output", None):
             lines.append(f"Output: {shorten(output, 1000)}")
@@ -49,7 +50,9 @@ class JUnitWriter(FileWriter):
         if run.stopped or not (run.cases.scored or run.cases.errors):
             message = f"The run stopped early: {run.stopped}" if run.stopped else "Nothing scored."
             self._test("The whole run", "error", message, message, 0)
-        counts = self._counts
+        verdict, counts = run.verdict, self._counts
+        if not (verdict.passed or counts["failed"] or counts["error"]):
+            self._test("The gate", verdict.status, str(verdict), str(verdict), 0)
         totals = (
             f'name={quoteattr(self._suite)} tests="{counts.total()}" failures="{counts["failed"]}" '
             f'errors="{counts["error"]}" time="{run.duration:.3f}"'
@@ -58,7 +61,8 @@ class JUnitWriter(FileWriter):
             _encode(
                 f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites {totals}>\n'
                 f'<testsuite {totals} skipped="{counts["not_applicable"]}" '
-                f'timestamp="{run.started_at[:19]}">\n'
+                f'timestamp="{run.started_at[:19]}">\n<properties>'
+                f'<property name="gate" value={quoteattr(str(verdict))}/></properties>\n'
             )
         )
         with self._tests:

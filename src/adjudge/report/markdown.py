@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from adjudge.report import overview
+from adjudge.comparison import Comparison
+from adjudge.report import changes, overview
 from adjudge.report.file import FileWriter
-from adjudge.report.wording import verdict_text
+from adjudge.report.wording import sentence, verdict_text
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
 from adjudge.text import shorten
 
 _SHOWN = 10
 _ERRORS_SHOWN = 5
-_CASE_ROOM = 5_000
+_CASE_ROOM = 4_000
 """In characters. GitHub refuses a comment of over 65,536."""
 
 
@@ -35,13 +36,15 @@ class MarkdownWriter(FileWriter):
 
     def _lines(self, run: EvaluationResult) -> Iterator[str]:
         yield f"## Evaluation{f' of {code(run.identifier)}' if run.identifier else ''}\n"
-        yield f"**{overview.cases_line(run)}**\n"
+        verdict = run.verdict
+        yield f"### {'✅' if verdict.passed else '❌'} {verdict.headline}\n"
+        yield from (f"- {_reason(reason, run.summary)}" for reason in verdict.reasons[:20])
         if run.stopped:
-            yield f"**The run stopped early:** {code(run.stopped)}\n"
-        yield _row(overview.HEADINGS)
-        yield _row(["---", "---:", "---:", "---:", "---"])
-        for name, *cells in overview.summary_rows(run):
-            yield _row([code(name).replace("|", r"\|"), *cells])
+            yield f"\n**The run stopped early:** {code(run.stopped)}"
+        if verdict.comparison:
+            yield from _comparison(verdict.comparison)
+        yield f"\n**{overview.cases_line(run)}**\n"
+        yield from _table(overview.HEADINGS, overview.summary_rows(run))
         if worst := self._worst.ranked():
             failed = run.cases.scored - run.cases.passed
             yield "\n### Worst cases\n"
@@ -62,12 +65,43 @@ def code(text: str, length: int = 300) -> str:
     return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
 
 
-def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def _reason(reason: str, metrics: Iterable[str]) -> str:
+    """A reason may start with a metric's name, and may end with a refusal that quotes more."""
+    name = max((name for name in metrics if reason.startswith(f"{name} ")), key=len, default="")
+    ours, colon, quoted = reason.removeprefix(name).partition("the baseline: ")
+    if name:
+        return f"{code(name, 60)}{ours}."
+    return sentence(f"{ours}{colon}{code(quoted) if quoted else ''}")
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    """The first column is a user's text, the last is words, and the others are figures."""
+    rule = ["---", *["---:"] * (len(headings) - 2), "---"]
+    body = ([code(name).replace("|", r"\|"), *cells] for name, *cells in rows)
+    return (f"| {' | '.join(cells)} |" for cells in (headings, rule, *body))
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    yield f"\n### Against the baseline {code(comparison.baseline)}\n"
+    yield from _table(changes.HEADINGS, changes.change_rows(comparison))
+    yield f"\n{changes.pairing_line(comparison)}\n"
+    yield from (f"- {code(name, 60)}: {why}" for name, why in changes.left_out(comparison))
+    if shown := comparison.new_failures[:_SHOWN]:
+        yield f"\n### {changes.failures_title(comparison)}\n"
+        for case in shown:
+            added = " (new case)" if case.added else ""
+            yield f"- **{code(case.name, 60)}**{added}: {code(case.input, 160)}"
+            yield f"  - {code(case.why)}"
+        if rest := comparison.newly_failing - len(shown):
+            yield f"- and {rest:,} more"
+    yield "\n### This run"
 
 
 def _case(case: TestResult) -> Iterator[str]:
-    yield f"- **{code(case.name, 60)}**: {code(case.test_case.input, 160)}"
+    name = f"**{code(case.name, 60)}**{' (must pass)' * case.must_pass}"
+    yield f"- {name}: {code(case.test_case.input, 160)}"
+    if case.failure:
+        yield f"  - {case.failure}"
     for data, offending in overview.faults(case):
         yield f"  - {code(data.name, 60)} {verdict_text(data)}"
         for item in offending[:3]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator
 
+from adjudge._internal.printing import percent
 from adjudge.results import Evidence, MetricResult, Status, TestResult
-from adjudge.run_record import EvaluationResult
+from adjudge.run_record import EvaluationResult, MetricSummary
 
 HEADINGS = ("Metric", "Mean", "95% interval", "Pass rate", "Results")
 
@@ -19,22 +20,22 @@ def summary_rows(run: EvaluationResult) -> list[tuple[str, ...]]:
             "-" if row.mean is None else f"{row.mean:.2f}",
             "-" if row.interval is None else "{:.2f} to {:.2f}".format(*row.interval),
             percent(row.pass_rate),
-            str(row) + (f", {row.unstable:,} unstable" if row.unstable else ""),
+            counts_text(row),
         )
         for name, row in run.summary.items()
     ]
 
 
-def percent(share: float | None) -> str:
-    """Never 100% while one case fails, nor 0% while one passes."""
-    if share is None:
-        return "-"
-    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+def counts_text(row: MetricSummary) -> str:
+    unstable = f", {row.unstable:,} unstable" if row.unstable else ""
+    return f"{row}{unstable}{'; report only' if row.report_only else ''}"
 
 
 def cases_line(run: EvaluationResult) -> str:
     cases = run.cases
     line = f"{cases.passed:,} of {cases.total:,} cases passed"
+    if run.blank_answers:
+        line += f", {run.blank_answers:,} had a blank answer"
     if cases.errors:
         line += f", {cases.errors:,} had errors"
     if cases.not_applicable:
@@ -44,7 +45,7 @@ def cases_line(run: EvaluationResult) -> str:
 
 def cost_line(run: EvaluationResult) -> str:
     usage = run.usage
-    judges = dict.fromkeys(name for m in run.metrics if m.judge for name in m.judge.split(", "))
+    judges = run.judges()
     parts = [f"Judge: {', '.join(judges)}" if judges else "No judge"]
     if usage.calls or usage.cached_calls:
         cached = f" and {usage.cached_calls:,} cached" if usage.cached_calls else ""
@@ -61,24 +62,26 @@ def cost_line(run: EvaluationResult) -> str:
 
 def faults(case: TestResult) -> Iterator[tuple[MetricResult, list[Evidence]]]:
     """Each score that failed or has a bad verdict, lowest first, with its passages to quote."""
-    for data in sorted(case.metrics_data, key=lambda data: data.score or 0):
+    for data in sorted(case.metrics_data, key=lambda data: (data.report_only, data.score or 0)):
         if data.score is not None and (not data.success or data.offending):
             yield data, [item for item in data.offending if item.text]
 
 
 class WorstCases:
-    """Keeps the few cases most worth reading: failures first, then passes with a bad sentence."""
+    """Keeps the few cases most worth reading: must-pass failures, others, then bad sentences."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._heap: list[tuple[bool, float, int, TestResult]] = []
+        self._heap: list[tuple[int, float, int, TestResult]] = []
 
     def add(self, case: TestResult) -> None:
-        scored = [data for data in case.metrics_data if data.status is Status.SCORED]
-        failed = any(not data.success for data in scored)
+        scored = [d for d in case.metrics_data if d.status is Status.SCORED and not d.report_only]
+        failed = bool(case.failure) or any(not data.success for data in scored)
         if failed or any(data.offending for data in scored):
-            lowest = min(data.score or 0 for data in scored)
-            heapq.heappush(self._heap, (failed, -lowest, -case.index, case))
+            lowest = 0 if case.failure else min(data.score or 0 for data in scored)
+            heapq.heappush(
+                self._heap, (failed + (failed and case.must_pass), -lowest, -case.index, case)
+            )
             if len(self._heap) > self._size:
                 heapq.heappop(self._heap)
 

@@ -11,11 +11,12 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from adjudge._internal.printing import percent
 from adjudge._internal.values import plain
 from adjudge.images import PLACEHOLDER
-from adjudge.report import overview
+from adjudge.report import changes, overview
 from adjudge.report.highlight import Highlighter
-from adjudge.report.wording import score_text
+from adjudge.report.wording import score_text, sentence
 from adjudge.spans import Span
 from adjudge.store.outcome import OUTCOMES, outcome
 from adjudge.text import shorten
@@ -39,13 +40,15 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         OUTCOMES=OUTCOMES,
         Highlighter=Highlighter,
         overview=overview,
+        changes=changes,
         nested=nested,
     )
     pages.filters.update(
         outcome=outcome,
         score_text=score_text,
         shorten=shorten,
-        percent=overview.percent,
+        percent=percent,
+        sentence=sentence,
         thousands="{:,}".format,
         score=lambda score: "–" if score is None else f"{score:.2f}",
         words=lambda name: name.replace("_", " "),

@@ -15,7 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 from adjudge._internal.printing import printable
-from adjudge.report import overview
+from adjudge.comparison import Comparison
+from adjudge.gate import GateResult
+from adjudge.report import changes, overview
 from adjudge.report.wording import verdict_text
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
@@ -50,11 +52,39 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     _Console(width=None if Console().is_terminal else 200).print(table)
 
 
-def print_json(record: object) -> None:
-    """In ASCII, which every terminal's encoding can carry."""
+def print_json(record: object, **more: object) -> None:
+    """In ASCII, which every terminal's encoding can carry. `more` adds keys to the record."""
     from adjudge._internal.serialize import to_json
 
-    _Console().out(json.dumps(json.loads(to_json(record)), indent=1), highlight=False)
+    data = json.loads(to_json(record))
+    _Console().out(json.dumps(more | data if more else data, indent=1), highlight=False)
+
+
+def print_verdict(verdict: GateResult) -> None:
+    """What changed since any baseline, and then the verdict."""
+    if verdict.comparison:
+        _print_comparison(verdict.comparison)
+    say(str(verdict), "green" if verdict.passed else "bold red")
+
+
+def _print_comparison(comparison: Comparison) -> None:
+    say(f"\nAgainst the baseline {comparison.baseline}", "bold")
+    print_table(changes.HEADINGS, changes.change_rows(comparison))
+    say(changes.pairing_line(comparison))
+    if comparison.baseline_stopped:
+        say(f"The baseline is unfinished: {comparison.baseline_stopped}", "yellow")
+    for name, why in changes.left_out(comparison):
+        say(f"{name}: {why}", "yellow")
+    for title, names in (("Removed", comparison.only_before), ("Added", comparison.only_after)):
+        if names:
+            say(f"{title}: {shorten(', '.join(names), 200)}", "dim")
+    if comparison.new_failures:
+        say(f"\n{changes.failures_title(comparison)}", "bold")
+    for case in comparison.new_failures[: 2 * _SHOWN]:
+        added = " (new case)" if case.added else ""
+        say(f"{shorten(case.name, 60)}{added}: {shorten(case.input, 120)}", indent=2)
+        say(case.why, "red", 4)
+    say()
 
 
 def progress_bar() -> Progress:
@@ -113,6 +143,7 @@ class TerminalReport:
         say(f"{overview.cost_line(run)} Run {run.run_id}.", "dim")
         if run.stopped:
             say(f"The run stopped early: {run.stopped}", "bold red")
+        print_verdict(run.verdict)
 
 
 def _count(counts: Counter[str], messages: Iterable[str]) -> None:
@@ -122,10 +153,14 @@ def _count(counts: Counter[str], messages: Iterable[str]) -> None:
 
 
 def _print_case(case: TestResult) -> None:
-    say(f"\n{shorten(case.name, 60)}: {shorten(case.test_case.input, 120)}", "bold")
+    name = shorten(case.name, 60) + " (must pass)" * case.must_pass
+    say(f"\n{name}: {shorten(case.test_case.input, 120)}", "bold")
+    if case.failure:
+        say(case.failure, "red", 2)
     marked = set()
     for data, offending in overview.faults(case):
-        say(f"{data.name} {verdict_text(data)}", "yellow" if data.success else "red", 2)
+        harmless = data.success or data.report_only
+        say(f"{data.name} {verdict_text(data)}", "yellow" if harmless else "red", 2)
         if not offending and data.reason:
             say(shorten(data.reason, 400), indent=4)
         for item in offending[:3]:

@@ -17,4 +17,10 @@ def score_text(data: MetricResult) -> str:
 
 def verdict_text(data: MetricResult) -> str:
     """For a scored result, such as `0.25, failed at 0.5`."""
-    return f"{score_text(data)}, {outcome(data)} at {data.threshold:g}"
+    text = f"{score_text(data)}, {outcome(data)} at {data.threshold:g}"
+    return f"{text} (report only)" if data.report_only else text
+
+
+def sentence(reason: str) -> str:
+    """One of a verdict's reasons, to stand alone."""
+    return f"{reason[:1].upper()}{reason[1:]}."

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from adjudge._internal.listeners import on_assertion
+from adjudge._internal.listeners import baseline_metrics, on_assertion
 from adjudge._internal.loop import run_sync
 from adjudge.compat.configs import AsyncConfig
 from adjudge.errors import InputError, JudgeError
@@ -21,7 +22,7 @@ def assert_test(
     run_async: bool = True,
     **options: Any,
 ) -> TestResult:
-    """Raise `AssertionError` for a low score or for no score, and the error itself for an error.
+    """Raise `AssertionError` for a low score, no score or a blank answer, and an error as itself.
 
     `options` are those of `evaluate`.
     """
@@ -30,7 +31,13 @@ def assert_test(
         raise InputError("Score a golden's run with assert_test(golden, metrics, task=your_app).")
     defaults: dict[str, Any] = {"async_config": AsyncConfig(run_async), "display": False}
     run = Run([golden or test_case], metrics, **defaults | options)
+    if baseline_metrics and baseline_metrics[-1]:
+        from adjudge.runner.baseline import lend_steps
+
+        lend_steps(baseline_metrics[-1], run.scorer.metrics)
     result = run_sync(run.execute()).test_results[0] if options else run_sync(_alone(run))
+    if result.status is Status.NOT_APPLICABLE:
+        result = replace(result, success=False, failure="Nothing was scored.")
     if on_assertion:
         on_assertion[-1](result, run.scorer.definitions())
     failures = [_explain(data) for data in result.metrics_data if _scored_low(data)]
@@ -40,11 +47,11 @@ def assert_test(
         if isinstance(error, JudgeError):
             _drop_frames(error)
         raise error
+    if result.failure:
+        unscored = (data for data in result.metrics_data if data.score is None)
+        failures[:0] = [result.failure, *(f"{d.name}: {d.reason or d.status}" for d in unscored)]
     if failures:
         raise AssertionError("\n".join(failures))
-    if result.status is Status.NOT_APPLICABLE:
-        reasons = (f"{data.name}: {data.reason or data.status}" for data in result.metrics_data)
-        raise AssertionError("\n".join(["Nothing was scored.", *reasons]))
     return result
 
 
@@ -64,7 +71,7 @@ def _drop_frames(error: BaseException | None) -> None:
 
 
 def _scored_low(result: MetricResult) -> bool:
-    return result.status is Status.SCORED and not result.success
+    return result.status is Status.SCORED and not (result.success or result.report_only)
 
 
 def _explain(result: MetricResult) -> str:

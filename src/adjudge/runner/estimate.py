@@ -21,7 +21,7 @@ from adjudge.models.prompting.render import as_text, render, split
 from adjudge.models.prompting.schemas import example
 from adjudge.models.providers.prices import Tokens
 from adjudge.questions import Answer, Check, Judge, Question, Rate, Rating, Verdict
-from adjudge.runner.preflight import check_cases, located
+from adjudge.runner.preflight import check_cases, located, may_skip
 from adjudge.runner.run import Run
 from adjudge.usage import Usage
 
@@ -54,8 +54,8 @@ def estimate(
     """Take copies of the metrics through every case, with made-up answers in the judges' place."""
     run = Run(cases, metrics, repeats=repeats, keep_results=False)
     named = run.scorer.metrics
-    if not (skip_missing or getattr(run.test_cases, "once", False)):
-        check_cases(located(run.test_cases), run.metrics)
+    if not getattr(run.test_cases, "once", False):
+        check_cases(located(run.test_cases), run.metrics, skip_missing)
     judged = {name: copy.deepcopy(metric) for name, metric in named.items() if list(metric.needs())}
     unknown = tuple(name for name in named if name not in judged and _is_opaque(named[name]))
     totals = {name: Usage() for name in named if name not in unknown}
@@ -69,7 +69,8 @@ def estimate(
                 count += 1
                 for name, metric in judged.items():
                     result, error = await metric.attempt(case, repeats)
-                    skipped = skip_missing and isinstance(error, MissingFieldError)
+                    missing = isinstance(error, MissingFieldError)
+                    skipped = missing and may_skip(metric, skip_missing)
                     if isinstance(error, InputError) and not skipped:
                         raise type(error)(f"Case {count}: {error}")
                     totals[name] += result.usage

@@ -31,11 +31,19 @@ def unused_columns(metadata: Iterable[str]) -> str:
     )
 
 
-def check_cases(cases: Iterable[tuple[str, Case]], metrics: Sequence[BaseMetric]) -> int:
+def may_skip(metric: BaseMetric, skip_missing: bool) -> bool:
+    """Whether a case that lacks the metric's field counts as not applicable."""
+    return metric.optional or (skip_missing and metric.skippable)
+
+
+def check_cases(
+    cases: Iterable[tuple[str, Case]], metrics: Sequence[BaseMetric], skip_missing: bool = False
+) -> int:
     """Raise for all the missing fields at once. Otherwise, return the number of cases."""
     places: dict[str, list[str]] = {}
     counts: dict[str, int] = {}
     total, hint = 0, ""
+    metrics = [metric for metric in metrics if not may_skip(metric, skip_missing)]
     for place, case in cases:
         total += 1
         for metric in metrics:
@@ -53,7 +61,9 @@ def check_cases(cases: Iterable[tuple[str, Case]], metrics: Sequence[BaseMetric]
         + "; ".join(places[problem] + ["…"] * (count > _PLACES_NAMED))
         for problem, count in counts.items()
     ]
-    if min(counts.values()) < total:
+    if skip_missing:
+        lines.append("A safety metric is never skipped: what it did not read might be unsafe.")
+    elif min(counts.values()) < total:
         lines.append("To count those as not applicable, use skip_missing=True or --skip-missing.")
     if hint and max(counts.values()) == total:
         lines.append(hint)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from adjudge._internal.call_options import using
 from adjudge._internal.loop import in_thread
@@ -18,6 +18,7 @@ from adjudge.analysis.summary import Tally
 from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from adjudge.compat.stateful import as_metrics
 from adjudge.errors import InputError, describe, require
+from adjudge.gate import Gate, GateResult
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.judged import check_repeats
 from adjudge.results import TestResult
@@ -27,7 +28,10 @@ from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.schedule import in_order
 from adjudge.runner.scorer import Scorer
-from adjudge.runner.sources import Converted, frame_cases
+from adjudge.runner.sources import Converted, WithBlanks, frame_cases
+
+if TYPE_CHECKING:
+    from adjudge.analysis.table import ScoreTable
 
 DEFAULT_CONCURRENCY = 32
 
@@ -59,6 +63,10 @@ class Run:
     """Score on this Ray cluster. `local` starts one on this machine for the run."""
     skip_missing: bool = False
     """Count a case that lacks a metric's field as not applicable, instead of refusing the run."""
+    gate: Gate = field(default_factory=Gate)
+    """What the run must meet to pass."""
+    baseline: str | os.PathLike[str] | EvaluationResult | None = None
+    """A run to hold this one against: its id, a JSON export, or `latest`."""
     output: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = ()
     """Files to write as results arrive. Each one's extension names its format."""
     save: bool = False
@@ -101,7 +109,11 @@ class Run:
             from adjudge.runner.batched import check_batch
 
             check_batch(self.metrics, self.max_cost)
-        if not hasattr(self.test_cases, "located"):
+        if self.gate.fail_on_new_failure and self.baseline is None:
+            raise InputError("To fail on a new failure, give a baseline.")
+        if hasattr(self.test_cases, "located"):
+            self.test_cases = WithBlanks(self.test_cases)
+        else:
             self.test_cases = Converted(self.test_cases)
             if self.keep_results:
                 self.test_cases = list(self.test_cases)
@@ -123,6 +135,7 @@ class Run:
         return width or DEFAULT_CONCURRENCY
 
     async def execute(self) -> EvaluationResult:
+        baseline = None if self.baseline is None else await in_thread(self.load_baseline)
         total = await self._preflight()
         started = time.perf_counter()
         run = EvaluationResult(
@@ -131,13 +144,14 @@ class Run:
             metrics=self.scorer.definitions(),
         )
         tally, sinks = Tally(), self._sinks(total)
+        kept = run.test_results if self.keep_results else []
 
         def emit(result: TestResult) -> None:
             tally.add(result)
             if result.index.bit_count() <= 1:  # Now and then, so a killed run has G-Eval's steps.
                 run.metrics[:] = self.scorer.definitions()
-            if self.keep_results:
-                run.test_results.append(result)
+            if self.keep_results or baseline is not None:
+                kept.append(result)
             for sink in sinks:
                 sink.add(result)
 
@@ -159,7 +173,26 @@ class Run:
                 metrics = self.scorer.definitions()  # By now G-Eval has written its steps.
                 run = replace(run, duration=duration, stopped=self.scorer.stopped, metrics=metrics)
                 run = tally.onto(run)
+                run = replace(run, gate=self._decide(replace(run, test_results=kept), baseline))
         return run
+
+    def load_baseline(self) -> ScoreTable:
+        """Raise if the baseline can't be used. G-Eval takes its steps from it."""
+        from adjudge.runner.baseline import lend_steps, load_baseline
+
+        assert self.baseline is not None
+        header = EvaluationResult(identifier=self.identifier, metrics=self.scorer.definitions())
+        cases = () if getattr(self.test_cases, "once", False) else self.test_cases
+        baseline = load_baseline(self.baseline, header, cases, self.gate.force)
+        lend_steps(baseline.run.metrics, self.scorer.metrics)
+        return baseline
+
+    def _decide(self, run: EvaluationResult, baseline: ScoreTable | None) -> GateResult:
+        if baseline is None or run.stopped:
+            return self.gate.decide(run)
+        from adjudge.analysis.compare import PairedRuns
+
+        return PairedRuns(baseline, run, self.gate.force).verdict(self.gate)
 
     async def _preflight(self) -> int | None:
         """Raise for bad input. Return the number of cases, unless they can be read only once."""
@@ -167,7 +200,7 @@ class Run:
         if not getattr(self.test_cases, "once", False):
             cases = located(self.test_cases)
             cases = cases if self.task is None else as_if_answered(cases)
-            check = partial(check_cases, cases, () if self.skip_missing else self.metrics)
+            check = partial(check_cases, cases, self.metrics, self.skip_missing)
             total = check() if isinstance(self.test_cases, list) else await in_thread(check)
         await prepare(self.metrics)
         return total

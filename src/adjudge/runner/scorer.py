@@ -17,6 +17,8 @@ from adjudge.metrics._core.definition import definition
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.run_record import MetricDefinition
 from adjudge.runner.live import ask_application
+from adjudge.runner.preflight import may_skip
+from adjudge.runner.verdicts import conclude
 from adjudge.test_case import Case
 
 
@@ -79,12 +81,12 @@ class Scorer:
         return list((defined | self.defined_elsewhere).values())
 
     def failed(self, index: int, case: Case, why: str) -> TestResult:
-        return _test_result(index, case, _failures(self.metrics, why))
+        return conclude(index, case, _failures(self.metrics, why), ())
 
     async def _score(self, index: int, case: Case) -> TestResult:
         jobs = [self._measure(name, metric, case) for name, metric in self.metrics.items()]
         results = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
-        return _test_result(index, case, results)
+        return conclude(index, case, results, self.metrics.values())
 
     async def _score_live(
         self, index: int, golden: Case, task: Callable[[str], Any], recording: spans.Recording
@@ -106,7 +108,8 @@ class Scorer:
                 *(self._measure(name, one, reply.traced) for name, one in self.metrics.items()),
                 *map(self._measure_part, names, named.values(), (part for part, _ in parts)),
             )
-        return _test_result(index, reply.case, results, reply.latency)
+        judged = () if reply.error else self.metrics.values()
+        return conclude(index, reply.case, results, judged, reply.latency)
 
     async def _measure_part(self, name: str, metric: BaseMetric, part: spans.Part) -> MetricResult:
         """A span's metric is first seen here, so it has had no preflight."""
@@ -131,31 +134,22 @@ class Scorer:
                 return MetricResult.failed(name, metric.threshold, f"Not run: {self.stopped}")
             with using(batch=batch) if batch else nullcontext():
                 result, error = await metric.attempt(case, self.repeats)
-        if self.skip_missing and isinstance(error, MissingFieldError):
-            status = Status.NOT_APPLICABLE
+        if isinstance(error, MissingFieldError) and may_skip(metric, self.skip_missing):
             return MetricResult(
-                name=name, status=status, threshold=metric.threshold, reason=str(error)
+                name=name,
+                status=Status.NOT_APPLICABLE,
+                threshold=metric.threshold,
+                reason=str(error),
+                report_only=metric.report_only or metric.optional,
             )
         self.first_error = self.first_error or error
         if isinstance(error, JudgeError) and error.fatal:
             self.stopped = self.stopped or str(error)
-        return result if result.name == name else replace(result, name=name)
+        if result.name == name and not metric.report_only:
+            return result
+        return replace(result, name=name, report_only=metric.report_only)
 
 
 def _failures(metrics: dict[str, BaseMetric], why: str) -> list[MetricResult]:
     named = metrics or {"Task": BaseMetric()}
     return [MetricResult.failed(name, metric.threshold, why) for name, metric in named.items()]
-
-
-def _test_result(
-    index: int, case: Case, results: list[MetricResult], latency: float | None = None
-) -> TestResult:
-    return TestResult(
-        index=index,
-        id=case.id,
-        name=case.name or case.id or f"test_case_{index}",
-        success=all(result.success is not False for result in results),
-        test_case=case,
-        metrics_data=results,
-        latency=latency,
-    )

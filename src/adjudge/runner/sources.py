@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from adjudge._internal.cases import as_case
@@ -27,6 +28,26 @@ class Converted:
                 yield as_case(_row_case(value) if is_row else value)
             except InputError as error:
                 raise InputError(f"Test case {index}: {error}") from None
+
+
+class WithBlanks:
+    """A file's cases. If any row has an answer, an empty answer cell is a blank answer."""
+
+    def __init__(self, file: Any) -> None:
+        self.file = file
+
+    @cached_property
+    def _answered(self) -> bool:
+        return any(getattr(case, "actual_output", None) for case in self.file)
+
+    def located(self) -> Iterator[tuple[str, Case]]:
+        for place, case in self.file.located():
+            if isinstance(case, LLMTestCase) and case.actual_output is None and self._answered:
+                case.actual_output = ""
+            yield place, case
+
+    def __iter__(self) -> Iterator[Case]:
+        return (case for _, case in self.located())
 
 
 def frame_cases(frame: Any) -> list[Case]:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from adjudge._internal.serialize import from_json
+from adjudge.analysis.table import ScoreTable
 from adjudge.errors import InputError
 from adjudge.run_record import EvaluationResult
 from adjudge.store import database
@@ -33,8 +37,18 @@ def list_runs(limit: int | None = None, skip: int = 0) -> tuple[list[StoredRun],
     return sorted(runs, key=_start, reverse=True), problems
 
 
+def newest_first() -> Iterator[StoredRun]:
+    """The runs that can be opened, each opened only when it is reached."""
+    for _, paths in groupby(run_files(), lambda path: path.stem[:_SECOND]):
+        runs = []
+        for path in paths:
+            with suppress(InputError):
+                runs.append(StoredRun(path))
+        yield from sorted(runs, key=_start, reverse=True)
+
+
 def find_run(ref: str) -> StoredRun:
-    """By id, by the start of an id, or `latest`."""
+    """By id, by the start of an id, as `latest`, or the latest of a name."""
     files = run_files()
     if not files:
         raise InputError(f"No run {ref!r}: {database.runs_dir().parent} holds no runs yet.")
@@ -44,7 +58,9 @@ def find_run(ref: str) -> StoredRun:
     found = [path for path in files if path.stem == ref]
     found = found or [path for path in files if ref and path.stem.startswith(ref)]
     if not found:
-        raise InputError(f"No stored run has the id {ref!r}. `adjudge runs` lists them.")
+        if named := next((run for run in newest_first() if run.run.identifier == ref), None):
+            return named
+        raise InputError(f"No stored run has the id or name {ref!r}. `adjudge runs` lists them.")
     if len(found) > 1:
         names = ", ".join(path.stem for path in found[:3])
         raise InputError(f"{len(found):,} runs start with {ref!r}, such as {names}.")
@@ -53,11 +69,24 @@ def find_run(ref: str) -> StoredRun:
 
 def load_run(ref: str | os.PathLike[str]) -> EvaluationResult:
     """A run with its results: a stored one, as `find_run` names it, or a JSON export."""
-    path = Path(ref)
-    if path.suffix or len(path.parts) > 1:
-        return _read_export(path)
+    if _is_export(ref):
+        return _read_export(Path(ref))
     stored = find_run(os.fspath(ref))
     return replace(stored.run, test_results=list(stored.results()))
+
+
+def load_table(ref: str | os.PathLike[str]) -> ScoreTable:
+    """What `load_run` names, ready to compare. A stored run's results are left unread."""
+    return ScoreTable.of(load_run(ref)) if _is_export(ref) else find_run(os.fspath(ref)).table()
+
+
+def _is_export(ref: str | os.PathLike[str]) -> bool:
+    """A run's name may look like a file's, as `cases.csv` does."""
+    path = Path(ref)
+    if not isinstance(ref, str) or path.suffix.lower() == ".json":
+        return True
+    looks_like_one = bool(path.suffix or len(path.parts) > 1)
+    return looks_like_one and all(run.run.identifier != ref for run in newest_first())
 
 
 def marks(run_id: str) -> list[Mark]:

@@ -13,7 +13,8 @@ from adjudge.errors import InputError
 FORMAT_VERSION = 1
 SUFFIX = ".sqlite3"
 
-# `results` is the record. `cases`, `scores` and `texts` are narrow copies, to sort and search.
+# `results` is the record. `cases`, `scores` and `texts` are narrow copies, to sort and search,
+# and `outlines` to compare. The first release wrote no `outlines`.
 TABLES = f"""
 BEGIN;
 CREATE TABLE run (json TEXT NOT NULL, git_commit TEXT, closed INTEGER NOT NULL);
@@ -23,6 +24,7 @@ CREATE TABLE scores (
     metric TEXT, idx INTEGER, outcome TEXT NOT NULL, score REAL, PRIMARY KEY (metric, idx)
 ) WITHOUT ROWID;
 CREATE TABLE texts (idx INTEGER PRIMARY KEY, folded BLOB NOT NULL);
+CREATE TABLE outlines (idx INTEGER PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE marks (idx INTEGER PRIMARY KEY, good INTEGER NOT NULL, random INTEGER NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;

@@ -7,7 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pydantic_core
+
 from adjudge._internal.serialize import from_json
+from adjudge.analysis.table import ScoreTable, outline
 from adjudge.errors import InputError
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
@@ -60,6 +63,16 @@ class StoredRun:
         while rows := self.query(sql, (after, self.last_index)):
             after = rows[-1][0]
             yield from (text for _, text in rows)
+
+    def table(self) -> ScoreTable:
+        """The run's scores and the fingerprints of its cases, without reading the results."""
+        if not self.query("SELECT 1 FROM sqlite_master WHERE name = 'outlines'"):
+            return ScoreTable(self.run, list(map(outline, self.results())), self.pick)
+        rows = self.query(
+            "SELECT json FROM outlines WHERE idx <= ? ORDER BY idx", [self.last_index]
+        )
+        outlines = pydantic_core.from_json(f"[{','.join(text for (text,) in rows)}]")
+        return ScoreTable(self.run, outlines, self.pick)
 
     def pick(self, indexes: Iterable[int]) -> list[TestResult]:
         """The results with these indexes, in this order. Those that the run lacks are left out."""

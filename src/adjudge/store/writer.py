@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import re
 import sqlite3
@@ -17,6 +18,7 @@ from typing import Any
 
 from adjudge._internal.serialize import to_json
 from adjudge.analysis.summary import Tally
+from adjudge.analysis.table import outline
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
 from adjudge.store import database
@@ -62,6 +64,7 @@ class RunWriter:
             scores = [data.score for data in result.metrics_data if data.score is not None]
             rows["results"].append((index, text))
             rows["cases"].append((index, outcome(result), min(scores, default=None)))
+            rows["outlines"].append((index, json.dumps(outline(result), separators=(",", ":"))))
             rows["texts"].append((index, database.fold("\n".join(_searched(result)))))
             for data in result.metrics_data:
                 rows["scores"].append((data.name, index, outcome(data), data.score))

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Literal, NamedTuple, get_args
+from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import APIRouter, Query, Response
+from numpy.typing import NDArray
 
-from adjudge.analysis.compare import Comparison, MetricChange, compare
-from adjudge.analysis.pairing import pair_cases
-from adjudge.errors import AdjudgeError, InputError
-from adjudge.results import TestResult
+from adjudge.analysis.compare import PairedRuns
+from adjudge.errors import InputError
+from adjudge.gate import GateResult
 from adjudge.store import StoredRun
 from adjudge.viewer import render
-from adjudge.viewer.outline import outline
 
 router = APIRouter(prefix="/compare")
 
@@ -22,21 +22,11 @@ router = APIRouter(prefix="/compare")
 Group = Literal["worse", "better", "unscored", "same"]
 
 
-class Pair(NamedTuple):
-    rank: float
-    old: int
-    new: int
-
-
 @dataclass(frozen=True)
 class Sides:
-    comparison: Comparison | None
-    refusal: str | None
-    pairs: dict[Group, list[Pair]]
-
-    @staticmethod
-    def now_pass(change: MetricChange) -> int:
-        return sum(flip.passes_now for flip in change.flips)
+    verdict: GateResult
+    pairs: dict[Group, NDArray[np.intp]]
+    """A row for each pair of cases: its index before, and its index after."""
 
 
 @router.get("")
@@ -50,8 +40,9 @@ def runs(
         raise InputError("Tick two runs to compare.")
     before, after = sorted(map(render.open_run, run or ()), key=lambda one: one.run.started_at)
     sides = _sides(before, after, force)
-    paged = render.Paged(sides.pairs[show], page)
-    old, new = before.pick(p.old for p in paged.rows), after.pick(p.new for p in paged.rows)
+    paged = render.Paged(range(len(sides.pairs[show])), page)
+    shown = sides.pairs[show][list(paged.rows)]
+    old, new = before.pick(shown[:, 0].tolist()), after.pick(shown[:, 1].tolist())
     return render.page(
         "compare.html",
         before=before,
@@ -72,28 +63,26 @@ def cases(first: str, old: int, second: str, new: int) -> Response:
 
 @lru_cache(maxsize=8)
 def _sides(before: StoredRun, after: StoredRun, force: bool) -> Sides:
-    first, second = outline(before), outline(after)
-    try:
-        comparison, refusal = compare(first, second, force=force), None
-    except AdjudgeError as error:
-        comparison, refusal = None, str(error)
-    groups: dict[Group, list[Pair]] = {group: [] for group in get_args(Group)}
-    for old, new in pair_cases(first.test_results, second.test_results).pairs:
-        for group, size in _movements(old, new).items():
-            groups[group].append(Pair(-size, old.index, new.index))
-    return Sides(comparison, refusal, {group: sorted(pairs) for group, pairs in groups.items()})
+    paired = PairedRuns(before.table(), after.table(), force)
+    old = paired.before.indexes[paired.pairing.before]
+    indexes = np.column_stack([old, paired.after.indexes[paired.pairing.after]])
+    groups = {group: indexes[places] for group, places in _groups(paired).items()}
+    return Sides(paired.verdict(paired.gate), groups)
 
 
-def _movements(old: TestResult, new: TestResult) -> dict[Group, float]:
+def _groups(paired: PairedRuns) -> dict[Group, NDArray[np.intp]]:
     """A case can be worse by one metric and better by another: a gain never hides a loss."""
-    earlier = {data.name: data.score for data in old.metrics_data}
-    moves: dict[Group, float] = {}
-    for data in new.metrics_data:
-        before, after = earlier.get(data.name, data.score), data.score
-        if before is None or after is None:
-            if before != after or data.error:
-                moves["unscored"] = 0
-        elif change := round(after - before, 12):
-            group: Group = "better" if change > 0 else "worse"
-            moves[group] = max(abs(change), moves.get(group, 0))
-    return moves or {"same": 0}
+    loss, gain, unscored = np.zeros((3, len(paired.pairing.after)))
+    for metric in paired.metrics.values():
+        loss, gain = np.maximum(loss, -metric.differences), np.maximum(gain, metric.differences)
+        unscored += metric.error | metric.other_judge | (metric.old_scored != metric.new_scored)
+    sizes: dict[Group, NDArray[np.float64]] = {
+        "worse": loss,
+        "better": gain,
+        "unscored": np.sign(unscored),
+        "same": 1.0 * (loss + gain + unscored == 0),
+    }
+    return {
+        group: np.argsort(-size, kind="stable")[: np.count_nonzero(size)]
+        for group, size in sizes.items()
+    }

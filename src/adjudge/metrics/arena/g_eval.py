@@ -41,9 +41,6 @@ class ArenaGEval(GEval):
             raise InputError("ArenaGEval has no scale, so no `rubric` or `top_logprobs`.")
         super().__post_init__()
 
-    def default_fields(self) -> list[Any]:
-        return ["input", "actual_output"]
-
     @property
     def __name__(self) -> str:
         return f"{self.name} [Arena GEval]"
@@ -76,6 +73,8 @@ class ArenaGEval(GEval):
             raise MissingFieldError(f"{self.__name__} needs `{self.baseline}`, which is missing.")
         if "actual_output" not in self.fields or (own and self.baseline in self.fields):
             raise InputError("`evaluation_params` must name `actual_output`, and not the baseline.")
+        if own:  # The judge must not be shown which side is the reference.
+            case = replace(case, expected_output=None, expected_outputs=None)
         return {"the output": case, "the baseline": replace(case, actual_output=rival)}
 
     async def assess(self, case: LLMTestCase) -> Outcome:
@@ -115,7 +114,7 @@ class ArenaGEval(GEval):
         return won, f"With {one} first: {forth.reason} With {other} first: {back.reason}"
 
     async def _prefer(self, first: Material, second: Material) -> Verdict:
-        steps = await self._steps.get(self.criteria, self.fields, self.ask)
+        steps = await self._steps.get(self.criteria, self.shown_fields, self.ask)
         shown = {name: value for name, value in first.items() if value == second[name]}
         differing = [name for name in first if name not in shown]
         for place, side in (("first", first), ("second", second)):

@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from adjudge.metrics._core.judged import material
 from adjudge.metrics.conversation.base import BaseConversationalMetric, transcript
@@ -17,15 +16,14 @@ class ConversationalGEval(GEval, BaseConversationalMetric):
         "Rate the assistant's part in the conversation by following the steps. "
         "Use only what is given here."
     )
+    params_type = MultiTurnParams
+    basic_fields = ("role", "content")
     positional = (
         *("name", "evaluation_params", "criteria", "evaluation_steps"),
         *("model", "threshold", "top_logprobs", "rubric"),
     )
 
     evaluation_params: Sequence[MultiTurnParams] | None = None  # type: ignore[assignment]
-
-    def default_fields(self) -> list[Any]:
-        return ["role", "content"]
 
     @property
     def __name__(self) -> str:
@@ -34,10 +32,7 @@ class ConversationalGEval(GEval, BaseConversationalMetric):
     @property
     def fields(self) -> list[str]:  # type: ignore[override]
         """The judge always sees who said what."""
-        return list(dict.fromkeys(["role", "content", *super().fields]))
-
-    def allowed_fields(self) -> set[str]:
-        return set(map(str, MultiTurnParams))
+        return list(dict.fromkeys(["role", "content", *self.shown_fields]))
 
     def shown(self, case: ConversationalTestCase) -> Material:
         overall = [name for name in self.fields if getattr(case, name, None) is not None]
