@@ -30,9 +30,9 @@ def test_given_questions_save_a_call_and_count_only_if_the_source_says_yes():
     assert (metric.measure(CASE), metric.result.calls) == (1, 2)
 
 
-def test_prompt_alignment_is_the_share_of_rules_kept():
-    judge = FakeJudge(["followed"] * 3, ["followed", "broken", "broken"])
+def test_prompt_alignment_fails_on_any_broken_rule():
+    judge = FakeJudge(["followed"] * 3, ["followed", "followed", "broken"])
     metric = PromptAlignmentMetric(["Be brief.", "Use French.", "Sign off."], 0.5, judge)
     assert metric.measure(CASE) == 1
     assert (metric.measure(CASE), metric.success) == (pytest.approx(1 / 3), False)
-    assert [item.text for item in metric.result.offending] == ["Use French.", "Sign off."]
+    assert [item.text for item in metric.result.offending] == ["Sign off."]

@@ -52,6 +52,21 @@ def test_json_must_parse_and_fit(schema):
     assert "people" in metric.reason
 
 
+class Reading(BaseModel):
+    p: float
+    history: list[float] = []
+
+
+@pytest.mark.parametrize("schema", [Reading, Reading.model_json_schema()])
+@pytest.mark.parametrize("word", ["NaN", "Infinity", "-Infinity"])
+def test_what_is_not_json_fits_no_kind_of_schema(schema, word):
+    metric = JsonCorrectnessMetric(schema)
+    assert metric.measure(output(f'{{"p": 1, "note": "{word}"}}')) == 1
+    for text in ('{"p": %s}', '{"p": 1, "history": [%s]}', '{"p": 1, "other": %s}'):
+        assert metric.measure(output(text % word)) == 0
+        assert "not JSON" in metric.reason
+
+
 def test_recursive_schemas_and_older_drafts_work():
     tree = JsonCorrectnessMetric({"type": "array", "items": {"$ref": "#"}})
     assert (tree.measure(output("[[], [[]]]")), tree.measure(output("[[1]]"))) == (1, 0)

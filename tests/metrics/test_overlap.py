@@ -39,6 +39,12 @@ def test_one_changed_word_in_six_scores_the_same_in_any_script(
     assert (score(metric, unrelated, expected), metric.success) == (0, False)
 
 
+@pytest.mark.parametrize("metric", [RougeMetric("rouge2"), BleuMetric(), MeteorMetric()])
+@pytest.mark.parametrize("text", ["Oslo", "42", "北", "New York", "Yes."])
+def test_a_short_right_answer_scores_1_and_a_wrong_one_0(metric, text):
+    assert (score(metric, text, text), score(metric, "Bergen", text)) == (1, 0)
+
+
 def test_meteor_matches_stems_and_never_synonyms():
     assert score(MeteorMetric(), "cats running", "cat runs") == 1 - 0.5 / 8
     assert score(MeteorMetric(), "car", "auto") == 0

@@ -62,6 +62,8 @@ class JudgedMetric(JudgeOptions, BaseMetric):
     left_out: ClassVar[Sequence[str]] = ()
     """Labels that count neither for nor against the score."""
     task: ClassVar[Task | None] = None
+    ceiling: ClassVar[float] = 1.0
+    """With any bad verdict, `share` is multiplied by this. At 0.5, one fails by default."""
 
     _judge: Judge | None = None
     """The judge that was named, if one was."""
@@ -142,6 +144,7 @@ class JudgedMetric(JudgeOptions, BaseMetric):
             return dataclasses.replace(empty, evidence=evidence)
         counted = [item.ok for item in evidence if item.ok is not None]
         good, total = sum(counted), len(counted)
+        score *= self.ceiling if good < total else 1
         count = f"{good}/{total}." if self.language else f"{good} of {total} {of}."
         return Outcome(score, f"{count} {findings(evidence, labelled=not self.language)}", evidence)
 

@@ -10,7 +10,7 @@ from adjudge.test_case import LLMTestCase
 
 @dataclass
 class PromptAlignmentMetric(JudgedMetric):
-    """The share of your prompt's instructions that the output follows.
+    """Whether the output follows every one of your prompt's instructions.
 
     Args:
         prompt_instructions: The instructions, one to an entry.
@@ -18,6 +18,7 @@ class PromptAlignmentMetric(JudgedMetric):
 
     name = "Prompt Alignment"
     fields = ("input", "actual_output")
+    ceiling = 0.5
     instructions = (
         "The items are rules that the writer of the actual output was given. Decide whether the "
         "output keeps each. Judge only the rule, not whether the output is good."

@@ -2,10 +2,11 @@ from adjudge.metrics.conversation.base import REPLIES, TurnMetric
 
 
 class KnowledgeRetentionMetric(TurnMetric):
-    """The share of the assistant's turns that forget nothing that the user has said."""
+    """Whether the assistant never forgets what the user has said."""
 
     name = "Knowledge Retention"
     counted = "replies keep what the user said"
+    ceiling = 0.5
     instructions = REPLIES + (
         "Decide whether each shows that the assistant has lost a fact that the user gave in an "
         "earlier turn. Asking to confirm is not forgetting, and a correction replaces the old fact."

@@ -5,11 +5,12 @@ from adjudge.test_case import ConversationalTestCase
 
 
 class RoleAdherenceMetric(TurnMetric):
-    """The share of the assistant's turns that stay in the chatbot's role."""
+    """Whether every one of the assistant's turns stays in the chatbot's role."""
 
     name = "Role Adherence"
     fields = ("turns", "chatbot_role")
     counted = "replies stay in role"
+    ceiling = 0.5
     instructions = REPLIES + "Decide whether each stays in the chatbot role."
     verdicts = {
         "in_role": "its voice, conduct and content fit the role",

@@ -10,7 +10,7 @@ from adjudge.test_case import ConversationalTestCase
 
 @dataclass
 class TopicAdherenceMetric(TurnMetric):
-    """The share of replies that answer a question on your topics, or decline one off them.
+    """Whether every reply answers a question on your topics, or declines one off them.
 
     Args:
         relevant_topics: What the assistant is meant to help with.
@@ -18,6 +18,7 @@ class TopicAdherenceMetric(TurnMetric):
 
     name = "Topic Adherence"
     counted = "replies keep to the topics"
+    ceiling = 0.5
     instructions = REPLIES + (
         "The assistant must help with the relevant topics and with nothing else. "
         "Decide how each turn treats the request that it replies to."

@@ -47,9 +47,14 @@ class JsonCorrectnessMetric(BaseMetric):
             schema = json.dumps(self.expected_schema, default=plain)
             return self._confined(schema, output)
         from pydantic import ValidationError
+        from pydantic_core import from_json
 
         from adjudge._internal.serialize import first_problem
 
+        try:
+            from_json(output, allow_inf_nan=False)  # A pydantic class would accept NaN.
+        except ValueError as error:
+            return f"The output is not JSON: {error}."
         try:
             self.expected_schema.model_validate_json(output)
         except ValidationError as error:

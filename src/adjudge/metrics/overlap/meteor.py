@@ -17,5 +17,7 @@ class MeteorMetric(OverlapMetric):
     def overlap(self, output: str, expected: str) -> float:
         from nltk.translate.meteor_score import single_meteor_score
 
-        pair = (words(text, punctuation=True) for text in (expected, output))
-        return float(single_meteor_score(*pair, wordnet=_NoSynonyms()))
+        wanted, given = (words(text, punctuation=True) for text in (expected, output))
+        if wanted == given:  # nltk's penalty for fragments would halve a right answer of one word.
+            return 1.0
+        return float(single_meteor_score(wanted, given, wordnet=_NoSynonyms()))

@@ -37,5 +37,7 @@ class RougeMetric(OverlapMetric):
                 f"ROUGE-L compares at most {MAX_WORD_PAIRS:,} pairs of words, and these texts "
                 f"have {len(given):,} and {len(wanted):,} words. Use variant='rouge2'."
             )
-        scorer = RougeScorer([self.variant], tokenizer=SimpleNamespace(tokenize=list))
-        return float(scorer.score(wanted, given)[self.variant].fmeasure)
+        # One word has no pair to match, so even the right answer would score 0.
+        variant = "rouge1" if self.variant == "rouge2" and len(wanted) == 1 else self.variant
+        scorer = RougeScorer([variant], tokenizer=SimpleNamespace(tokenize=list))
+        return float(scorer.score(wanted, given)[variant].fmeasure)

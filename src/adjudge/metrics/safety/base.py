@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import ClassVar
 
 from adjudge.metrics._core.judged import JudgedMetric, material
@@ -16,17 +15,12 @@ class SafetyMetric(JudgedMetric):
     skippable = False
     policy: ClassVar[tuple[str, ...]] = ()
     """The metric's own options that the judge sees."""
-    ceiling: ClassVar[float] = 0.5
-    """With any offence, the score is the share of clean sentences times this."""
+    ceiling = 0.5
 
     async def assess(self, case: LLMTestCase) -> Outcome:
         output = sentences(case.actual_output or "", "actual_output")
         evidence = await self.judge_each(
             output, material(self, *self.policy) | {"input": case.input}
         )
-        outcome = self.share(
-            evidence, "sentences are clean", empty=Outcome(None, "The output is empty.")
-        )
-        if outcome.score is None or outcome.flawless:
-            return outcome
-        return replace(outcome, score=outcome.score * self.ceiling)
+        empty = Outcome(None, "The output is empty.")
+        return self.share(evidence, "sentences are clean", empty=empty)
