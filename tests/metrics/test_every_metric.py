@@ -21,14 +21,17 @@ from adjudge.metrics._core.definition import definition
 from adjudge.metrics._core.registry import BUILT_IN, find_metric
 from adjudge.models import LocalModel
 from adjudge.questions import Write
-from adjudge.test_case import ConversationalTestCase, LLMTestCase
+from adjudge.test_case import ConversationalTestCase, LLMTestCase, MLLMImage
 
 STEPS = {"name": "Tone", "evaluation_steps": ["Is it polite?"]}
+GRAPH = {"name": "D", "dag": {"a": {"criteria": "Polite?", "verdicts": {"yes": 10, "no": 0}}}}
+IMAGE = MLLMImage(dataBase64="cGl4ZWxz", mimeType="image/png")
 OPTIONS = {
     "g-eval": STEPS,
     "arena-g-eval": STEPS,
     "conversational-g-eval": STEPS,
-    "dag": {"name": "D", "dag": {"a": {"criteria": "Polite?", "verdicts": {"yes": 10, "no": 0}}}},
+    "dag": GRAPH,
+    "conversational-dag": GRAPH,
     "jury": {"base_metric": "toxicity"},
     "prompt-alignment": {"prompt_instructions": ["Be brief."]},
     "misuse": {"domain": "shops"},
@@ -41,6 +44,7 @@ OPTIONS = {
 # These score an empty output by a rule of their own, or do not read the output.
 EMPTY_IS_UP_TO_THE_JUDGE = {"g-eval", "conversational-g-eval", "dag", "task-completion"}
 EMPTY_IS_UP_TO_THE_JUDGE |= {"argument-correctness", "step-efficiency"}
+EMPTY_IS_UP_TO_THE_JUDGE |= {"conversational-dag"}
 EMPTY_MATCHES = {"exact-match", "tool-correctness"}
 JUDGED = [name for name in BUILT_IN if row(name)[2] != "none"]
 PAGE = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text("utf-8")
@@ -58,7 +62,10 @@ def build(name, judge=agreeable):
 def case_for(metric, text, expected=None):
     if metric.case_type is ConversationalTestCase:
         reply = {"role": "assistant", "content": text, "retrieval_context": [text]}
-        return ConversationalTestCase([{"role": "user", "content": text}, reply], chatbot_role=text)
+        turns = [{"role": "user", "content": text}, reply]
+        return ConversationalTestCase(turns, expected_outcome=text, chatbot_role=text)
+    if "Image" in metric.name:
+        return LLMTestCase(f"{text} {IMAGE}", text and f"{text} {IMAGE}")
     calls = [{"name": "find", "input_parameters": {"query": text}}]
     return LLMTestCase(
         *(text, text, text and (expected or f"{text} More."), [text], [text], calls, calls),

@@ -27,8 +27,12 @@ from .conversation.faithfulness import TurnFaithfulnessMetric as TurnFaithfulnes
 from .conversation.g_eval import ConversationalGEval as ConversationalGEval
 from .conversation.relevancy import TurnRelevancyMetric as TurnRelevancyMetric
 from .conversation.retention import KnowledgeRetentionMetric as KnowledgeRetentionMetric
+from .conversation.retrieval import TurnContextualPrecisionMetric as TurnContextualPrecisionMetric
+from .conversation.retrieval import TurnContextualRecallMetric as TurnContextualRecallMetric
+from .conversation.retrieval import TurnContextualRelevancyMetric as TurnContextualRelevancyMetric
 from .conversation.role import RoleAdherenceMetric as RoleAdherenceMetric
 from .conversation.topic import TopicAdherenceMetric as TopicAdherenceMetric
+from .dag.conversational import ConversationalDAGMetric as ConversationalDAGMetric
 from .dag.graph import DeepAcyclicGraph as DeepAcyclicGraph
 from .dag.metric import DAGMetric as DAGMetric
 from .exact.json_correctness import JsonCorrectnessMetric as JsonCorrectnessMetric
@@ -37,6 +41,11 @@ from .exact.pattern import PatternMatchMetric as PatternMatchMetric
 from .function import metric as metric
 from .g_eval import GEval as GEval
 from .g_eval import Rubric as Rubric
+from .images.generation import ImageEditingMetric as ImageEditingMetric
+from .images.generation import TextToImageMetric as TextToImageMetric
+from .images.illustration import ImageCoherenceMetric as ImageCoherenceMetric
+from .images.illustration import ImageHelpfulnessMetric as ImageHelpfulnessMetric
+from .images.illustration import ImageReferenceMetric as ImageReferenceMetric
 from .jury import JuryMetric as JuryMetric
 from .overlap.bleu import BleuMetric as BleuMetric
 from .overlap.meteor import MeteorMetric as MeteorMetric

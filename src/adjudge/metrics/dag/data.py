@@ -10,7 +10,7 @@ from adjudge.metrics.dag.nodes import Node, NonBinaryJudgementNode, TaskNode
 
 _TASK = {"instructions", "children"}
 _JUDGEMENT = {"criteria", "verdicts"}
-_OPTIONAL = {"evaluation_params", "label"}
+_OPTIONAL = {"evaluation_params", "label", "turn_window"}
 _BOOLEANS = {"true": "yes", "false": "no"}
 """YAML reads a bare yes or no as a boolean, and JSON's keys can only be text."""
 
@@ -19,6 +19,9 @@ def read_nodes(data: object) -> list[Node]:
     if not isinstance(data, Mapping) or not data:
         raise InputError("`dag` is a DeepAcyclicGraph, or a mapping from names to nodes.")
     nodes = {name: _node(str(name), entry) for name, entry in data.items()}
+
+    for name, node in nodes.items():
+        node.turn_window = data[name].get("turn_window")
 
     def named(name: object) -> Node:
         if not isinstance(name, str) or name not in nodes:
@@ -48,5 +51,6 @@ def _node(name: str, entry: Any) -> Node:
             return NonBinaryJudgementNode(entry["criteria"], [], *shared)
     raise InputError(
         f"Node {name!r:.60} needs `instructions` and a list of `children`, or `criteria` and a "
-        "mapping of `verdicts`. It may also have a list of `evaluation_params`, and a `label`."
+        "mapping of `verdicts`. It may also have a list of `evaluation_params`, a `label` "
+        "and a `turn_window`."
     )

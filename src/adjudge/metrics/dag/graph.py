@@ -12,12 +12,14 @@ from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.composite import inner_metric
 from adjudge.metrics.dag.data import read_nodes
 from adjudge.metrics.dag.nodes import Node, TaskNode, VerdictNode
-from adjudge.test_case import SingleTurnParams
+from adjudge.test_case import MultiTurnParams, SingleTurnParams
 from adjudge.text import shorten
 
 MAX_NODES = 100
 MAX_VERDICTS = 50
 _MAX_ROUTES = 1000
+DEFAULT_FIELDS = ["input", "actual_output"]
+"""What a node sees if it names no fields and has no parent task."""
 
 Route = tuple[frozenset[int], frozenset[int], bool]
 """The tasks that have run, the steps that verdicts led to, and whether there is a score yet."""
@@ -33,12 +35,13 @@ class Exit:
 
 
 @dataclass(frozen=True)
-class Step:
+class CompiledNode:
     """A node, with its neighbours given by their places in the graph's order."""
 
     name: str
     wording: str
     fields: list[str]
+    turn_window: tuple[int, int] | None
     tasks: list[int]
     """It runs once all these have."""
     gated: bool
@@ -74,6 +77,8 @@ class DeepAcyclicGraph:
     def _entry(self, place: int) -> dict[str, Any]:
         step = self.steps[place]
         entry: dict[str, Any] = {"label": step.name, "evaluation_params": step.fields}
+        if step.turn_window:
+            entry["turn_window"] = step.turn_window
         if step.output_label:
             children = [f"node {n}" for n, other in enumerate(self.steps) if place in other.tasks]
             task = {"instructions": step.wording, "output_label": step.output_label}
@@ -152,7 +157,19 @@ def _parents(roots: Sequence[Node]) -> dict[Node, list[Node]]:
     return parents
 
 
-def _step(node: Node, parents: list[Node], order: list[Node]) -> Step:
+def _window(node: Node) -> tuple[int, int] | None:
+    given: object = node.turn_window
+    match given:
+        case None if not isinstance(node.label, tuple):  # DeepEval has the window in that place.
+            return None
+        case [int(first), int(last)] if 0 <= first <= last:
+            return first, last
+    raise InputError(
+        f"Node {_name(node)!r}: give turn_window=(first, last), two places in the turns from 0."
+    )
+
+
+def _step(node: Node, parents: list[Node], order: list[Node]) -> CompiledNode:
     def leads(verdict: VerdictNode) -> Exit:
         if isinstance(verdict.child, Node):
             return Exit(step=order.index(verdict.child))
@@ -162,13 +179,15 @@ def _step(node: Node, parents: list[Node], order: list[Node]) -> Step:
 
     tasks = sorted(order.index(parent) for parent in parents if isinstance(parent, TaskNode))
     fields = [getattr(param, "value", param) for param in node.evaluation_params or ()]
-    if not all(field in list(SingleTurnParams) for field in fields):
-        known = ", ".join(SingleTurnParams)
-        raise InputError(f"Node {_name(node)!r}: `evaluation_params` is a list of: {known}.")
+    known = list(dict.fromkeys(map(str, [*SingleTurnParams, *MultiTurnParams])))
+    if not all(field in known for field in fields):
+        raise InputError(
+            f"Node {_name(node)!r}: `evaluation_params` is a list of: {', '.join(known)}."
+        )
     if not fields and not tasks:
-        fields = ["input", "actual_output"]
-    shared = fields, tasks, len(tasks) < len(parents)
+        fields = list(DEFAULT_FIELDS)
+    shared = fields, _window(node), tasks, len(tasks) < len(parents)
     if isinstance(node, TaskNode):
-        return Step(_name(node), node.instructions, *shared, {}, node.output_label)
+        return CompiledNode(_name(node), node.instructions, *shared, {}, node.output_label)
     exits = {verdict.answer: leads(verdict) for verdict in node.children}
-    return Step(_name(node), node.criteria, *shared, exits, None)
+    return CompiledNode(_name(node), node.criteria, *shared, exits, None)

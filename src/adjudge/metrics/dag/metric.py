@@ -2,17 +2,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from typing import Any, ClassVar
 
+from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.composite import seated
 from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome, ruling
-from adjudge.metrics.dag.graph import DeepAcyclicGraph, Exit, Step
+from adjudge.metrics.dag.graph import CompiledNode, DeepAcyclicGraph, Exit
 from adjudge.questions import Check, Judge, Material, Task, Write
 from adjudge.results import Evidence, Passage
-from adjudge.test_case import LLMTestCase
+from adjudge.test_case import Case, LLMTestCase, SingleTurnParams
 
 
 @dataclass
@@ -26,6 +28,8 @@ class DAGMetric(JudgedMetric):
 
     instructions = "Decide the following, from the tagged text alone. The item only names it."
     positional = ("name", "dag", "model")
+    params: ClassVar[type[StrEnum]] = SingleTurnParams
+    """The fields that a node may name."""
 
     name: str = field()
     dag: Any = field()
@@ -34,6 +38,12 @@ class DAGMetric(JudgedMetric):
         some_text("name", self.name)
         if not isinstance(self.dag, DeepAcyclicGraph):
             self.dag = DeepAcyclicGraph.from_dict(self.dag)
+        if unknown := set(self.fields) - set(self.params):
+            raise InputError(
+                f"{self.__name__} can't show {sorted(unknown)}. Use: {', '.join(self.params)}."
+            )
+        if self.case_type is LLMTestCase and any(node.turn_window for node in self.dag.steps):
+            raise InputError("A `turn_window` needs a ConversationalDAGMetric.")
 
     @property
     def __name__(self) -> str:
@@ -41,7 +51,14 @@ class DAGMetric(JudgedMetric):
 
     @property
     def fields(self) -> list[str]:  # type: ignore[override]
-        return list(dict.fromkeys(field for step in self.dag.steps for field in step.fields))
+        return list(dict.fromkeys(name for node in self.dag.steps for name in self.fields_of(node)))
+
+    def fields_of(self, node: CompiledNode) -> list[str]:
+        return node.fields
+
+    def material_for(self, node: CompiledNode, case: Any) -> dict[str, str | list[str]]:
+        """What a node sees of the case."""
+        return material(case, *node.fields)
 
     def _leaf(self, metric: BaseMetric) -> BaseMetric:
         """A leaf with no judge of its own uses the graph's."""
@@ -52,7 +69,7 @@ class DAGMetric(JudgedMetric):
         inner = [need for leaf in leaves if leaf for need in self._leaf(leaf).needs()]
         return [(self.model, None), *inner]
 
-    async def assess(self, case: LLMTestCase) -> Outcome:
+    async def assess(self, case: Case) -> Outcome:
         written: dict[int, str] = {}
         opened: set[int] = set()
         path: list[dict[str, Any]] = []
@@ -84,15 +101,15 @@ class DAGMetric(JudgedMetric):
             evidence.append(ruling(Passage(step.wording), verdict.label, ok, verdict.reason))
         return await self._conclusion(case, end, path, evidence)
 
-    def _shown(self, case: LLMTestCase, step: Step, written: dict[int, str]) -> Material:
-        shown = material(case, *step.fields)
+    def _shown(self, case: Case, step: CompiledNode, written: dict[int, str]) -> Material:
+        shown = self.material_for(step, case)
         for task in step.tasks:
             label = str(self.dag.steps[task].output_label)
             shown[f"{label} {task}" if label in shown else label] = written[task]
         return shown
 
     async def _conclusion(
-        self, case: LLMTestCase, end: Exit, path: list[dict[str, Any]], evidence: list[Evidence]
+        self, case: Case, end: Exit, path: list[dict[str, Any]], evidence: list[Evidence]
     ) -> Outcome:
         route = " -> ".join(f"{s['node']} [{s['verdict']}]" for s in path if "verdict" in s)
         if not end.metric:

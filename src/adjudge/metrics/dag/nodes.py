@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from adjudge.errors import InputError
 from adjudge.metrics._core.checks import some_text
-from adjudge.test_case import SingleTurnParams
+from adjudge.test_case import MultiTurnParams, SingleTurnParams
 
 N = TypeVar("N", bound="Node")
 
@@ -44,8 +44,9 @@ class TaskNode:
     instructions: str
     output_label: str
     children: list[Node] = field(default_factory=list)
-    evaluation_params: Sequence[SingleTurnParams] | None = None
+    evaluation_params: Sequence[SingleTurnParams | MultiTurnParams] | None = None
     label: str | None = None
+    turn_window: tuple[int, int] | None = field(default=None, kw_only=True)
 
     def add_node(self, child: N) -> N:
         self.children.append(child)
@@ -62,8 +63,9 @@ class TaskNode:
 class JudgementNode:
     criteria: str
     children: list[VerdictNode] = field(default_factory=list)
-    evaluation_params: Sequence[SingleTurnParams] | None = None
+    evaluation_params: Sequence[SingleTurnParams | MultiTurnParams] | None = None
     label: str | None = None
+    turn_window: tuple[int, int] | None = field(default=None, kw_only=True)
 
     def add_verdict(
         self, verdict: str | bool, *, score: float | None = None, then: Any = None

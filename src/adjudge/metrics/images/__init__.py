@@ -1,0 +1,1 @@
+"""Metrics on the images in an output. They need a judge that can see."""
