@@ -202,7 +202,7 @@ class LLMTestCase(_Labelled):
     def __post_init__(self, *extras: Any) -> None:
         if self.input is None:
             raise InputError("A case needs an `input`.")
-        if is_text_list(self.expected_output):
+        if is_text_list(self.expected_output) and not is_text_list(self.actual_output):
             self.expected_outputs = as_texts("expected_output", self.expected_output)
             self.expected_output = None
         self.expected_outputs = as_texts("expected_outputs", self.expected_outputs) or None

@@ -114,6 +114,9 @@ def test_a_character_across_the_sample_s_end_decodes(write, encoding):
         ("Kdy otevíráte? Otevřeno v devět", "cp1250", False),
         ("Mağaza saat kaçta açılıyor?", "cp1254", False),
         ("Größe für Müller", "mac_roman", False),
+        ("Ačiū už jūsų žinutę.", "cp1257", False),
+        ("Kad tiek atvērts baseins? No septiņiem līdz deviņiem.", "cp1257", False),
+        ("¿Cuándo abre? Está abierta mañana.", "cp850", False),
     ],
 )
 def test_another_code_page_is_read_rightly_or_refused_until_named(write, text, encoding, clear):
@@ -255,3 +258,40 @@ def test_a_case_file_is_read_again_in_flat_memory(write, name):
     tracemalloc.stop()
     assert count == 1000
     assert peak < 1_500_000  # The file has 4 MB.
+
+
+def test_a_stray_cell_far_away_costs_nothing(workbook):
+    book = openpyxl.load_workbook(path := workbook(cases=TABLE))
+    book["cases"]["Z1048576"] = " "
+    book.save(path)
+    cases = [(place[-5:], case) for place, case in CaseFile(path).located()]
+    assert cases == list(zip(["row 2", "row 3"], CASES, strict=True))
+
+
+def test_a_spreadsheet_s_error_is_no_answer(write, workbook):
+    lines = [["input", "output", "expected"], ["q", "#N/A", "#N/A"]]
+    for path in (write(table(lines)), workbook(cases=lines)):
+        with pytest.raises(InputError, match="row 2, column 'output': #N/A is a spreadsheet's"):
+            load_cases(path)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_joined_files_read_as_one(write, quoting):
+    assert load_cases(write(table(quoting=quoting).encode("utf-8-sig") * 2)) == CASES * 2
+    assert load_cases(write(JSONL.encode("utf-8-sig") * 2, "a.jsonl")) == CASES * 2
+    with pytest.raises(InputError, match="row 4.*: a second header"):
+        load_cases(write(table() + table([row[::-1] for row in TABLE])))
+
+
+@pytest.mark.parametrize("groups", [["Input", "", "Output", ""], ["", "Input", "Output", ""]])
+def test_a_row_of_group_names_is_not_the_header(write, workbook, groups):
+    for path in (write(table([groups, *TABLE])), workbook(cases=[groups, *TABLE])):
+        assert load_cases(path) == CASES
+
+
+def test_spaces_after_a_closing_quote_are_dropped(write):
+    path = write('input,output\n"q" ,"say ""a"" ,\nb"  \nr,"c" \ns,"d" e\n')
+    rows = read_rows(path)
+    assert [next(rows)[1]["output"] for _ in range(2)] == ['say "a" ,\nb', "c"]
+    with pytest.raises(InputError, match=r"row 4 \(line 5\): a quoted cell"):
+        next(rows)

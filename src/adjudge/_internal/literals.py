@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import json
 import re
+import warnings
+from collections import Counter
 from functools import lru_cache
 from typing import Any
 
@@ -14,9 +16,12 @@ from adjudge.errors import InputError
 MAX_DEPTH = 100
 _TOO_DEEP = f"Lists and objects may be nested at most {MAX_DEPTH} deep."
 
-_ITEM = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|\d++(?![.\d])"""
+_ITEM = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|\d++(?:\.0*+)?(?![.\d])"""
 _FLAT_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})(?:\s*+,\s*+|\s++|(?=\])))*+\]")
-_OPENS_LIST = re.compile(r"""\[\s*(?:\{\s*)?['"]""")
+_OPENS_LIST = re.compile(r"""\[\s*(?:[{\[]\s*)?['"]|\[(?:\w+\(\w+=|np\.\w+\()""")
+_CURLY_LIST = re.compile(r"\[\s*+(?:\{\s*+)?[“‘„”].*\]", re.DOTALL)
+_CURLY_QUOTE = re.compile(r"(?<=[\[{,:])\s*+[“‘„”]|[”’“](?=\s*+[\]},:])")
+_NUMPY = re.compile(r"(?:np|numpy)\.\w+|array|tensor")
 
 
 @lru_cache(maxsize=4096)
@@ -40,11 +45,10 @@ def check_depth(value: Any) -> Any:
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise InputError(f"The key {key!r} appears twice in one object.")
-        found[key] = value
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"The key {key!r} appears twice in one object.")
     return found
 
 
@@ -60,17 +64,19 @@ def parse_json(text: str) -> Any:
 
 def parse_cell(value: Any) -> Any:
     """The list or object that JSON or Python text spells. Anything else comes back as it is."""
-    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{")):
+    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{", "array([")):
         return value
     as_text("cell", text)  # Refuses an oversized one before it is parsed.
     try:
         return check_depth(parse_json(text))
     except json.JSONDecodeError:
         pass
+    if _CURLY_LIST.fullmatch(text):  # A word processor or a phone changed the quotes.
+        return parse_cell(_CURLY_QUOTE.sub('"', text))
     try:
-        if _FLAT_LIST.fullmatch(text):  # numpy leaves out commas, and Python would join the items.
-            return [x if x.isdigit() else ast.literal_eval(x) for x in re.findall(_ITEM, text)]
-        if isinstance(parsed := ast.literal_eval(text), list | dict):
+        with warnings.catch_warnings(action="ignore"):  # About unknown escapes, which are kept.
+            parsed = _printed(text)
+        if isinstance(parsed, list | dict):
             return check_depth(parsed)
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
         if _OPENS_LIST.match(text):
@@ -78,13 +84,48 @@ def parse_cell(value: Any) -> Any:
     return value
 
 
+def _printed(text: str) -> Any:
+    """The value that Python or numpy prints as this text. Nothing in it is run."""
+    if _FLAT_LIST.fullmatch(text):  # numpy leaves out commas, and Python would join the items.
+        return [x if x[0].isdigit() else ast.literal_eval(x) for x in re.findall(_ITEM, text)]
+    if _FLAT_LIST.fullmatch(text[1:-1]):
+        return [_printed(text[1:-1])]
+    return _value(ast.parse(text, mode="eval").body)
+
+
+def _value(node: ast.expr | None) -> Any:
+    """A literal, where `np.int64(3)` is 3 and `Document(id=3)` is an object with a `type`."""
+    match node:
+        case ast.List(items) | ast.Tuple(items):
+            return [_value(item) for item in items]
+        case ast.Dict(keys, values):
+            return {_value(key): _value(item) for key, item in zip(keys, values, strict=True)}
+        case ast.Call(function, [argument]) if _NUMPY.fullmatch(ast.unparse(function)):
+            return _value(argument)
+        case ast.Call(ast.Name(name), [], keywords) if keywords:
+            return {"type": name} | {word.arg: _value(word.value) for word in keywords}
+        case ast.Call(ast.Attribute() | ast.Name("UUID" | "Decimal" | "Timestamp")):
+            return ast.unparse(node)
+        case ast.Name("nan"):
+            return None
+        case ast.Constant(str() | int() | float() | None) | ast.UnaryOp():
+            return ast.literal_eval(node)
+    raise ValueError("not a literal")
+
+
+def split_names(text: str) -> list[str]:
+    """The pieces between commas, semicolons, bars and line breaks."""
+    text = text.strip()
+    inner = text[1:-1] if text[:1] + text[-1:] in ("[]", "()", "{}") else text
+    pieces = (piece.strip().strip("'\"") for piece in re.split(r"[,;|\n]", inner))
+    return [piece for piece in pieces if piece]
+
+
 def parse_names(value: Any) -> Any:
     """Like `parse_cell`, and words with commas, semicolons or bars between them are a list."""
     value = parse_cell(value)
-    if isinstance(value, str):
-        names = [name.strip() for name in re.split(r"[,;|\n]", value.strip().strip("[]"))]
-        if not any(" " in name for name in names):
-            return [name for name in names if name]
+    if isinstance(value, str) and not any(" " in name for name in split_names(value)):
+        return split_names(value)
     return value
 
 

@@ -16,7 +16,7 @@ from adjudge.bench.families import FAMILIES
 from adjudge.bench.published import PUBLISHED, SEED, Published
 from adjudge.dataset import read_rows, to_case
 from adjudge.dataset.columns import KNOWN
-from adjudge.errors import InputError, require
+from adjudge.errors import InputError
 from adjudge.test_case import LLMTestCase
 
 
@@ -78,7 +78,7 @@ def sample(rows: Sequence[Row], limit: int | None) -> list[Row]:
 def _rows(path: Path, published: Published | None) -> Iterator[Row]:
     columns = published.columns.split() if published else []
     wanted = set(map(name_key, columns))
-    for number, (place, raw) in enumerate(_records(path, [*KNOWN, *columns]), 1):
+    for number, (place, raw) in enumerate(read_rows(path, [*KNOWN, *columns]), 1):
         keyed = {name_key(name): value for name, value in raw.items()}
         try:
             found = list(published.convert(keyed) if published and wanted <= set(keyed) else [raw])
@@ -86,20 +86,6 @@ def _rows(path: Path, published: Published | None) -> Iterator[Row]:
                 yield _row(record, f"{number}.{part}" if len(found) > 1 else str(number))
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
-
-
-def _records(path: Path, known: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    if path.suffix.lower() != ".parquet":
-        yield from read_rows(path, known)
-        return
-    require("bench", "pyarrow")
-    import pyarrow.parquet
-
-    try:
-        records = pyarrow.parquet.ParquetFile(path).read().to_pylist()
-    except pyarrow.ArrowInvalid as error:
-        raise InputError(f"{path} is not a Parquet file: {error}") from None
-    yield from ((f"{path}, row {number}", row) for number, row in enumerate(records, 1))
 
 
 def _row(record: Mapping[str, Any], number: str) -> Row:

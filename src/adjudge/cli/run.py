@@ -10,11 +10,12 @@ from adjudge.cli import options
 from adjudge.cli.config import read_config
 from adjudge.cli.selection import Survey, criteria_metric, default_metrics, named_metric
 from adjudge.dataset import CaseFile
+from adjudge.dataset.formats import ENDINGS
 from adjudge.runner.evaluation import evaluate
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="Cases in CSV, TSV, xlsx, JSON or JSONL.")],
+    file: Annotated[Path, typer.Argument(help=f"Cases or traces: {ENDINGS}.")],
     metric: Annotated[
         list[str] | None,
         Option("--metric", "-m", metavar="NAME", help="A metric, or your own as module:name."),

@@ -9,8 +9,21 @@ from typing import Any
 Rows = Iterator[tuple[str, dict[str, Any]]]
 """Each row's place, and its cells by column."""
 
+SAVED_COLUMNS = ("context", "retrieval_context", "metadata")
+"""`save_cases` always writes these, and only a table that has them all is unescaped."""
+
 # Apostrophes in front are escaped too, so that exactly one can always be taken off again.
 _UNSAFE = re.compile(r"'*+(?:[\t\r]|\s*+(?:[=+\-@]|\Z))")
+_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|ERROR)!)\s*")
+
+
+class ErrorCell(str):
+    """What a spreadsheet shows where a formula failed, such as `#N/A`."""
+
+
+def marked(text: str) -> str:
+    """The text, as an `ErrorCell` if it is one."""
+    return ErrorCell(text) if text[0] == "#" and _ERROR.fullmatch(text) else text
 
 
 def escape_cell(text: str) -> str:

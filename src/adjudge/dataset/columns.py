@@ -8,13 +8,17 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
-from adjudge._internal.literals import check_depth, name_key, parse_cell, parse_names
-from adjudge._internal.values import as_text, as_texts, is_gap
+from adjudge._internal.literals import check_depth, name_key, parse_cell
+from adjudge._internal.values import as_text, is_gap
+from adjudge.dataset.cells import SAVED_COLUMNS
+from adjudge.dataset.exports import with_fields, with_paths
+from adjudge.dataset.fields import is_list, read_field, settle_ids
+from adjudge.dataset.messages import add_conversation, add_exchange, is_conversation
 from adjudge.errors import InputError
-from adjudge.spans import Span
-from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase, Turn
-from adjudge.transcript import read_messages, to_tool_calls, to_turns
-from adjudge.transcript.turns import system_prompt
+from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
+from adjudge.transcript import find_messages
+from adjudge.transcript.content import Message
+from adjudge.transcript.logged import messages_in
 
 Columns = Mapping[str, str | None]
 
@@ -37,16 +41,16 @@ ALIASES = {
     "relevant_doc_ids relevant_document_ids",
     "tools_called": "tool_calls",
     "expected_tools": "expected_tool_calls reference_tool_calls",
-    "turns": "messages conversation",
+    "turns": "messages conversation conversations",
     "scenario": "",
     "expected_outcome": "",
     "user_description": "",
     "chatbot_role": "",
     "trace": "",
     "system_prompt": "",
-    "history": "",
+    "history": "chat_history",
     "checks": "",
-    "expected_outputs": "",
+    "expected_outputs": "acceptable_answers correct_answers gold_answers reference_answers",
     "name": "",
     "tags": "",
     "metadata": "additional_metadata",
@@ -62,15 +66,14 @@ _SINGLE, _CONVERSATION = (
     {field.name for field in fields(kind)} for kind in (LLMTestCase, ConversationalTestCase)
 )
 _CHUNK = re.compile(r"(?:retrieved)?(?:context|chunk|passage|document)\d+")
-_SHAPES = {
-    "metadata": dict,
-    "trace": list,
-    "history": list,
-}  # Anything else by these names is an ordinary column.
-_LISTS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("context", "retrieval_context", "checks", "expected_outputs"), parse_cell),
-    **dict.fromkeys(("retrieved_ids", "expected_ids", "tags"), parse_names),
+_SHAPES: dict[str, Callable[[Any], Any]] = {
+    "metadata": lambda value: isinstance(value, dict),
+    "trace": lambda value: isinstance(value, list),
+    "history": lambda value: value == [] or messages_in(value),
 }
+"""Anything else by these names is an ordinary column."""
+VERBATIM = (*SAVED_COLUMNS, "expected_outputs")
+"""A row with all of these is one of our own, in which no text is taken for a list or a message."""
 
 
 @lru_cache(maxsize=32)
@@ -86,7 +89,8 @@ def _plan(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> 
         claims[field] = [column] if column in alike else alike
     chosen, taken = set(claims), {name for found in claims.values() for name in found}
     for name in names:
-        if (claimed := _FIELD_OF.get(name_key(name))) and not (claimed in chosen or name in taken):
+        own = "" if name.startswith("__") else name_key(name)  # promptfoo's are no fields.
+        if (claimed := _FIELD_OF.get(own)) and not (claimed in chosen or name in taken):
             claims.setdefault(claimed, []).append(name)
     plan = {}
     for field, found in claims.items():
@@ -114,60 +118,60 @@ def _chunk_columns(names: tuple[str, ...], given: tuple[tuple[str, str | None], 
     ]
 
 
-def _read(field: str, column: str, value: Any) -> Any:
-    if field in _LISTS:
-        empty = isinstance(value, str) and not value
-        return None if empty else as_texts(field, _LISTS[field](value))
-    if field in ("tools_called", "expected_tools"):
-        return to_tool_calls(value)
-    if field == "turns":
-        messages = read_messages(value)
-        return to_turns(messages), system_prompt(messages)
-    if field == "history":
-        return to_turns(read_messages(value))
-    if field == "trace":
-        from adjudge._internal.serialize import convert
-
-        return convert(list[Span], value, field)
-    if field == "expected_output" and name_key(column) == "groundtruths":  # Ragas's list of one.
-        value = "\n".join(as_texts(field, parse_cell(value)) or ())
-    return as_text(field, value)
-
-
 def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str = "") -> Case:
-    """The case that a row describes. Errors begin with `place`, and name the column."""
+    """The case that a row describes.
+
+    Args:
+        row: Its cells by column.
+        columns: Maps a field to its column, or to `None` to leave that field empty.
+        place: Where the row stands. An error begins with it, and names the column.
+    """
     column = None
     try:
-        layout = tuple(row), tuple(columns.items()) if columns else ()
-        present = check_depth({name: v for name, v in row.items() if not is_gap(v)})
-        plan = {field: name for field, name in _plan(*layout).items() if name in present}
-        if chunks := [present.pop(name) for name in _chunk_columns(*layout) if name in present]:
-            plan["retrieval_context"], present["retrieval_context"] = "retrieval_context", chunks
-        talk = "turns" in plan and not ("input" in plan and "actual_output" in plan)
-        if not talk and "input" not in plan:
+        given = tuple(columns.items()) if columns else ()
+        verbatim = all(name in row for name in VERBATIM)
+        check_depth(dict(row))
+        row = with_paths(row, columns or {})
+        if not verbatim:
+            row = with_fields(row, _plan(tuple(row), given), columns or {})
+        layout = tuple(row), given
+        rest = {name: value for name, value in row.items() if not is_gap(value)}
+        plan = {field: name for field, name in _plan(*layout).items() if name in rest}
+        if chunks := [rest.pop(name) for name in _chunk_columns(*layout) if name in rest]:
+            plan["retrieval_context"], rest["retrieval_context"] = "retrieval_context", chunks
+        cells = {field: rest[name] for field, name in plan.items()}
+        if "turns" not in cells and "input" not in cells:
             raise InputError(_no_input(row, columns))
+        said: dict[str, list[Message]] = {}
+        for field in () if verbatim else ("input", "actual_output"):
+            column = plan.get(field)
+            if messages := find_messages(cells.get(field)):
+                said[field] = messages
+        talk = is_conversation(cells, said)
         values: dict[str, Any] = {}
-        rest = dict(present)
         for field, column in plan.items():
-            value = present[column]
-            if field in _SHAPES and not isinstance(value := parse_cell(value), _SHAPES[field]):
+            value = cells[field]
+            if field in _SHAPES and not _SHAPES[field](value := parse_cell(value)):
                 continue
             if field in (_CONVERSATION if talk else _SINGLE):
-                values[field] = value if field == "metadata" else _read(field, column, value)
+                structured = field == "expected_output" and is_list(cells.get("actual_output"))
+                values[field] = read_field(field, value, verbatim=verbatim or structured)
                 rest.pop(column, None)
         column = None
+        if not verbatim:
+            settle_ids(values, cells)
         if talk:
-            values["turns"], system = values["turns"]
-            values["chatbot_role"] = _role(values.get("chatbot_role"), system)
-            values.setdefault("system_prompt", system)
-            if "actual_output" in plan and values["turns"] and values["turns"][-1].role == "user":
-                values["turns"].append(Turn("assistant", rest.pop(plan["actual_output"])))
+            column = plan.get("turns", plan.get("input"))
+            for field in add_conversation(values, cells, said, verbatim=verbatim):
+                rest.pop(plan[field], None)
+        else:
+            add_exchange(values, cells, said)
         for key in ("id", "label"):
             if key in plan:
                 rest.pop(plan[key], None)
-                rest[key] = present[plan[key]]
+                rest[key] = cells[key]
         for column, value in rest.items():
-            rest[column] = as_text(column, value) if isinstance(value, str) else value
+            rest[column] = as_text(column, str(value)) if isinstance(value, str) else value
         column = None
         if rest:
             values["metadata"] = values.get("metadata", {}) | rest
@@ -177,10 +181,6 @@ def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str =
         raise InputError(f"{where}: {error}" if where else str(error)) from None
     case.images = []  # A placeholder in a file's text stays text.
     return case
-
-
-def _role(given: str | None, system: str | None) -> str | None:
-    return f"{given}\n\n{system}" if given and system else system or given
 
 
 def _no_input(row: Mapping[str, Any], columns: Columns | None) -> str:

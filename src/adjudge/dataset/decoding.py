@@ -13,8 +13,8 @@ MAX_LOADED_BYTES = 512 * 2**20
 MAX_LINE = 50_000_000
 
 _SAVED_BY_OFFICE = (
-    *("utf-16", "utf-32", "mac-roman", "cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
-    *(f"cp{page}" for page in range(1250, 1257)),
+    *("utf-16", "utf-32", "mac-roman", "cp850", "cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
+    *(f"cp{page}" for page in range(1250, 1258)),
 )
 _SURE = 0.2
 
@@ -48,7 +48,8 @@ def detect_encoding(file: Path) -> str:
     # A few accents fit many code pages about as well, and this one is by far the commonest.
     western = (guess["confidence"] for guess in guesses if guess["encoding"] == "Windows-1252")
     alike = best and words.decode(best, "replace") == words.decode("cp1252", "replace")
-    if alike or 2 * next(western, -1) + 0.003 > confidence:
+    benefit = min(2, 1 + 32 / (len(words) or 1))  # Of the doubt, which more words remove.
+    if alike or benefit * next(western, -1) + 0.003 > confidence:
         return "cp1252"
     if best is None or confidence < _SURE:
         raise InputError(

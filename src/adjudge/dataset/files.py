@@ -7,16 +7,18 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
 from adjudge._internal.literals import name_key
 from adjudge._internal.values import plain, to_text
-from adjudge.dataset.cells import Rows, escape_cell
-from adjudge.dataset.columns import ALIASES, KNOWN, Columns, to_case
+from adjudge.dataset.cells import SAVED_COLUMNS, Rows, escape_cell
+from adjudge.dataset.columns import ALIASES, KNOWN, VERBATIM, Columns, to_case
+from adjudge.dataset.exports import with_paths
 from adjudge.dataset.rows import StrPath, read_rows
-from adjudge.dataset.tables import SAVED_COLUMNS
+from adjudge.dataset.traces import MARKS, join_traces
 from adjudge.errors import InputError
 from adjudge.test_case import Case
 
@@ -41,10 +43,11 @@ class CaseFile:
 
     def rows(self) -> Rows:
         unseen = {name_key(name): name for name in (self.columns or {}).values() if name}
-        known, row = [*KNOWN, *unseen], None
-        for place, row in read_rows(self.path, known, sheet=self.sheet, encoding=self.encoding):
+        known, row = [*KNOWN, *MARKS, *unseen], None
+        rows = read_rows(self.path, known, sheet=self.sheet, encoding=self.encoding)
+        for place, row in join_traces(rows):
             if unseen:  # Rows of JSON may differ, so only the end shows that a column is absent.
-                for name in row:
+                for name in with_paths(row, self.columns or {}):
                     unseen.pop(name_key(name), None)
             yield place, row
         if row is None:
@@ -61,7 +64,14 @@ def load_cases(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> list[Case]:
-    """Read a CSV, TSV, xlsx, JSON or JSONL file. `columns` maps a field to its column."""
+    """Read the cases in a file: one for each row, or for each trace.
+
+    Args:
+        path: A CSV, TSV, xlsx, JSON, JSONL or Parquet file.
+        columns: Maps a field to its column, or to `None` to leave that field empty.
+        sheet: The sheet of a workbook that has several tables.
+        encoding: Of a text file, where it can't be detected.
+    """
     return list(CaseFile(path, columns, sheet=sheet, encoding=encoding))
 
 
@@ -92,7 +102,11 @@ def _row(case: Case) -> dict[str, Any]:
         raise InputError("A case with images can't be saved: files of cases hold only text.")
     if "context" in row:  # A `context` column on its own would be read as retrieved chunks too.
         row.setdefault("retrieval_context", None)
-    return {name: row[name] for name in ALIASES if name in row}
+    row = {name: row[name] for name in ALIASES if name in row}
+    with suppress(InputError):
+        if plain(to_case(json.loads(to_text(row)))) == plain(case):
+            return row
+    return row | {name: row.get(name) for name in VERBATIM}  # Some text looks like a list.
 
 
 def _write(rows: Iterable[dict[str, Any]], stream: TextIO, suffix: str) -> None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 
 from adjudge._internal.literals import name_key
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size, detect_encoding, read_lines
-from adjudge.dataset.json_rows import json_rows
-from adjudge.dataset.tables import delimited_rows, workbook_rows
+from adjudge.dataset.formats import ENDINGS, FORMATS, Source
 from adjudge.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -25,22 +25,22 @@ def read_rows(
 ) -> Rows:
     """Yield `(place, row)`. A table's cells are text, or `None` where empty.
 
-    `known` names columns to expect, which tell the header from a title above it.
+    Args:
+        path: A file in any format of `load_cases`.
+        known: Names of columns to expect, which tell the header from a title above it.
+        sheet: The sheet of a workbook that has several tables.
+        encoding: Of a text file, where it can't be detected.
     """
     file, keys = Path(path).expanduser(), {name_key(name) for name in known}
     suffix = file.suffix.lower()
     try:
         if not file.is_file():
             raise InputError(f"{file}: {'not a file' if file.exists() else 'no such file'}.")
-        check_size(file, file.stat().st_size, whole=suffix in (".json", ".xlsx"))
-        if suffix in (".csv", ".tsv", ".txt"):
-            yield from delimited_rows(file, encoding or detect_encoding(file), keys)
-        elif suffix in (".json", ".jsonl", ".ndjson"):
-            yield from json_rows(file, encoding or detect_encoding(file), keys)
-        elif suffix == ".xlsx":
-            yield from workbook_rows(file, sheet, keys)
-        else:
-            raise InputError(f"{file}: the name must end in .csv, .tsv, .xlsx, .json or .jsonl.")
+        if (name := next((n for n, ends in FORMATS.items() if suffix in ends), None)) is None:
+            raise InputError(f"{file}: the name must end in one of {ENDINGS}.")
+        check_size(file, file.stat().st_size, whole=False)
+        reader = import_module(f"adjudge.dataset.formats.{name}")
+        yield from reader.read(Source(file, keys, sheet, encoding))
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or error}.") from error
 

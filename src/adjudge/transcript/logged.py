@@ -59,6 +59,8 @@ def logged_span(
         if found and all(id is not None for id, _ in found):
             attributes["document_ids"] = [id for id, _ in found]
     elif kind == "tool":
+        if isinstance(input, dict) and input.keys() == {"input"}:  # LangChain prints arguments.
+            input = inner if isinstance(inner := parsed(input["input"]), dict) else input
         results = [each for each in messages_in(output) or () if each.role == "tool"]
         if len(results) == 1:
             output = results[0].text

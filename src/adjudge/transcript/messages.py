@@ -123,7 +123,9 @@ def _is_message(item: Any) -> bool:
         return False
     given = keyed(item)
     if _role(first(given, *_ROLE_KEYS)):
-        return any(name_key(str(name)) in _BODY_KEYS for name in item)
+        # Structured answers have a `type` and a `value` too; only ShareGPT's messages have `from`.
+        body = _BODY_KEYS if "from" in given else _BODY_KEYS - {"value"}
+        return any(name_key(str(name)) in body for name in item)
     return _is_item(given)
 
 
@@ -131,6 +133,8 @@ def _is_item(given: dict[str, Any]) -> bool:
     """Whether it is an item of the Responses API that stands beside the messages."""
     kind = str(given.get("type"))
     if "role" in given or kind == "tool_call":  # LangChain's calls, outside any message.
+        return False
+    if kind != "reasoning" and first(given, "callid", "id") is None:
         return False
     return kind.endswith(("_call", "_call_output")) or kind in ("reasoning", "mcp_list_tools")
 

@@ -17,7 +17,13 @@ from adjudge.transcript.content import Message
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import documents, first, keyed, parsed
 from adjudge.transcript.tool_calls import as_arguments
-from adjudge.transcript.turns import final_answer, last_question, system_prompt, to_turns
+from adjudge.transcript.turns import (
+    exchange_fields,
+    final_answer,
+    last_question,
+    system_prompt,
+    to_turns,
+)
 
 MEASURING = ("case", "metric", "judge")
 """The kinds of span that belong to an evaluation, and not to the application."""
@@ -30,6 +36,14 @@ _QUESTIONS = (
 _ANSWERS = (
     *("answer", "finalanswer", "finaloutput", "structuredresponse", "output", "response"),
     *("result", "reply", "generation", "completion", "text", "content"),
+)
+_SOURCES = (
+    "retrievalcontext",
+    "context",
+    "contexts",
+    "sourcedocuments",
+    "sourcenodes",
+    "documents",
 )
 
 
@@ -155,9 +169,10 @@ def trace_fields(spans: Sequence[Span]) -> dict[str, Any]:
     )
     prompts = [found for span in models[:1] + models[1:][-1:] if (found := messages_in(span.input))]
     question = _question(spans, prompts)
+    last = _last_word(spans)
     fields = {
         "input": question,
-        "actual_output": _answer(spans),
+        "actual_output": last and _answer(last),
         "system_prompt": next(filter(None, map(system_prompt, reversed(prompts))), None),
         "trace": spans,
         **_retrieved(spans),
@@ -169,7 +184,8 @@ def trace_fields(spans: Sequence[Span]) -> dict[str, Any]:
         if (asked := last_question(messages)) > 0 and messages[asked].text == question:
             with suppress(InputError):  # A trimmed history may begin with a result.
                 fields["history"] = to_turns(messages[:asked]) or None
-    return {name: value for name, value in fields.items() if value is not None}
+    fields = {name: value for name, value in fields.items() if value is not None}
+    return (_in_result(last) if last else {}) | fields
 
 
 def case_from_trace(spans: Sequence[Span], **fields: Any) -> LLMTestCase | None:
@@ -185,10 +201,14 @@ def case_from_trace(spans: Sequence[Span], **fields: Any) -> LLMTestCase | None:
         return None
     fields = trace_fields(spans) | fields
     if "input" not in fields:
+        if all(span.kind not in ("llm", "agent") for span in spans):
+            return None
         raise InputError(
             "No span records what the user asked. Switch on your instrumentation's capture of "
             "content, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT."
         )
+    if any(span.kind in _SPEAKING for span in spans):
+        fields.setdefault("actual_output", "")  # It was asked, and gave nothing back.
     return LLMTestCase(**fields)
 
 
@@ -196,15 +216,13 @@ def _question(spans: Sequence[Span], prompts: list[list[Message]]) -> str | None
     """What the first step was given or, where that has no plain reading, what the model was."""
     entries = _outermost(spans, lambda span: span.kind in _SPEAKING and span.input, ("tool",))
     given = parsed(entries[0].input) if entries else None
-    if (text := _named(given, _QUESTIONS, _asked)) is not None:
+    if (text := question_in(given)) is not None:
         return text
-    if isinstance(given, dict) and [type(value) for value in given.values()] == [str]:
-        return str(*given.values())
     if prompts and (text := _asked(prompts[0])) is not None:
         return text
     searches = _outermost(spans, lambda span: span.kind == "retriever" and span.input)
     if given is None and searches:
-        return _named(parsed(searches[0].input), _QUESTIONS, _asked)
+        return question_in(parsed(searches[0].input))
     return None if given is None else to_text(given)
 
 
@@ -212,30 +230,54 @@ def _asked(messages: list[Message]) -> str | None:
     return messages[asked].text if (asked := last_question(messages)) >= 0 else None
 
 
-def _answer(spans: Sequence[Span]) -> str | None:
+def _last_word(spans: Sequence[Span]) -> Span | None:
+    """The span whose result, or failure, the user got."""
+
     def ends(span: Span) -> bool:
         if span.error and span.kind == "other":  # Such as the request that the user made.
             return span.parent_id is None
         return span.kind in _SPEAKING and (span.output is not None or span.error is not None)
 
-    if not (found := _outermost(spans, ends, ("tool", "retriever", "guardrail"))):
-        return None
-    last = max(reversed(found), key=lambda span: span.start + span.duration)
+    found = _outermost(spans, ends, ("tool", "retriever", "guardrail"))
+    return max(reversed(found), key=lambda span: span.start + span.duration, default=None)
+
+
+def _in_result(last: Span) -> dict[str, Any]:
+    """What the result itself tells of the steps. An export may have only the root span."""
+    result, fields = parsed(last.output), {}
+    if last.kind != "llm" and len(messages := messages_in(result) or []) > 1:
+        with suppress(InputError):
+            fields = exchange_fields(messages)
+    if isinstance(result, dict) and (found := first(keyed(result), *_SOURCES)):
+        fields["retrieval_context"] = [text for _, text in documents(found)]
+    return fields
+
+
+def _answer(last: Span) -> str | None:
     if last.error:
         return ""
-    text = _named(parsed(last.output), _ANSWERS, lambda messages: final_answer(messages) or "")
+    text = answer_in(parsed(last.output))
     return last.output if text is None else text
 
 
-def _named(
-    value: Any, names: Sequence[str], pick: Callable[[list[Message]], str | None]
-) -> str | None:
-    """The text in a value: itself, what stands under one of these names, or a message of it."""
-    if isinstance(value, dict) and (inner := first(keyed(value), *names)) is not None:
-        text = _named(inner, names, pick)
-        return to_text(inner) if text is None and names is _ANSWERS else text
+def question_in(value: Any) -> str | None:
+    """The user's words in a step's input: a text, a named argument or the last user message."""
     if messages := messages_in(value):
-        return pick(messages)
+        return _asked(messages)
+    if isinstance(value, dict):
+        named = [first(keyed(value), *_QUESTIONS), *(value.values() if len(value) == 1 else ())]
+        return next((text for text in map(question_in, named) if text is not None), None)
+    return value if isinstance(value, str) else None
+
+
+def answer_in(value: Any) -> str | None:
+    """The answer in a step's output: a text, a named result or the last reply."""
+    named = first(keyed(value), *_ANSWERS) if isinstance(value, dict) else None
+    if (named is None or "messages" not in value) and (messages := messages_in(value)):
+        return final_answer(messages) or ""
+    if named is not None:
+        text = answer_in(named)
+        return to_text(named) if text is None else text
     return value if isinstance(value, str) else None
 
 

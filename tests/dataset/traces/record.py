@@ -14,6 +14,7 @@ import json
 import os
 import sys
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -175,6 +176,29 @@ def langfuse_spans():
     Langfuse(public_key="pk", secret_key="sk", base_url=URL, tracer_provider=provider)
     langgraph(callbacks=[CallbackHandler()])
     return otlp()
+
+
+def langfuse():
+    """No server runs offline, so the SDK's spans are put in its own model of the API's reply."""
+    from langfuse.api import ObservationV2
+
+    langfuse_spans()
+    rows = (
+        ObservationV2(
+            id=f"{span.context.span_id:016x}",
+            trace_id=f"{span.context.trace_id:032x}",
+            parent_observation_id=span.parent and f"{span.parent.span_id:016x}",
+            project_id="pool",
+            start_time=datetime.fromtimestamp(span.start_time / 1e9, UTC),
+            end_time=datetime.fromtimestamp(span.end_time / 1e9, UTC),
+            name=span.name,
+            type=span.attributes["langfuse.observation.type"].upper(),
+            input=span.attributes.get("langfuse.observation.input"),
+            output=span.attributes.get("langfuse.observation.output"),
+        )
+        for span in finished.get_finished_spans()
+    )
+    return [row.model_dump(mode="json", by_alias=True) for row in rows]
 
 
 def langsmith():

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from adjudge._internal.literals import name_key, parse_json
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size, read_lines
+from adjudge.dataset.formats import Source
 from adjudge.errors import InputError
+from adjudge.transcript.logged import messages_in
 
 
 def _bad_json(place: str, error: ValueError) -> InputError:
@@ -20,6 +23,8 @@ def _bad_json(place: str, error: ValueError) -> InputError:
 
 
 def _object(place: str, row: Any) -> tuple[str, dict[str, Any]]:
+    if isinstance(row, list) and _is_conversation(row, set()):
+        row = {"messages": row}
     if not isinstance(row, dict):
         raise InputError(f"{place}: expected a JSON object, not {row!r:.60}.")
     return place, row
@@ -27,7 +32,7 @@ def _object(place: str, row: Any) -> tuple[str, dict[str, Any]]:
 
 def _json_lines(file: Path, encoding: str) -> Rows:
     for number, line in enumerate(read_lines(file, encoding), 1):
-        if line := line.rstrip():
+        if line := line.rstrip().removeprefix("\ufeff"):  # Joined files each have a mark.
             place = f"{file}, line {number}"
             try:
                 row = parse_json(line)
@@ -36,22 +41,41 @@ def _json_lines(file: Path, encoding: str) -> Rows:
             yield _object(place, row)
 
 
-def json_rows(file: Path, encoding: str, keys: set[str]) -> Rows:
-    first = next(filter(str.strip, read_lines(file, encoding)), "").strip()
-    if file.suffix.lower() != ".json" and first != "{" and not first.startswith("["):
+def read(source: Source) -> Rows:
+    file, encoding, keys = source.file, source.text_encoding(), source.keys
+    if _has_a_value_a_line(file, encoding):
         return _json_lines(file, encoding)
     check_size(file, file.stat().st_size, whole=True)
     text = "".join(read_lines(file, encoding))
     try:
         data = parse_json(text) if text.strip() else []
-    except json.JSONDecodeError as error:
-        if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
-            return _json_lines(file, encoding)  # What Hugging Face's `to_json` writes.
-        raise _bad_json(f"{file}, line {error.lineno}", error) from None
     except ValueError as error:
-        raise _bad_json(str(file), error) from None
+        line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise _bad_json(f"{file}{line}", error) from None
+    if isinstance(data, list) and _is_conversation(data, keys):
+        data = [data]
     rows = data if isinstance(data, list) else _unwrap(*_object(str(file), data), keys)
     return (_object(f"{file}, item {number}", row) for number, row in enumerate(rows, 1))
+
+
+def _has_a_value_a_line(file: Path, encoding: str) -> bool:
+    """Either kind of file is met under either name."""
+    first, *second = [*islice(filter(str.strip, read_lines(file, encoding)), 2)] or [""]
+    first = first.strip()
+    if file.suffix.lower() != ".json" and first.startswith("{") and first != "{":
+        return True
+    if second and first.endswith(("}", "]")):
+        with suppress(ValueError):
+            return parse_json(first) is not None
+    return False
+
+
+def _is_conversation(items: list[Any], keys: set[str]) -> bool:
+    """Whether a list holds messages, not rows. Its first few items tell."""
+    start = [item for item in items[:3] if isinstance(item, dict)]
+    return not any(keys & set(map(name_key, item)) for item in start[:1]) and bool(
+        messages_in(start)
+    )
 
 
 def _unwrap(place: str, data: dict[str, Any], keys: set[str]) -> list[Any]:
@@ -66,8 +90,8 @@ def _unwrap(place: str, data: dict[str, Any], keys: set[str]) -> list[Any]:
     ]
     if len(wrapped) > 1:
         raise InputError(f"{place} has several lists of rows: {wrapped}. Keep one.")
-    if wrapped:
-        return records[wrapped[0]]
+    if wrapped or (len(records) == 1 and not ours):
+        return records[(wrapped or [*records])[0]]
     if {"columns", "data"} <= lists.keys() and all(
         isinstance(cells, list) and len(cells) == len(data["columns"]) for cells in data["data"]
     ):  # pandas's "split".
