@@ -279,7 +279,7 @@ def test_a_spreadsheet_s_error_is_no_answer(write, workbook):
 def test_joined_files_read_as_one(write, quoting):
     assert load_cases(write(table(quoting=quoting).encode("utf-8-sig") * 2)) == CASES * 2
     assert load_cases(write(JSONL.encode("utf-8-sig") * 2, "a.jsonl")) == CASES * 2
-    with pytest.raises(InputError, match="row 4.*: a second header"):
+    with pytest.raises(InputError, match=r"row 4.*: a second header"):
         load_cases(write(table() + table([row[::-1] for row in TABLE])))
 
 

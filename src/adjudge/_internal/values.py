@@ -93,7 +93,8 @@ def as_text(name: str, value: Any) -> str | None:
     return text
 
 
-def _as_list(name: str, value: Any) -> list[Any]:
+def as_list(name: str, value: Any) -> list[Any]:
+    """The items of a collection. A text or a record alone is a list of one."""
     record = hasattr(value, "model_dump") or hasattr(value, "toDict")  # pydantic's or DSPy's
     single = record or isinstance(value, str | bytes | Mapping)
     items = list(map(native, value)) if isinstance(value, Iterable) and not single else [value]
@@ -114,7 +115,7 @@ def as_texts(name: str, value: Any) -> list[str] | None:
     """A list of texts. One text alone is a list of one, never a list of its letters."""
     if is_gap(value := native(value)):
         return None
-    texts = (getattr(item, "page_content", item) for item in _as_list(name, value))  # LangChain's
+    texts = (getattr(item, "page_content", item) for item in as_list(name, value))  # LangChain's
     return [as_text(name, text) or "" for text in texts]
 
 
@@ -135,4 +136,4 @@ def as_record(name: str, value: Any, kind: type[R]) -> R:
 def as_records(name: str, value: Any, kind: type[R]) -> list[R] | None:
     if is_gap(value := native(value)):
         return None
-    return [as_record(name, item, kind) for item in _as_list(name, value)]
+    return [as_record(name, item, kind) for item in as_list(name, value)]

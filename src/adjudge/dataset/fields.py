@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from adjudge._internal.literals import parse_cell, parse_names, split_names
-from adjudge._internal.values import as_text, as_texts, is_text_list
+from adjudge._internal.values import as_list, as_text, as_texts, is_text_list, native
 from adjudge.dataset.cells import ErrorCell
 from adjudge.errors import InputError
 from adjudge.spans import Span
 from adjudge.transcript import find_messages, read_messages, to_tool_calls, to_turns
 from adjudge.transcript.logged import messages_in
-from adjudge.transcript.payloads import as_data, listed, parsed
+from adjudge.transcript.payloads import as_data, parsed
 from adjudge.transcript.turns import final_answer
 
 IDS = ("retrieved_ids", "expected_ids")
@@ -37,7 +37,7 @@ def read_field(field: str, value: Any, *, verbatim: bool) -> Any:
 
 def _chunks(value: Any) -> list[Any]:
     """A chunk that spells a list is those chunks, and a LangChain document is its text."""
-    items = listed(parse_cell(value))
+    items = as_list("context", native(parse_cell(value)))
     if len(items) == 1 and isinstance(items[0], list) and all(map(_is_chunk, items[0])):
         items = items[0]
     chunks = []

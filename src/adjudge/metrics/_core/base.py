@@ -17,6 +17,7 @@ from adjudge.metrics._core.latest import Latest, recall, remember
 from adjudge.metrics._core.ledger import Ledger
 from adjudge.metrics._core.options import Configurable, shared_options
 from adjudge.metrics._core.outcome import Outcome, as_outcome
+from adjudge.metrics._core.references import best_outcome
 from adjudge.questions import Judge, Task
 from adjudge.results import MetricResult, Repeats, Status
 from adjudge.spans import span
@@ -152,11 +153,20 @@ class BaseMetric(MetricOptions):
         return Attempt(result, failure)
 
     async def _outcomes(self, case: Any, repeats: int) -> list[Outcome]:
-        outcomes = [as_outcome(await call(self.assess, case))]
+        outcomes = [await self._outcome(case)]
         for repeat in range(1, repeats):
             with using(repeat=repeat):
-                outcomes.append(as_outcome(await call(self.assess, case)))
+                outcomes.append(await self._outcome(case))
         return outcomes
+
+    async def _outcome(self, case: Any) -> Outcome:
+        # A metric that declares no fields may read any of them.
+        reads_reference = not self.fields or any(
+            "expected_output" in f.split("|") for f in self.fields
+        )
+        if reads_reference and getattr(case, "expected_outputs", None):
+            return await best_outcome(self._outcome, case)
+        return as_outcome(await call(self.assess, case))
 
     def _conclude(self, outcomes: list[Outcome]) -> dict[str, Any]:
         """The fields of a result that did not fail."""
