@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from adjudge._internal.literals import check_depth, name_key, parse_cell
-from adjudge._internal.values import as_text, is_gap
+from adjudge._internal.values import as_text, is_gap, native
 from adjudge.dataset.cells import SAVED_COLUMNS
 from adjudge.dataset.exports import with_fields, with_paths
 from adjudge.dataset.fields import is_list, read_field, settle_ids
@@ -69,6 +69,7 @@ _CHUNK = re.compile(r"(?:retrieved)?(?:context|chunk|passage|document)\d+")
 _SHAPES: dict[str, Callable[[Any], Any]] = {
     "metadata": lambda value: isinstance(value, dict),
     "trace": lambda value: isinstance(value, list),
+    "expected_outputs": lambda value: isinstance(native(value), list),
     "history": lambda value: value == [] or messages_in(value),
 }
 """Anything else by these names is an ordinary column."""

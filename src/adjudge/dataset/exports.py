@@ -63,7 +63,7 @@ def _checks(values: list[Any]) -> list[str]:
     return [check for check in checks if check]
 
 
-_BAR = re.compile(r"^[ \t]*+\|.*|(?<= )\|(?= )|(\|)", re.MULTILINE)
+_BAR = re.compile(r"^[ \t]*+\|.*\||(?<= )\|(?= )|(\|)", re.MULTILINE)
 
 
 def _split_at_bars(values: list[Any]) -> Any:
