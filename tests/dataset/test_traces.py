@@ -99,6 +99,10 @@ def test_spans_may_come_in_any_order_twice_and_with_ids_in_hex(write):
     assert cases == {c.id: c for name in names for c in load_cases(TRACES / f"{name}.jsonl")}
 
 
+def test_the_last_call_to_the_model_alone_shows_the_calls_before_it(write):
+    tells_the_story(*load_cases(write([request(spans_of(rows("openinference_openai")[0])[2])])))
+
+
 def test_older_conventions_put_messages_in_numbered_attributes_or_events(write):
     numbered = {
         "llm.request.type": "chat",
@@ -124,6 +128,7 @@ def test_older_conventions_put_messages_in_numbered_attributes_or_events(write):
     "spans",
     [
         [chain(1, input="q", error="boom"), chain(2, 1, kind="LLM", output="A draft.")],
+        [chain(1, input="q", output={"answer": None}), chain(2, 1, kind="LLM", output="A draft.")],
         [span(1, error="500"), chain(2, 1, kind="LLM", input="q", output="A draft.")],
         [chain(1, kind="LLM", input="q", output="A plan."), chain(2, kind="LLM", error="429")],
         [chain(1, input="q"), chain(2, 1, kind="TOOL"), chain(3, 2, kind="LLM", output="Inner.")],

@@ -154,7 +154,7 @@ EXPORTS = (
     ),
     Export(
         "DeepEval",
-        "input actual_output|expected_output|source_file",
+        "input (retrieval_)?context actual_output|expected_output|source_file",
         {name: Place(name, _split_at_bars) for name in ("context", "retrieval_context")},
     ),
 )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from adjudge._internal.literals import name_key
@@ -58,21 +59,27 @@ def read_content(role: str, content: Any) -> list[Message]:
     """One message for each run of text and calls, and one for each result between them."""
     if isinstance(content, dict) and "parts" in content:
         content = content["parts"]
-    if not _are_parts(content):
-        return [Message(role, as_text("content", content) or "")]
-    messages: list[Message] = []
-    for part in content:
-        kind, given = _part(part)
+    if not (content and _are_parts(content)):
+        return [Message(role, "" if content == [] else as_text("content", content) or "")]
+    runs: list[list[Message]] = []
+    for kind, given in map(_part, content):
         if (piece := _reader(kind)(role, kind, given)) is None:
             continue
-        last = messages[-1] if messages else None
+        last = runs[-1][-1] if runs else None
         if last and last.role == piece.role != "tool" and not (last.calls and piece.text):
-            last.text = "\n".join(filter(None, (last.text, piece.text)))
-            last.calls += piece.calls
+            runs[-1].append(piece)
         else:
-            messages.append(piece)
-    thoughts = content and not messages
-    return messages or ([] if thoughts else [Message(role)])
+            runs.append([piece])
+    return [
+        replace(
+            run[0],
+            text="\n".join(piece.text for piece in run if piece.text),
+            calls=[call for piece in run for call in piece.calls],
+        )
+        if len(run) > 1
+        else run[0]
+        for run in runs
+    ]
 
 
 def content_text(content: Any) -> str:
@@ -153,5 +160,6 @@ _PARTS: dict[tuple[str, ...], Callable[[str, str, dict[str, Any]], Message | Non
 """How to read a content part, by the end of its type. Any other part is something said."""
 
 
+@lru_cache(maxsize=256)
 def _reader(kind: str) -> Callable[[str, str, dict[str, Any]], Message | None]:
     return next((read for endings, read in _PARTS.items() if kind.endswith(endings)), _said)

@@ -61,13 +61,15 @@ def logged_span(
     elif kind == "tool":
         if isinstance(input, dict) and input.keys() == {"input"}:  # LangChain prints arguments.
             input = inner if isinstance(inner := parsed(input["input"]), dict) else input
-        results = [each for each in messages_in(output) or () if each.role == "tool"]
-        if len(results) == 1:
-            output = results[0].text
-            if results[0].call_id:
-                attributes["tool_call_id"] = results[0].call_id
-            if results[0].failed:
-                output, fields["error"] = None, fields.get("error") or output
+        if isinstance(output, dict) and {"raw_output", "tool_name"} <= output.keys():
+            output = output | {"role": "tool", "content": output["raw_output"]}  # LlamaIndex's.
+        match messages_in(output):
+            case [result] if result.role == "tool":
+                output = None if result.failed else result.text
+                if result.failed:
+                    fields["error"] = fields.get("error") or result.text
+                if result.call_id:
+                    attributes["tool_call_id"] = result.call_id
     else:
         input, output = (_compact(value, kind) for value in (input, output))
     fields |= {"input": as_text("input", input), "output": as_text("output", output)}
@@ -85,11 +87,11 @@ def _unwrapped(value: Any) -> Any:
     """Without what callbacks and decorators put around a function's arguments and result."""
     if not isinstance(value, dict):
         return value
-    if value.keys() == {"args", "kwargs"} and isinstance(value["args"], list):
-        args, named = value["args"], value["kwargs"]
-        if not args:
+    if value and value.keys() <= {"args", "kwargs"}:
+        args, named = value.get("args", []), value.get("kwargs", {})
+        if args == [] and isinstance(named, dict):
             return named
-        return args[0] if len(args) == 1 and not named else value
+        return args[0] if isinstance(args, list) and len(args) == 1 and not named else value
     if value.keys() == {"output"} or ("kwargs" in value and isinstance(value["kwargs"], dict)):
         inner = first(keyed(value), *_WRAPPED)
         return value if inner is None else parsed(inner)

@@ -50,9 +50,9 @@ def read_messages(value: Any) -> list[Message]:
 
 def find_messages(value: Any) -> list[Message] | None:
     """Like `read_messages`, but `None` for a value that doesn't consist of messages."""
-    value = as_data(parsed(value))
-    if not isinstance(value, dict | list | tuple):
+    if isinstance(value := parsed(value), str | None):
         return None
+    value = as_data(value)
     items = _unwrapped(value)
     return read_messages(items) if items and all(map(_is_message, items)) else None
 

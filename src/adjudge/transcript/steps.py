@@ -10,7 +10,8 @@ from adjudge._internal.values import as_text
 from adjudge.results import Passage
 from adjudge.spans import Span
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase, ToolCall, Turn
-from adjudge.transcript.traces import in_order, tool_call, tool_spans
+from adjudge.transcript.tool_spans import tool_call, tool_spans
+from adjudge.transcript.tree import in_order
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -55,7 +55,8 @@ def _answered(waiting: dict[str | None, deque[ToolCall]], result: Message, numbe
         id = next(iter(waiting), None)
     if not (calls := waiting.get(id)):
         raise InputError(f"Message {number}: This tool result matches no earlier call.")
-    call = next((call for call in calls if call.name == result.name), calls[0])
+    named = (call for call in calls if call.name == result.name) if result.name else iter(calls)
+    call = next(named, calls[0])
     calls.remove(call)
     if not calls:
         del waiting[id]

@@ -4,12 +4,14 @@
         --with 'pydantic-ai-slim[openai]' --with openai-agents \
         --with openinference-instrumentation-langchain --with openinference-instrumentation-openai \
         --with openinference-instrumentation-openai-agents \
+        --with llama-index-llms-openai --with openinference-instrumentation-llama-index \
         --with opentelemetry-instrumentation-langchain python record.py NAME
 
 Each name is a function below, and needs a process of its own. Every file tells the same story:
 the agent searches, looks up the hours, and answers.
 """
 
+import asyncio
 import json
 import os
 import sys
@@ -151,6 +153,22 @@ def openinference_agents():
     OpenAIAgentsInstrumentor().instrument()
     tools = list(map(function_tool, TOOLS.values()))
     Runner.run_sync(Agent("guide", instructions=SYSTEM, tools=tools, model="m"), QUESTION)
+    return otlp()
+
+
+def openinference_llamaindex():
+    from llama_index.core.agent.workflow import FunctionAgent
+    from llama_index.llms.openai import OpenAI
+    from openinference.instrumentation.llama_index import LlamaIndexInstrumentor
+
+    async def run():
+        llm, tools = OpenAI("gpt-4o-mini", api_base=URL), list(TOOLS.values())
+        agent = FunctionAgent(tools=tools, llm=llm, system_prompt=SYSTEM, streaming=False)
+        await agent.run(QUESTION)
+        await asyncio.sleep(0.3)  # The root span ends after the result is out.
+
+    LlamaIndexInstrumentor().instrument()
+    asyncio.run(run())
     return otlp()
 
 
