@@ -102,6 +102,16 @@ QAE, QAEC = LLMTestCase("q", "a", "e"), LLMTestCase("q", "a", "e", None, ["c", "
             {"query": "q", "__expected1": "is-json", "__expected2": None, "__expected3": "Oslo"},
             LLMTestCase("q", checks=["is-json", "Oslo"]),
         ),
+        (
+            {
+                "Input": "q",
+                "Actual Output": "a",
+                "Expected Output": "e",
+                "Retrieval Context": "c|d",
+            },
+            QAEC,
+        ),
+        ({"input": "q", "output": [REPLY | {"content": [{"type": "text"}]}]}, LLMTestCase("q", "")),
         ({"query": "q", "__expected": ""}, LLMTestCase("q")),
         (
             {"vars": {"topic": "q"}, "assert": [{"type": "contains-any", "value": ["x", "y"]}]},
@@ -140,6 +150,7 @@ def test_the_user_s_columns_override_an_export_and_may_be_paths():
         ),
         ({"conversationTurns": [BEDROCK_TURN] * 2}, "Bedrock RAG .* holds 2 values"),
         ({"input": [{"role": "system", "content": "s"}], "output": "a"}, "none from the user"),
+        ({"input": [USER, REPLY | {"role": "narrator"}]}, "'input': Message 2: A role is"),
         ({"input": "q", "tool_calls": [{"name": "f", "payload": {"n": 1}}]}, "in `payload`"),
         ({"input": "q", "expected_ids": "Refund policy, Price list"}, "one id or several"),
         ({"input": "q", "contexts": "[Document(page_content='a'), Docum"}, "broken or cut"),

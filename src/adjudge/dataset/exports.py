@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from adjudge._internal.literals import parse_cell
+from adjudge._internal.literals import name_key, parse_cell
 from adjudge._internal.values import to_text
 from adjudge.errors import InputError
 from adjudge.transcript import find_messages
@@ -30,7 +30,7 @@ class Place(NamedTuple):
 class Export(NamedTuple):
     name: str
     marks: str
-    """Patterns, with spaces between them. A row is of this export if each matches a column."""
+    """The columns that mark a row as of this export, with spaces between. `a|b` means either."""
     fields: Mapping[str, Place]
 
 
@@ -115,7 +115,7 @@ EXPORTS = (
     ),
     Export(
         "MLflow, Azure AI or LangSmith evaluation",
-        r"inputs(\..+)?",
+        "inputs",
         {
             "turns": Place("inputs.conversation.messages"),
             "input": Place("inputs.query inputs.question inputs", _question),
@@ -144,7 +144,7 @@ EXPORTS = (
     ),
     Export(
         "promptfoo tests",
-        r"__expected\d*|__description|vars",
+        "__expected*|__description|vars",
         {
             "input": Place("vars", _question),
             "retrieval_context": Place("vars.context"),
@@ -154,7 +154,7 @@ EXPORTS = (
     ),
     Export(
         "DeepEval",
-        "input (retrieval_)?context actual_output|expected_output|source_file",
+        "input context|retrieval_context actual_output|expected_output|source_file",
         {name: Place(name, _split_at_bars) for name in ("context", "retrieval_context")},
     ),
 )
@@ -162,11 +162,26 @@ EXPORTS = (
 
 @lru_cache(maxsize=32)
 def _matching(names: tuple[str, ...]) -> list[Export]:
-    return [
-        export
-        for export in EXPORTS
-        if all(any(re.fullmatch(mark, name) for name in names) for mark in export.marks.split())
-    ]
+    def present(mark: str) -> bool:
+        return any(_named(names, head) or _under(names, head) for head in mark.split("|"))
+
+    return [export for export in EXPORTS if all(map(present, export.marks.split()))]
+
+
+def _key(name: str) -> str:
+    """Like `name_key`, but dots and promptfoo's leading underscores count."""
+    return "__" * name.startswith("__") + ".".join(map(name_key, name.split(".")))
+
+
+@lru_cache(maxsize=256)
+def _named(names: tuple[str, ...], wanted: str) -> list[str]:
+    fits = str.startswith if wanted.endswith("*") else str.__eq__
+    return [name for name in names if fits(_key(name), _key(wanted))]
+
+
+@lru_cache(maxsize=256)
+def _under(names: tuple[str, ...], head: str) -> list[str]:
+    return [name for name in names if _key(name).startswith(f"{_key(head)}.")]
 
 
 def values_at(row: Mapping[str, Any], path: str) -> tuple[list[str], list[Any]]:
@@ -174,14 +189,13 @@ def values_at(row: Mapping[str, Any], path: str) -> tuple[list[str], list[Any]]:
 
     A column named `inputs.query` is the same as the key `query` in a column `inputs`.
     """
-    head, _, rest = path.partition(".")
-    if path in row:
-        head, rest = path, ""
-    columns = [name for name in row if name.startswith(head[:-1])] if head[-1:] == "*" else [head]
-    values = [row[name] for name in columns if name in row]
-    if not values:
-        columns = [name for name in row if name.startswith(f"{head}.")]
-        values = [{name[len(head) + 1 :]: row[name] for name in columns}] if columns else []
+    names = tuple(row)
+    head, _, rest = (path, "", "") if _named(names, path) else path.partition(".")
+    if columns := _named(names, head):
+        values = [row[name] for name in columns]
+    else:
+        columns = _under(names, head)
+        values = [{name.partition(".")[2]: row[name] for name in columns}] if columns else []
     for key in rest.split(".") if rest else ():
         inner = (item for value in values for item in listed(parsed(value)))
         values = [item.get(key) for item in inner if isinstance(item, dict)]
@@ -221,7 +235,7 @@ def with_fields(
                     found[field] = value = (place.read or _one)(values)
                 except InputError as error:
                     raise InputError(f"`{path}` in this {export.name} row: {error}") from None
-                whole = field == "checks" or field in plan or value is row.get(path)
+                whole = field == "checks" or field in plan or value is row[columns[0]]
                 spent.update(columns if whole else ())
                 break
     return {name: cell for name, cell in row.items() if name not in spent} | found if found else row

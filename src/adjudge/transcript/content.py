@@ -92,7 +92,9 @@ def _said(role: str, kind: str, given: dict[str, Any]) -> Message:
     text = first(given, "text", "refusal", "content")
     if isinstance(text, dict) and "value" in text:  # The Assistants API.
         text = text["value"]
-    text = f"[{given.get('type', kind)}]" if text is None else content_text(text)
+    if text is None and not kind.endswith("text"):
+        return Message(role, f"[{given.get('type', kind)}]")
+    text = content_text(text)
     return Message("system" if kind == "systemprompt" else role, text)
 
 

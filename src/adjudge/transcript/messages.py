@@ -54,7 +54,11 @@ def find_messages(value: Any) -> list[Message] | None:
         return None
     value = as_data(value)
     items = _unwrapped(value)
-    return read_messages(items) if items and all(map(_is_message, items)) else None
+    others = [item for item in items if not _is_message(item)]
+    # Among messages, one with a role that we don't know is an error, and not a sign of other data.
+    if len(others) < len(items) and all(isinstance(i, dict) and "role" in i for i in others):
+        return read_messages(items)
+    return None
 
 
 def messages_json(messages: list[Message]) -> str:
