@@ -1,10 +1,9 @@
 """Score the output of LLM applications with a judge model."""
 
-import sys
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+import importlib
+from typing import TYPE_CHECKING
 
-from adjudge._internal.lazy import exports, load
+from adjudge._internal.lazy import exports
 
 if TYPE_CHECKING:
     from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
@@ -45,23 +44,7 @@ __getattr__ = exports(
     },
 )
 
-
-def _alias(target: str, *paths: str) -> None:
-    """DeepEval's deeper import paths. A real `evaluate` module would hide the function."""
-
-    def get(name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return load(f"{target}:{name}")
-
-    for path in paths:
-        module = sys.modules[f"adjudge.{path}"] = ModuleType(f"adjudge.{path}")
-        vars(module)["__getattr__"] = get
-
-
-_alias("adjudge", "evaluate", "evaluate.configs", "evaluate.evaluate")
-_alias("adjudge.run_record", "evaluate.types")
-_alias("adjudge.models", "models.base_model", "models.llms")
-_alias("adjudge.metrics", "metrics.base_metric")
-_alias("adjudge.test_case", "test_case.llm_test_case", "test_case.conversational_test_case")
-_alias("adjudge.dataset", "dataset.golden")
+# The first import of the package `adjudge.evaluate` hides the function of that name. So it is
+# imported here, and the name is freed again.
+importlib.import_module("adjudge.evaluate")
+del globals()["evaluate"]

@@ -23,6 +23,10 @@ class MissingFieldError(InputError):
     """A case lacks a field that a metric needs."""
 
 
+MissingTestCaseParamsError = MissingFieldError  # DeepEval's names for these two.
+DeepEvalError = AdjudgeError
+
+
 class DeclinedError(InputError):
     """The judge can't be trusted with this metric or this text."""
 

@@ -8,10 +8,12 @@ from enum import StrEnum
 from typing import Any
 
 from adjudge.spans import Span
-from adjudge.test_case import Case
+from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
 from adjudge.usage import Usage
 
 BLANK_ANSWER = "The answer is blank."
+
+_CASE_FIELDS = {*LLMTestCase.__dataclass_fields__, *ConversationalTestCase.__dataclass_fields__}
 
 
 class Status(StrEnum):
@@ -70,6 +72,7 @@ class MetricResult:
     status: Status
     score: float | None = None
     threshold: float = 0.5
+    strict_mode: bool = False
     success: bool | None = None
     """`None` when not applicable, and `False` for an error."""
     report_only: bool = False
@@ -136,10 +139,16 @@ class TestResult:
         worst = (state for state in (Status.ERROR, Status.SCORED) if state in states)
         return next(worst, Status.NOT_APPLICABLE)
 
+    @property
+    def conversational(self) -> bool:
+        return isinstance(self.test_case, ConversationalTestCase)
+
     def result_of(self, metric: str) -> MetricResult | None:
         return next((result for result in self.metrics_data if result.name == metric), None)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "test_case":
             raise AttributeError(name)
+        if name in _CASE_FIELDS:  # Those of the other kind of case are `None`.
+            return getattr(self.test_case, name, None)
         return getattr(self.test_case, name)

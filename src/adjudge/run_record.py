@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
+from adjudge._internal.lazy import load
 from adjudge.gate import Gate, GateResult
 from adjudge.results import TestResult
 from adjudge.usage import Usage
@@ -117,9 +118,7 @@ class EvaluationResult:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the run in the format that the extension names."""
-        from adjudge.report import export
-
-        export(self, path)
+        load("adjudge.report:export")(self, path)
 
 
 class Sink(Protocol):

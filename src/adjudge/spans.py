@@ -52,6 +52,18 @@ class Recording:
         """Case fields that the application set through `update_current_trace`."""
         self.stray: str | None = None
         """A call that should have been scored, and may be this case's, but had no recording."""
+        self.metrics: list[Any] = []
+        """For the whole case, given through `update_current_trace`."""
+        self.answer: str | None = None
+        """Outside a run, what the last outermost observed call returned."""
+        self.latency: float | None = None
+        """The application's time, if it ran before the run did."""
+
+    def take_over(self, other: Recording) -> None:
+        """Move what the other has collected here, and leave it empty."""
+        for name, empty in vars(Recording()).items():
+            setattr(self, name, getattr(other, name))
+            setattr(other, name, empty)
 
     def __enter__(self) -> Recording:
         self._token = _recording.set(self)

@@ -9,12 +9,12 @@ from typing import Any
 
 from adjudge._internal.values import to_text
 from adjudge.cli.options import users_object
-from adjudge.compat.stateful import as_metric
 from adjudge.dataset import CaseFile
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.mentions import mentioned_fields
 from adjudge.metrics._core.registry import configure, create_metric
+from adjudge.metrics._core.resolve import as_metric
 from adjudge.report.terminal import say
 from adjudge.runner.preflight import unused_columns
 

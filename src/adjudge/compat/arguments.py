@@ -11,7 +11,6 @@ from adjudge.errors import InputError
 _DEEPEVAL_ONLY = {
     "penalize_ambiguous_claims": (True, "an unsupported sentence always counts against"),
     "truths_extraction_limit": (None, "the judge reads the whole context"),
-    "flaky": (False, "use `repeats` to steady a score"),
     "eval_mode": (None, "`model` alone chooses the judge"),
     "system_one_model": (None, "`model` alone chooses the judge"),
     "evaluation_template": (None, "use `instructions` or `extra_instructions`"),
@@ -19,11 +18,14 @@ _DEEPEVAL_ONLY = {
 }
 
 
-def check_extra_arguments(metric: str, extra: Mapping[str, Any]) -> None:
-    """Accept an argument that asks for what the metric does anyway, and refuse any other."""
+def our_options(metric: str, extra: Mapping[str, Any]) -> dict[str, Any]:
+    """Translate these arguments, accept those that ask for what we do anyway, refuse the rest."""
     for name, value in extra.items():
+        if name == "flaky":
+            continue
         if name not in _DEEPEVAL_ONLY:
             raise InputError(f"{metric} has no option {name!r}.")
         harmless, why = _DEEPEVAL_ONLY[name]
         if value != harmless:
             raise InputError(f"{metric} does not support this `{name}`: {why}.")
+    return {"report_only": True} if extra.get("flaky") else {}

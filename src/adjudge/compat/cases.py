@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from adjudge._internal.foreign import defused, is_from_deepeval
 from adjudge.errors import InputError
 from adjudge.images import PLACEHOLDER, MLLMImage
 from adjudge.spans import Span
@@ -21,7 +22,7 @@ _RECORDS = {"turns": Turn, "tools_called": ToolCall, "expected_tools": ToolCall}
 
 def is_theirs(value: object) -> bool:
     """Whether this is one of DeepEval's objects. Raises if that DeepEval is too old."""
-    if not any(kind.__module__.startswith("deepeval.") for kind in type(value).__mro__):
+    if not is_from_deepeval(value):
         return False
     check_version()
     return True
@@ -50,6 +51,7 @@ def our_text(text: str) -> str:
 
 
 def our_case(value: Any) -> Case:
+    check_version()
     case: Case = _ours(value, ConversationalTestCase if hasattr(value, "turns") else LLMTestCase)
     for name in NOTES:
         if (noted := getattr(value, name, None)) is not None:
@@ -68,11 +70,6 @@ def _ours(value: Any, kind: Any = None) -> Any:
     given = {"metadata": vars(value).get("additional_metadata"), **vars(value)}
     names = (field.name for field in dataclasses.fields(kind) if field.name in given)
     return kind(**{name: _ours(given[name], _RECORDS.get(name)) for name in names})
-
-
-def defused(text: str) -> str:
-    """With DeepEval's own tags broken: it would open any path or URL in one."""
-    return text.replace("[DEEPEVAL:", "[DEEPEVAL :")
 
 
 def their_image(image: MLLMImage) -> str:
@@ -104,7 +101,7 @@ def _theirs(value: Any, images: dict[str, str]) -> Any:
     for ours in (LLMTestCase, ConversationalTestCase, Turn, ToolCall):
         if isinstance(value, ours):
             kind = getattr(test_case, ours.__name__)
-            given = vars(value).items()
+            given = ((name, item) for name, item in vars(value).items() if item is not None)
             return kind(**{k: _theirs(v, images) for k, v in given if k in kind.model_fields})
     return value
 

@@ -9,7 +9,7 @@ import inspect
 import json
 import threading
 from collections import deque
-from collections.abc import Iterable
+from contextlib import suppress
 from types import MethodType, SimpleNamespace
 from typing import Any
 
@@ -20,11 +20,12 @@ from adjudge.errors import AdjudgeError, InputError, JudgeError, MissingFieldErr
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.ledger import current_ledger
 from adjudge.metrics._core.outcome import Outcome, ruling
-from adjudge.metrics._core.registry import create_metric
-from adjudge.results import Evidence, Passage
+from adjudge.metrics._core.resolve import defines, is_stateful
+from adjudge.results import Evidence, MetricResult, Passage
 from adjudge.test_case import ConversationalTestCase, LLMTestCase
 from adjudge.usage import Usage
 
+_BEFORE = "_adjudge_before_assert_test"
 _JUDGE_METHODS = ("generate", "a_generate", "invoke")
 
 
@@ -43,9 +44,18 @@ class StatefulMetric(BaseMetric):
             hint = "Keep a limit of another kind under another name."
             raise InputError(f"{self.name}: {error} {hint}") from None
         self.judge_name = getattr(inner, "evaluation_model", None)
-        self._awaited = not _defines(inner, "measure")
+        self._awaited = not defines(inner, "measure")
         if isinstance(inner, BaseMetric):
             self.fields = inner.fields
+
+    def remember(self, result: MetricResult) -> None:
+        """Show it on the user's object, but let the next case start from what that held."""
+        names = ("score", "reason", "success", "error")
+        state = getattr(self.inner, "__dict__", {})
+        state.setdefault(_BEFORE, {name: getattr(self.inner, name, None) for name in names})
+        for name in names:
+            with suppress(AttributeError):  # It is frozen, or works that one out itself.
+                setattr(self.inner, name, getattr(result, name))
 
     async def assess(self, case: Any) -> Outcome:
         return await in_thread(self._assess, case)
@@ -56,7 +66,7 @@ class StatefulMetric(BaseMetric):
                 try:
                     return self._measure_copy(case, None)
                 except NotImplementedError:  # The metric or its judge is async only.
-                    if not _defines(self.inner, "a_measure"):
+                    if not defines(self.inner, "a_measure"):
                         raise
             outcome = self._measure_copy(case, runner)
             self._awaited = True
@@ -64,7 +74,9 @@ class StatefulMetric(BaseMetric):
 
     def _measure_copy(self, case: Any, runner: asyncio.Runner | None) -> Outcome:
         metric, case = _unshared(self.inner, {}), _unshared(case, {})
-        for stale in {"error", "success", "skipped"} & getattr(metric, "__dict__", {}).keys():
+        state = getattr(metric, "__dict__", {})
+        state.update(state.pop(_BEFORE, {}))
+        for stale in {"error", "success", "skipped"} & state.keys():
             setattr(metric, stale, None)
         try:
             returned = self._call(metric, case, runner)
@@ -192,7 +204,7 @@ def _is_state(value: object) -> bool:
     if isinstance(value, type) or any(hasattr(kind, name) for name in _JUDGE_METHODS):
         return False
     return (
-        _is_stateful(value)
+        is_stateful(value)
         or isinstance(value, SimpleNamespace)
         or kind.__module__.startswith("deepeval.metrics.")  # Such as a graph and its nodes.
         or dataclasses.is_dataclass(kind)
@@ -241,31 +253,5 @@ def _evidence(metric: Any) -> list[Evidence]:
     return []
 
 
-def _defines(metric: object, method: str) -> bool:
-    found = getattr(type(metric), method, None)
-    abstract = getattr(found, "__isabstractmethod__", False)
-    return not abstract and found not in (None, getattr(BaseMetric, method))
-
-
-def _is_stateful(metric: object) -> bool:
-    return _defines(metric, "measure") or _defines(metric, "a_measure")
-
-
-def as_metric(metric: object) -> BaseMetric:
-    """One of our metrics from a name, from one of ours, or from one in DeepEval's style."""
-    if isinstance(metric, str):
-        return create_metric(metric)
-    if isinstance(metric, type):
-        raise InputError(f"Pass a metric, not its class: {metric.__name__}().")
-    if _is_stateful(metric):
-        return DeepEvalMetric(metric) if is_theirs(metric) else StatefulMetric(metric)
-    if not isinstance(metric, BaseMetric):
-        hint = " Decorate a function with `@metric`." if callable(metric) else ""
-        raise InputError(f"Expected a metric or its name, not {type(metric).__name__}.{hint}")
-    return metric
-
-
-def as_metrics(metrics: object) -> list[BaseMetric]:
-    """One metric alone is a list of one."""
-    several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
-    return [as_metric(metric) for metric in (metrics if several else [metrics])]  # type: ignore[attr-defined]
+def adapt(metric: object) -> StatefulMetric:
+    return DeepEvalMetric(metric) if is_theirs(metric) else StatefulMetric(metric)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Self
 
 from adjudge._internal.loop import SharedWork, run_sync
 from adjudge._internal.values import to_text
-from adjudge.compat.stateful import as_metrics
 from adjudge.errors import InputError, MissingFieldError, describe, require
 from adjudge.metrics._core.base import attempt_all, prepare
+from adjudge.metrics._core.resolve import as_metrics
 from adjudge.results import MetricResult
 from adjudge.runner.scorer import distinct_names
 from adjudge.test_case import LLMTestCase

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from adjudge._internal.listeners import baseline_metrics, on_assertion
+from adjudge.spans import Recording, awaiting_task
 
 if TYPE_CHECKING:
     from adjudge.integrations.pytest_run import SessionRun
@@ -51,6 +52,17 @@ def pytest_configure(config: pytest.Config) -> None:
     baseline_metrics.append(collector.run.baseline_metrics() if collector.run else [])
     for stack in (on_assertion, baseline_metrics):
         config.add_cleanup(stack.pop)  # type: ignore[arg-type]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, object, object]:
+    """Record what each test traces, for `assert_test(golden=...)`."""
+    with Recording() as recording:
+        awaiting_task.add(recording)
+        try:
+            return (yield)
+        finally:
+            awaiting_task.discard(recording)
 
 
 class _Collector:

@@ -11,7 +11,7 @@ from .agents.arguments import ArgumentCorrectnessMetric as ArgumentCorrectnessMe
 from .agents.completion import TaskCompletionMetric as TaskCompletionMetric
 from .agents.efficiency import StepEfficiencyMetric as StepEfficiencyMetric
 from .agents.tools import ToolCorrectnessMetric as ToolCorrectnessMetric
-from .arena.g_eval import ArenaGEval as ArenaGEval
+from .arena import ArenaGEval as ArenaGEval
 from .claims import CheckWorthinessMetric as CheckWorthinessMetric
 from .claims import ClaimQualityMetric as ClaimQualityMetric
 from .claims import ClaimRelevanceMetric as ClaimRelevanceMetric

@@ -7,9 +7,10 @@ import math
 from collections.abc import Callable
 from typing import Any, Self
 
+from adjudge._internal.foreign import defused, is_from_deepeval
+from adjudge._internal.lazy import load
 from adjudge._internal.loop import call
 from adjudge._internal.values import to_text
-from adjudge.compat.cases import defused, is_theirs, their_image
 from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
 from adjudge.images import MLLMImage
 from adjudge.models.chat import (
@@ -68,7 +69,9 @@ class CustomModel(Endpoint):
             str(_declared(inner, "get_model_name") or type(inner).__name__), **settings
         )
         self.inner = inner
-        self._from_deepeval = is_theirs(inner)
+        self._from_deepeval = is_from_deepeval(inner)
+        if self._from_deepeval:
+            load("adjudge.compat.cases:check_version")()
         self._refuses_schema = False
         self.sees_images = _declared(inner, "supports_multimodal") is True or None
 
@@ -133,7 +136,7 @@ class CustomModel(Endpoint):
         if "images" in named:
             arguments["images"] = images
         elif self._from_deepeval:
-            spell_image = their_image
+            spell_image = load("adjudge.compat.cases:their_image")
         elif request.has_images and not self.sees_images:
             raise RejectedError("its method has no `images` parameter.")
 

@@ -10,12 +10,12 @@ from typing import Any
 from adjudge._internal.cases import as_case
 from adjudge._internal.loop import run_sync
 from adjudge._internal.values import as_text
-from adjudge.compat.stateful import as_metric
 from adjudge.errors import InputError, gravest
 from adjudge.images import MLLMImage
 from adjudge.metrics._core.base import BaseMetric, attempt_all, prepare
 from adjudge.metrics._core.ledger import Ledger, accounted
 from adjudge.metrics._core.registry import create_metric
+from adjudge.metrics._core.resolve import as_metric
 from adjudge.models.spec import resolve_judge, resolve_llm
 from adjudge.questions import Answer, Judge, Write
 from adjudge.refine.history import Refinement, Version, conclude

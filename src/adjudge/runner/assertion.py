@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from adjudge._internal.lazy import load
 from adjudge._internal.listeners import baseline_metrics, on_assertion
 from adjudge._internal.loop import run_sync
-from adjudge.compat.configs import AsyncConfig
 from adjudge.errors import InputError, JudgeError
 from adjudge.metrics._core.base import prepare
 from adjudge.results import MetricResult, Status, TestResult
@@ -24,12 +24,20 @@ def assert_test(
 ) -> TestResult:
     """Raise `AssertionError` for a low score, no score or a blank answer, and an error as itself.
 
-    `options` are those of `evaluate`.
+    Args:
+        test_case: The case to score.
+        metrics: Metric objects, or their names.
+        golden: Instead of a case, the golden that this pytest test has run its traced
+            application on.
+        run_async: With `False`, the metrics run one at a time.
+        options: Those of `evaluate`.
     """
     __tracebackhide__ = True
-    if golden is not None and (test_case is not None or "task" not in options):
-        raise InputError("Score a golden's run with assert_test(golden, metrics, task=your_app).")
-    defaults: dict[str, Any] = {"async_config": AsyncConfig(run_async), "display": False}
+    if golden is not None and test_case is not None:
+        raise InputError("Give `test_case` or `golden`, not both.")
+    if golden is not None and "task" not in options:
+        golden, options["task"] = load("adjudge.compat.replay:traced_test")(golden)
+    defaults: dict[str, Any] = {"max_concurrent": None if run_async else 1, "display": False}
     run = Run([golden or test_case], metrics, **defaults | options)
     if baseline_metrics and baseline_metrics[-1]:
         from adjudge.runner.baseline import lend_steps
@@ -38,6 +46,8 @@ def assert_test(
     result = run_sync(run.execute()).test_results[0] if options else run_sync(_alone(run))
     if result.status is Status.NOT_APPLICABLE:
         result = replace(result, success=False, failure="Nothing was scored.")
+    for metric, data in zip(run.metrics, result.metrics_data, strict=False):
+        metric.remember(data)
     if on_assertion:
         on_assertion[-1](result, run.scorer.definitions())
     failures = [_explain(data) for data in result.metrics_data if _scored_low(data)]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from adjudge.errors import InputError, JudgeError
-from adjudge.metrics.arena.g_eval import ArenaGEval
+from adjudge.metrics.arena import ArenaGEval
 from adjudge.runner.evaluation import evaluate
 
 

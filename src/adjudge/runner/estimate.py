@@ -10,7 +10,6 @@ from typing import Any
 
 from adjudge._internal.call_options import using
 from adjudge._internal.loop import run_sync
-from adjudge.compat.stateful import StatefulMetric
 from adjudge.errors import DeclinedError, InputError, MissingFieldError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics.function import FunctionMetric
@@ -80,8 +79,8 @@ def estimate(
 
 
 def _is_opaque(metric: BaseMetric) -> bool:
-    ours = type(metric).__module__.startswith("adjudge.")
-    return not ours or isinstance(metric, FunctionMetric | StatefulMetric)
+    ours = type(metric).__module__.startswith("adjudge.metrics.")
+    return not ours or isinstance(metric, FunctionMetric)
 
 
 async def _pretend(judge: Judge, question: Question[Any]) -> Answer[Any]:

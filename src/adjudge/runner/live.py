@@ -56,7 +56,7 @@ async def ask_application(
             value = await _whole(await call(task, golden.input))
         finally:
             awaiting_task.discard(recording)
-            latency = time.perf_counter() - started
+            latency = recording.latency or time.perf_counter() - started
         case = _answered(golden, recording, value)
     except Exception as error:
         return Reply(golden, golden, latency, error)

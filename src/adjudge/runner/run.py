@@ -15,12 +15,11 @@ from typing import TYPE_CHECKING, Any
 from adjudge._internal.call_options import using
 from adjudge._internal.loop import in_thread
 from adjudge.analysis.summary import Tally
-from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
-from adjudge.compat.stateful import as_metrics
 from adjudge.errors import InputError, describe, require
 from adjudge.gate import Gate, GateResult
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.judged import check_repeats
+from adjudge.metrics._core.resolve import as_metrics
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.collector import patient_collector
@@ -32,6 +31,7 @@ from adjudge.runner.sources import Converted, WithBlanks, frame_cases
 
 if TYPE_CHECKING:
     from adjudge.analysis.table import ScoreTable
+    from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 
 DEFAULT_CONCURRENCY = 32
 

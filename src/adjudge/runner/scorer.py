@@ -95,7 +95,8 @@ class Scorer:
         async with self._slots:
             reply = await ask_application(task, golden, recording, self.stopped)
         self.unanswered -= 1
-        parts = [(part, metric) for part in recording.parts for metric in part.metrics]
+        whole = spans.Part("trace", recording.metrics, reply.traced)
+        parts = [(part, metric) for part in (whole, *recording.parts) for metric in part.metrics]
         names = _numbered(f"{part.name}: {metric.__name__}" for part, metric in parts)
         named = {name: metric for name, (_, metric) in zip(names, parts, strict=True)}
         self.span_metrics |= named

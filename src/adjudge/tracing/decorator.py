@@ -1,28 +1,23 @@
-"""`observe`, and the calls with which an observed function says more about itself."""
+"""`observe`: trace each call of a function."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from typing import Any, TypeVar, overload
 
 from adjudge import spans
-from adjudge._internal.cases import as_case
-from adjudge.compat.stateful import as_metrics
 from adjudge.errors import AdjudgeError, InputError, describe
+from adjudge.metrics._core.resolve import as_metrics
 from adjudge.test_case import Case, LLMTestCase
 from adjudge.tracing import export
 from adjudge.tracing.capture import MAX_TEXT, is_secret
-from adjudge.tracing.step import Step, configure, current_step
+from adjudge.tracing.live_span import LiveSpan, configure
 from adjudge.tracing.threads import report_stray
+from adjudge.tracing.updates import apply_span_defaults
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_CASE_FIELDS = (
-    *("input", "actual_output", "expected_output", "context", "retrieval_context"),
-    *("tools_called", "expected_tools", "retrieved_ids", "expected_ids"),
-)
 
 
 @overload
@@ -61,6 +56,7 @@ def observe(
             call.metadata.update(notes)
             if call.watched:
                 call.take(signature, args, kwargs)
+            apply_span_defaults(call)
             return call
 
         return functools.wraps(function)(_wrapper(function, start))
@@ -68,7 +64,7 @@ def observe(
     return decorate if function is None else decorate(function)
 
 
-class _Call(Step):
+class _Call(LiveSpan):
     """One call of an observed function."""
 
     _pieces: list[Any] | None = None
@@ -109,6 +105,8 @@ class _Call(Step):
             value = "".join(self._pieces)
         self.fields.setdefault("actual_output", value)
         super().end(error)
+        if self.recording and self._parent is None:
+            self.recording.answer = None if error else self._output()
         if self.metrics and not self.recording:
             report_stray(self.name)
         elif self.metrics and self.recording and len(self.recording.parts) <= spans.MAX_SPANS:
@@ -120,11 +118,14 @@ class _Call(Step):
         if error:
             return AdjudgeError(f"{self.name} failed: {self.capture.text(describe(error))}")
         try:
-            if not isinstance(output := self.fields["actual_output"], str | None):
-                self.fields["actual_output"] = self.capture.text(output, limit=None)
+            self.fields["actual_output"] = self._output()
             return LLMTestCase(**self.fields, trace=self._trace())
         except Exception as problem:
             return problem
+
+    def _output(self) -> str | None:
+        output = self.fields["actual_output"]
+        return output if isinstance(output, str | None) else self.capture.text(output, limit=None)
 
     def _trace(self) -> list[spans.Span] | None:
         """This span and those within it, which ended before it."""
@@ -137,7 +138,7 @@ class _Call(Step):
 
 
 def _wrapper(function: Any, start: Callable[[Any, Any], _Call]) -> Any:
-    """A generator is the current step only while it runs, never while its consumer does."""
+    """A generator is the current span only while it runs, never while its consumer does."""
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         with (call := start(args, kwargs)).lasting(), call:
@@ -182,51 +183,3 @@ def _wrapper(function: Any, start: Callable[[Any, Any], _Call]) -> Any:
     if inspect.isgeneratorfunction(function):
         return generator
     return coroutine if inspect.iscoroutinefunction(function) else plain
-
-
-def update_current_span(
-    *,
-    test_case: Any = None,
-    name: str | None = None,
-    metadata: Mapping[str, Any] | None = None,
-    metrics: Sequence[Any] | None = None,
-    **fields: Any,
-) -> None:
-    """Give the current span its test case, whole or by fields: `input`, `output` and the rest."""
-    fields = _case_fields(test_case, fields)
-    if step := current_step():
-        step.fields |= fields
-        step.metadata |= metadata or {}
-        step.name = name or step.name
-        step.metrics = as_metrics(metrics) if metrics else step.metrics
-
-
-def update_llm_span(**notes: Any) -> None:
-    """Add attributes, such as `model` or `top_k`. DeepEval has a name for each type of span."""
-    update_current_span(metadata=notes)
-
-
-def update_current_trace(
-    *, test_case: Any = None, metadata: Mapping[str, Any] | None = None, **fields: Any
-) -> None:
-    """Give fields to the case that a run is asking the application about."""
-    names: Sequence[str] = ("name", "thread_id", "user_id")
-    notes = {key: fields.pop(key) for key in names if key in fields}
-    tags = {"tags": fields.pop("tags")} if "tags" in fields else {}
-    fields = _case_fields(test_case, fields) | tags
-    if recording := spans.current_recording():
-        if notes := {**recording.fields.get("metadata", {}), **notes, **(metadata or {})}:
-            fields["metadata"] = notes
-        recording.fields |= fields
-    elif fields.keys() & _CASE_FIELDS:
-        report_stray("update_current_trace")
-
-
-def _case_fields(test_case: Any, fields: dict[str, Any]) -> dict[str, Any]:
-    if "output" in fields:
-        fields["actual_output"] = fields.pop("output")
-    if unknown := [name for name in fields if name not in _CASE_FIELDS]:
-        raise InputError(f"`{unknown[0]}` is no field of a case. Use: {', '.join(_CASE_FIELDS)}.")
-    whole = vars(as_case(test_case)) if test_case is not None else {}
-    given = [*((name, whole.get(name)) for name in _CASE_FIELDS), *fields.items()]
-    return {name: value for name, value in given if value is not None}

@@ -103,6 +103,10 @@ class BaseMetric(MetricOptions):
         """What `measure` last gave this thread or task, else anyone."""
         return recall(self)
 
+    def remember(self, result: MetricResult) -> None:
+        """Make this the result that `score`, `reason` and the like show to the caller."""
+        remember(self, result)
+
     def is_successful(self) -> bool | None:
         return self.success if self.score is None else self.score >= self.threshold
 
@@ -138,6 +142,7 @@ class BaseMetric(MetricOptions):
             traced["result"] = result = MetricResult(
                 name=self.__name__,
                 threshold=self.threshold,
+                strict_mode=bool(self.strict_mode),
                 notes=tuple(ledger.notes),
                 evaluation_model=", ".join(ledger.models) or None,
                 evaluation_cost=ledger.usage.cost,

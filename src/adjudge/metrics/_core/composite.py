@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 
-from adjudge.compat.stateful import as_metric
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.registry import create_metric
+from adjudge.metrics._core.resolve import as_metric
 from adjudge.questions import Judge
 
 

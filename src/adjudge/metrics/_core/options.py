@@ -57,7 +57,7 @@ class Configurable:
         kind = type(self)
         signature = _signature(kind)
         if extra := {key: keywords.pop(key) for key in keywords.keys() - signature.parameters}:
-            load("adjudge.compat.arguments:check_extra_arguments")(kind.__name__, extra)
+            keywords |= load("adjudge.compat.arguments:our_options")(kind.__name__, extra)
         try:
             given = without_unset(signature.bind(*arguments, **keywords).arguments)
         except TypeError as error:

@@ -36,7 +36,7 @@ BUILT_IN = {
     "scientific-accuracy": "claims:ScientificAccuracyMetric",
     "dag": "dag.metric:DAGMetric",
     "conversational-dag": "dag.conversational:ConversationalDAGMetric",
-    "arena-g-eval": "arena.g_eval:ArenaGEval",
+    "arena-g-eval": "arena:ArenaGEval",
     "jury": "jury:JuryMetric",
     "summarization": "content.summarization:SummarizationMetric",
     "prompt-alignment": "content.prompt_alignment:PromptAlignmentMetric",

@@ -7,11 +7,11 @@ from typing import Any
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import Attempt
 from adjudge.metrics._core.outcome import Outcome, ruling
-from adjudge.metrics.arena.case import TIE, ArenaTestCase
 from adjudge.metrics.g_eval import GEval
 from adjudge.questions import Check, Material, Verdict
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
+from adjudge.test_case.arena_test_case import TIE, ArenaTestCase
 
 
 @dataclass

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from adjudge._internal.literals import name_key, parse_cell
 from adjudge._internal.values import plain
@@ -15,6 +15,11 @@ from adjudge.dataset.files import CaseFile, save_cases
 from adjudge.dataset.rows import StrPath
 from adjudge.errors import InputError
 from adjudge.test_case import NOTES, Case, LLMTestCase, note
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from adjudge.run_record import EvaluationResult
 
 _NOTES = ("id", "source_file", *NOTES)
 _OPTION = re.compile(r"(?:addi?tional_)?(\w+?)_(?:col_name|key_name|col_(delimiter))")
@@ -38,6 +43,8 @@ class EvaluationDataset:
     def __init__(self, goldens: Iterable[Case] = (), test_cases: Iterable[Case] = ()) -> None:
         self.goldens = list(goldens)
         self.test_cases = list(test_cases)
+        self.result: EvaluationResult | None = None
+        """Of the last finished loop over `evals_iterator`."""
 
     def __iter__(self) -> Iterator[Case]:
         return iter(self.test_cases or self.goldens)
@@ -64,8 +71,28 @@ class EvaluationDataset:
     add_test_cases_from_json_file = add_test_cases_from_csv_file
     add_goldens_from_json_file = add_goldens_from_jsonl_file = add_goldens_from_csv_file
 
-    def evals_iterator(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise InputError("Use evaluate(dataset.goldens, metrics, task=your_application) instead.")
+    def evals_iterator(self, metrics: Sequence[Any] | None = None, **options: Any) -> Iterator[Any]:
+        """Yield each golden for you to run your traced application on, then score them all.
+
+        The run is printed, and kept in `result`.
+
+        Args:
+            metrics: For each whole run. Those on `@observe` score their own spans.
+            options: Those of `evaluate`.
+        """
+        from adjudge.compat.replay import iterate
+
+        self.result = None
+        shown = {} if options.get("display_config") else {"display": True}
+        self.result = yield from iterate(self.goldens, metrics or (), shown | options)
+
+    def evaluate(self, task: asyncio.Future[Any]) -> None:
+        """Within `evals_iterator`, name an asyncio task that belongs to the current golden."""
+        from adjudge.compat.replay import current_call
+
+        if (call := current_call()) is None:
+            raise InputError("Call `dataset.evaluate(task)` within a loop over `evals_iterator`.")
+        call.tasks.append(task)
 
     def pull(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise InputError("adjudge has no account. Keep cases in files: `load_cases`, `save_as`.")

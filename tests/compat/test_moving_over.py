@@ -2,11 +2,12 @@ from pathlib import Path
 
 import pytest
 
+import adjudge.metrics
 from adjudge import CacheConfig, DisplayConfig, ErrorConfig, InputError, assert_test, evaluate
 from adjudge.dataset import Golden
-from adjudge.metrics import BiasMetric
+from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, ExactMatchMetric
 from adjudge.models import LocalModel
-from adjudge.test_case import LLMTestCase
+from adjudge.test_case import LLMTestCase, ToolCall, ToolCallType, Turn
 
 PROGRAM = (Path(__file__).parent / "moving_over.py").read_text("utf-8")
 
@@ -30,7 +31,7 @@ def test_a_deepeval_program_runs_with_only_its_imports_changed(
 
 
 def test_config_objects_take_effect_or_are_refused(standin, capsys):
-    metrics = [BiasMetric(model=LocalModel("m", base_url=standin.base_url))]
+    metrics = [AnswerRelevancyMetric(model=LocalModel("m", base_url=standin.base_url))]
     cases = [LLMTestCase("q", "Yes."), LLMTestCase("q")]
     skipping = {"error_config": ErrorConfig(skip_on_missing_params=True)}
     calls = [
@@ -39,14 +40,13 @@ def test_config_objects_take_effect_or_are_refused(standin, capsys):
     ]
     assert calls == [1, 0, 1] and not any(capsys.readouterr())
     evaluate(cases[:1], metrics, display_config=DisplayConfig())
-    assert "Bias" in "".join(capsys.readouterr())
+    assert "Answer Relevancy" in "".join(capsys.readouterr())
     with pytest.raises(InputError, match="`output` file"):
         DisplayConfig(results_folder="results")
 
 
 def test_what_is_missing_says_what_to_do_instead():
-    with pytest.raises(ImportError, match=r"import it from deepeval\.metrics"):
-        from adjudge.metrics import PlanQualityMetric  # noqa: F401
+    assert getattr(adjudge.metrics, "NopeMetric", None) is None
     with pytest.raises(InputError, match="task=your_app"):
         assert_test(golden=Golden("q"))
 
@@ -55,3 +55,28 @@ def test_a_star_import_gives_every_metric_and_case():
     names = {}
     exec("from adjudge.metrics import *; from adjudge.test_case import *", names)
     assert names.keys() >= {"GEval", "BleuMetric", "BaseMetric", "Rubric", "ArenaTestCase"}
+
+
+def test_assert_test_leaves_the_score_on_the_metric_and_not_in_the_next_case():
+    class Adding(BaseMetric):
+        def __init__(self):
+            self.threshold, self.score = 0.5, 0
+
+        def measure(self, test_case):
+            self.score += 0.5
+
+    for metric, score in ((ExactMatchMetric(), 1), (Adding(), 0.5)):
+        for _ in range(2):
+            assert_test(LLMTestCase("q", "a", "a"), [metric], run_async=False)
+            assert (metric.score, metric.success) == (score, True)
+
+
+def test_cases_and_results_have_deepevals_other_fields():
+    turn = Turn("user", "Hi", additional_metadata={"a": 1})
+    assert turn.metadata == turn.additional_metadata == {"a": 1}
+    case = LLMTestCase("q", "a", "b", tools_called=[ToolCall("find", type=ToolCallType.MCP)])
+    metrics = [ExactMatchMetric(strict_mode=True, flaky=True), ExactMatchMetric(0)]
+    [result] = evaluate([case], metrics).test_results
+    assert (result.success, result.conversational, result.turns) == (True, False, None)
+    assert [data.strict_mode for data in result.metrics_data] == [True, False]
+    assert result.tools_called[0].type == ToolCallType.MCP

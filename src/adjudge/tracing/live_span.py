@@ -16,8 +16,8 @@ from adjudge.tracing import export
 from adjudge.tracing.capture import Capture
 from adjudge.tracing.threads import follow_thread_pools
 
-_current: ContextVar[Step | None] = ContextVar("adjudge_step", default=None)
-current_step = _current.get
+_current: ContextVar[LiveSpan | None] = ContextVar("adjudge_span", default=None)
+current_span = _current.get
 
 
 def configure(
@@ -36,14 +36,14 @@ def configure(
     spans.opener = _our_own
 
 
-class Step:
-    """As a context manager, it is the current step. `lasting` ends it."""
+class LiveSpan:
+    """As a context manager, it is the current span. `lasting` ends it."""
 
     def __init__(self, name: str, kind: str, metrics: Sequence[Any] = ()) -> None:
         assert export.destination
         self.name, self.kind, self.metrics = name, kind, metrics
         self.fields: dict[str, Any] = {}
-        """Of the test case that this step supplies."""
+        """Of the test case that this span supplies."""
         self.metadata: dict[str, Any] = {}
         """The user's. Its numbers are exported, and its text only on request."""
         self.facts: dict[str, Any] = {}
@@ -67,7 +67,7 @@ class Step:
     def capture(self) -> Capture:
         return Capture(self._parent.capture if self._parent else None)
 
-    def __enter__(self) -> Step:
+    def __enter__(self) -> LiveSpan:
         self._token = _current.set(self)
         if self._exported:
             context = self._destination.trace.set_span_in_context(self._exported)
@@ -149,24 +149,24 @@ def _new_id() -> str:
 @contextmanager
 def _our_own(name: str, kind: str) -> Iterator[dict[str, Any]]:
     """A case, metric, judge call or refinement round. Results hold their text already."""
-    step, seen = Step(name, kind), dict[str, Any]()
-    with step.lasting(), step:
+    span, seen = LiveSpan(name, kind), dict[str, Any]()
+    with span.lasting(), span:
         try:
             yield seen
         finally:
             facts = {}
             if result := seen.pop("result", None):
-                step.failure = result.error
+                span.failure = result.error
                 facts = {key: getattr(result, key) for key in ("score", "threshold", "success")}
                 facts["status"] = result.status.value
-                if step.exports_text:
-                    step.fields["actual_output"] = result.reason
-            if (question := seen.pop("question", None)) and step.exports_text:
-                step.fields["input"] = question
+                if span.exports_text:
+                    span.fields["actual_output"] = result.reason
+            if (question := seen.pop("question", None)) and span.exports_text:
+                span.fields["input"] = question
             if answer := seen.pop("answer", None):
                 facts = {key: getattr(answer.usage, key) for key in _USAGE}
                 facts["model"] = answer.model
-                if step.exports_text:
-                    step.fields["actual_output"] = answer.value
-            step.facts = {key: value for key, value in facts.items() if value is not None}
-            step.metadata |= seen
+                if span.exports_text:
+                    span.fields["actual_output"] = answer.value
+            span.facts = {key: value for key, value in facts.items() if value is not None}
+            span.metadata |= seen

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from adjudge._internal.lazy import exports
 from adjudge._internal.values import as_records, as_text, as_texts, is_text_list
@@ -15,10 +15,13 @@ from adjudge.errors import InputError
 from adjudge.images import MLLMImage, images_in
 from adjudge.spans import Span
 
+if TYPE_CHECKING:
+    from adjudge.test_case.arena_test_case import ArenaTestCase, Contestant
+
 __all__ = [
-    "ArenaTestCase",  # noqa: F822
+    "ArenaTestCase",
     "Case",
-    "Contestant",  # noqa: F822
+    "Contestant",
     "ConversationalTestCase",
     "LLMTestCase",
     "LLMTestCaseParams",
@@ -27,6 +30,7 @@ __all__ = [
     "SingleTurnParams",
     "ToolCall",
     "ToolCallParams",
+    "ToolCallType",
     "Turn",
     "TurnParams",
 ]
@@ -63,6 +67,11 @@ class ToolCallParams(StrEnum):
     OUTPUT = "output"
 
 
+class ToolCallType(StrEnum):
+    FUNCTION = "FUNCTION"
+    MCP = "MCP"
+
+
 LLMTestCaseParams = SingleTurnParams
 TurnParams = MultiTurnParams
 
@@ -78,8 +87,11 @@ class ToolCall:
     """The spelling of `input_parameters` in DeepEval's examples."""
     error: str | None = field(default=None, kw_only=True)
     """Why the call failed, if it did."""
+    type: str | None = field(default=None, kw_only=True, compare=False)
+    """A `ToolCallType`. It is kept, but no metric compares it."""
 
     def __post_init__(self, input: dict[str, Any] | None) -> None:
+        self.type = getattr(self.type, "value", self.type)
         if self.input_parameters is None:
             self.input_parameters = input
         if isinstance(self.input_parameters, str):  # As OpenAI gives a call's arguments.
@@ -96,8 +108,12 @@ class Turn:
     metadata: dict[str, Any] | None = None
     user_id: InitVar[str | None] = None
     """Kept in `metadata`."""
+    additional_metadata: InitVar[dict[str, Any] | None] = None
+    """DeepEval's other spelling of `metadata`."""
 
-    def __post_init__(self, user_id: str | None) -> None:
+    def __post_init__(self, user_id: str | None, additional: dict[str, Any] | None) -> None:
+        if self.metadata is None:
+            self.metadata = additional
         if user_id is not None:
             self.metadata = {**(self.metadata or {}), "user_id": user_id}
         if self.role not in ("user", "assistant"):
@@ -168,7 +184,7 @@ for _name in NOTES:
     setattr(_Labelled, _name, note(_name))
 Turn.user_id = note("user_id")  # type: ignore[attr-defined]
 _Labelled.multimodal = property(lambda case: bool(case.images))  # type: ignore[attr-defined]
-_Labelled.additional_metadata = property(  # type: ignore[attr-defined]
+_Labelled.additional_metadata = Turn.additional_metadata = property(  # type: ignore[attr-defined]
     lambda case: case.metadata, lambda case, value: setattr(case, "metadata", value)
 )
 
@@ -264,7 +280,4 @@ class ConversationalTestCase(_Labelled):
 
 Case = LLMTestCase | ConversationalTestCase
 
-# The arena's cases live with its metric, but DeepEval's users import them from here.
-__getattr__ = exports(
-    "adjudge", dict.fromkeys(["ArenaTestCase", "Contestant"], "metrics.arena.case")
-)
+__getattr__ = exports(__name__, dict.fromkeys(["ArenaTestCase", "Contestant"], "arena_test_case"))

@@ -1,0 +1,10 @@
+"""What the core must know of DeepEval without importing it, or `adjudge.compat`."""
+
+
+def is_from_deepeval(value: object) -> bool:
+    return any(kind.__module__.startswith("deepeval.") for kind in type(value).__mro__)
+
+
+def defused(text: str) -> str:
+    """With DeepEval's own tags broken: it would open any path or URL in one."""
+    return text.replace("[DEEPEVAL:", "[DEEPEVAL :")

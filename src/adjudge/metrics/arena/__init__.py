@@ -1,1 +1,0 @@
-"""Pairwise comparison of outputs."""

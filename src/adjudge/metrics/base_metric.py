@@ -1,0 +1,5 @@
+"""DeepEval's import path."""
+
+from adjudge.metrics import BaseConversationalMetric, BaseMetric
+
+__all__ = ["BaseConversationalMetric", "BaseMetric"]

@@ -1,0 +1,3 @@
+"""DeepEval's import path."""
+
+from adjudge.models import *  # noqa: F403

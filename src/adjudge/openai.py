@@ -1,0 +1,21 @@
+"""OpenAI's clients, with each completion or response traced as an `llm` span."""
+
+from typing import Any
+
+import openai
+
+from adjudge.compat.clients import trace_calls
+
+
+class OpenAI(openai.OpenAI):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for resource in (self.chat.completions, self.responses):
+            trace_calls(resource, "create", "parse")
+
+
+class AsyncOpenAI(openai.AsyncOpenAI):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for resource in (self.chat.completions, self.responses):
+            trace_calls(resource, "create", "parse", is_async=True)

@@ -1,0 +1,48 @@
+"""Which modules exist, and which import which."""
+
+import ast
+import graphlib
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import grimp
+import pytest
+
+LINES = Path(__file__).with_name("public_imports.txt").read_text("utf-8").splitlines()
+IMPORTS = [line for line in LINES if line and not line.startswith("#")]
+
+
+def run(code):
+    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+@pytest.mark.parametrize("line", IMPORTS)
+def test_a_public_import_works_and_names_a_real_file(line):
+    [statement] = ast.parse(line).body
+    assert Path(import_module(statement.module).__file__).is_file()
+    exec(line, {})
+
+
+def test_no_modules_import_each_other_even_within_functions():
+    graph = grimp.build_graph("adjudge", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 100
+
+
+def test_a_run_with_nothing_of_deepevals_loads_nothing_of_compat():
+    loaded = run(
+        "import sys; from adjudge import assert_test, evaluate\n"
+        "from adjudge.dataset import load_cases; from adjudge.tracing import observe\n"
+        "case = {'input': 'q', 'actual_output': 'a', 'expected_output': 'a'}\n"
+        "assert evaluate([case], ['exact-match'], task=observe(lambda text: 'a')).success\n"
+        "assert_test(case, ['exact-match']); print(*sys.modules)"
+    )
+    assert "adjudge.runner" in loaded
+    assert not [module for module in loaded if module.startswith("adjudge.compat")]
+
+
+def test_the_evaluate_package_never_hides_the_function():
+    code = "import adjudge.evaluate.configs, adjudge.evaluate.types; from adjudge import evaluate\n"
+    assert run(code + "print(callable(evaluate))") == ["True"]
