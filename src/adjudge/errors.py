@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from adjudge.usage import Usage
 
@@ -31,6 +31,13 @@ class DeclinedError(InputError):
     """The judge can't be trusted with this metric or this text."""
 
 
+class OutputError(InputError, OSError):
+    """A file can't be written."""
+
+    run: Any = None
+    """If it was a run's output, the finished run. Its other files were written."""
+
+
 class MissingExtraError(AdjudgeError, ImportError):
     """An optional dependency is not installed."""
 
@@ -52,7 +59,19 @@ def require(extra: str, *modules: str) -> None:
         except ModuleNotFoundError:  # A dotted name whose parent is missing.
             found = False
         if not found:
-            raise MissingExtraError(f"This needs {module}. Run: pip install 'adjudge[{extra}]'")
+            raise MissingExtraError(f"This needs {module}. Run: pip install {_packages(extra)}")
+
+
+def _packages(extra: str) -> str:
+    """An extra's own packages, quoted for a shell. On an index, the name `adjudge` is not ours."""
+    from importlib.metadata import PackageNotFoundError, requires
+
+    try:
+        lines = [line.partition(";") for line in requires("adjudge") or ()]
+    except PackageNotFoundError:
+        lines = []
+    wanted = [name for name, _, marker in lines if marker.strip() == f"extra == '{extra}'"]
+    return " ".join(f'"{name}"' for name in wanted) or f'".[{extra}]" in a clone of adjudge'
 
 
 def gravest(errors: Iterable[E]) -> E:
@@ -61,5 +80,8 @@ def gravest(errors: Iterable[E]) -> E:
 
 
 def describe(error: BaseException) -> str:
-    """One line for a result's `error`. Others' errors need their type to make sense."""
-    return str(error) if isinstance(error, AdjudgeError) else f"{type(error).__name__}: {error}"
+    """One line for a result's `error`, with no secret. Others' errors need their type too."""
+    from adjudge._internal.secrets import redact
+
+    ours = isinstance(error, AdjudgeError)
+    return redact(str(error) if ours else f"{type(error).__name__}: {error}")

@@ -5,16 +5,21 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
+import threading
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from adjudge.errors import InputError
 
 MAX_IMAGE_BYTES = 20 * 2**20
 PLACEHOLDER = re.compile(r"\[ADJUDGE:IMAGE:([0-9a-f]{32})\]")
 
-_formatted: dict[str, MLLMImage] = {}
+_WAITING_BYTES = 128 * 2**20
+_RECENT = 16
+_DROPPED = 10_000
 
 
 @dataclass(repr=False)
@@ -49,7 +54,7 @@ class MLLMImage:
         data = self.dataBase64
         if data is None and self.local and self.url:
             try:
-                with Path(self.url.removeprefix("file://")).open("rb") as file:
+                with _local_path(self.url).open("rb") as file:
                     data = base64.b64encode(file.read(MAX_IMAGE_BYTES + 4)).decode()
             except OSError as error:
                 raise InputError(f"Can't read the image {self.url}: {error.strerror}") from error
@@ -62,15 +67,76 @@ class MLLMImage:
         return f"[ADJUDGE:IMAGE:{self.id}]"
 
     def __str__(self) -> str:
-        _formatted[self.id] = self  # An f-string keeps no reference, so the case finds it here.
+        _formatted.add(self)
         return self.placeholder
 
     def __repr__(self) -> str:
         return f"MLLMImage({self.url or self.mimeType!r})"
 
 
+def _local_path(url: str) -> Path:
+    if not url.startswith("file://"):
+        return Path(url)
+    from urllib.request import url2pathname
+
+    literal = Path(url.removeprefix("file://"))  # As in f"file://{path}", which escapes nothing.
+    return literal if literal.exists() else Path(url2pathname(url.removeprefix("file://")))
+
+
+class _Formatted:
+    """The images that were put in text. An f-string keeps no reference, so a case finds them here.
+
+    An image is held until a case takes it. After that it lives only as long as something else
+    refers to it, or while it is among the last few, as one in a template is.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._alive = WeakValueDictionary[str, MLLMImage]()
+        self._waiting: dict[str, MLLMImage] = {}
+        self._waiting_bytes = 0
+        self._recent: dict[str, MLLMImage] = {}
+        self._dropped = deque[str](maxlen=_DROPPED)
+
+    def add(self, image: MLLMImage) -> None:
+        with self._lock:
+            if image.id not in self._waiting:
+                self._alive[image.id] = self._waiting[image.id] = image
+                self._waiting_bytes += _size(image)
+            while self._waiting_bytes > _WAITING_BYTES:
+                self._release(oldest := next(iter(self._waiting)))
+                self._dropped.append(oldest)
+
+    def take(self, id: str, given: MLLMImage | None) -> MLLMImage | None:
+        with self._lock:
+            formatted = self._alive.get(id)
+            self._release(id)
+            if formatted:
+                self._recent[id] = self._recent.pop(id, formatted)
+                if len(self._recent) > _RECENT:
+                    del self._recent[oldest := next(iter(self._recent))]
+                    self._dropped.append(oldest)
+            elif not given and id in self._dropped:
+                raise InputError(
+                    "An image in this text is no longer in memory. Keep a reference to each "
+                    "MLLMImage until its case is made."
+                )
+            return given or formatted
+
+    def _release(self, id: str) -> None:
+        if image := self._waiting.pop(id, None):
+            self._waiting_bytes -= _size(image)
+
+
+def _size(image: MLLMImage) -> int:
+    return 1000 + len(image.dataBase64 or "") + len(image.url or "")
+
+
+_formatted = _Formatted()
+
+
 def images_in(texts: Iterable[str], known: Iterable[MLLMImage] = ()) -> list[MLLMImage]:
     """The images whose placeholders stand in these texts, in order of first use."""
     given = {image.id: image for image in known}
     ids = dict.fromkeys(id for text in texts for id in PLACEHOLDER.findall(text))
-    return [image for id in ids if (image := given.get(id) or _formatted.get(id))]
+    return [image for id in ids if (image := _formatted.take(id, given.get(id)))]

@@ -122,7 +122,7 @@ class EvaluationResult:
 
 
 class Sink(Protocol):
-    """Takes a run's results in input order, as they finish."""
+    """Takes a run's results in input order, each once those before it have finished."""
 
     def open(self, run: EvaluationResult) -> None:
         """Start, before any work is spent. The run has no results or summary yet."""

@@ -78,6 +78,13 @@ current_recording = _recording.get
 awaiting_task: set[Recording] = set()
 """Of the cases whose application is running now."""
 
+
+def report_stray(name: str) -> None:
+    """Nothing tells whose call this was, so no case that is under way may pass without it."""
+    for recording in tuple(awaiting_task):
+        recording.stray = name
+
+
 OpenSpan = AbstractContextManager[dict[str, Any]]
 opener: Callable[[str, str], OpenSpan] | None = None
 

@@ -63,5 +63,5 @@ def test_english_scores_are_the_libraries_defaults(output, expected):
 
 def test_a_missing_library_names_its_install_command(monkeypatch):
     monkeypatch.setattr(BleuMetric, "library", "not_installed")
-    with pytest.raises(ImportError, match=r"adjudge\[text\]"):
+    with pytest.raises(ImportError, match=r"pip install .*nltk"):
         BleuMetric()

@@ -240,7 +240,7 @@ def test_many_traced_calls_keep_memory_flat():
 
 def test_without_the_extra_the_install_command_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "opentelemetry.sdk", None)
-    with pytest.raises(MissingExtraError, match=r"adjudge\[tracing\]"):
+    with pytest.raises(MissingExtraError, match=r"pip install .*opentelemetry-sdk"):
         observe(len)
 
 

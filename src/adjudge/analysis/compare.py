@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from adjudge._internal.secrets import Secrets
 from adjudge.analysis.paired_test import p_values, paired_interval
 from adjudge.analysis.pairing import pair_cases
 from adjudge.analysis.table import Scores, ScoreTable
@@ -38,7 +39,9 @@ def check_comparable(before: Sequence[MetricDefinition], after: Sequence[MetricD
         names = (old.options.keys() | new.options.keys()) - _SAME_SCALE
         if "criteria" in new.options and "evaluation_steps" not in new.options:
             names.discard("evaluation_steps")  # G-Eval has yet to write them, or to borrow them.
-        differing = sorted(name for name in names if old.options.get(name) != new.options.get(name))
+        # A stored run has its secrets hidden, and a change of key is no change of metric.
+        was, now = (Secrets().data(metric.options) for metric in (old, new))
+        differing = sorted(name for name in names if was.get(name) != now.get(name))
         if old.kind != new.kind or differing:
             what = ", ".join(differing) or "class"
             raise InputError(f"{new.name} differs between the runs in its {what}. {_OVERRIDE}")

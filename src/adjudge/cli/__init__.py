@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         if not {"serve", "view"} & set(arguments[:1]):  # A cancelled job keeps its results too.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            _interrupt_on("SIGTERM", "SIGHUP")
     app = typer.Typer(
         rich_markup_mode=None,
         add_completion=False,
@@ -62,15 +62,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error)
 
 
+def _interrupt_on(*names: str) -> None:
+    """Treat these signals as Ctrl-C, unless one is ignored, as under `nohup`."""
+    for name in names:
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
 def _fail(error: Exception) -> NoReturn:
     """A crash must not exit with 1, which would read as a verdict."""
     import traceback
 
     from adjudge._internal.printing import printable
+    from adjudge._internal.secrets import redact
     from adjudge.errors import AdjudgeError, InputError, MissingExtraError
 
-    if isinstance(error, AdjudgeError | OSError):
-        print(printable(f"Error: {error}"), file=sys.stderr)
-    else:
-        traceback.print_exception(error)
+    expected = isinstance(error, AdjudgeError | OSError)
+    message = f"Error: {error}" if expected else "".join(traceback.format_exception(error))
+    print(printable(redact(message)), file=sys.stderr)
     sys.exit(BAD_INPUT if isinstance(error, InputError | MissingExtraError | OSError) else ERRORS)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import csv
 import json
-import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from adjudge._internal.atomic import atomic_write
 from adjudge._internal.literals import name_key
 from adjudge._internal.values import plain, to_text
 from adjudge.dataset.cells import SAVED_COLUMNS, Rows, escape_cell
@@ -77,23 +76,14 @@ def load_cases(
 
 def save_cases(cases: Iterable[Case], path: StrPath) -> None:
     """Write CSV, TSV, JSON or JSONL that loads back the same. A failure keeps any earlier file."""
-    file = Path(path).expanduser().resolve()
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv", ".json", ".jsonl"):
         raise InputError(f"{path}: the name must end in .csv, .tsv, .json or .jsonl.")
-    draft = file.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-                if file.exists():
-                    shutil.copymode(file, draft)
-                _write(map(_row, cases), stream, suffix)
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror or error}.") from error
+    with (
+        atomic_write(Path(path).expanduser()) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
+    ):
+        _write(map(_row, cases), stream, suffix)
 
 
 def _row(case: Case) -> dict[str, Any]:

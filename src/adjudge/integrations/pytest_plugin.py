@@ -128,7 +128,11 @@ class _Collector:
             return
         ended = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         why = session.shouldfail or session.shouldstop or (not ended and "Interrupted.")
-        if not self.run.close(str(why) if why else None).passed and not exitstatus:
+        try:
+            passed = self.run.close(str(why) if why else None).passed
+        except OSError as error:  # A report's file. The others, and the store, are written.
+            pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+        if not passed and not exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

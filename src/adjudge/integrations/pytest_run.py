@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,11 +12,11 @@ from adjudge._internal.serialize import from_json, to_json
 from adjudge.analysis.summary import Tally
 from adjudge.errors import InputError
 from adjudge.gate import Gate, GateResult
-from adjudge.report import changes, writer_for
+from adjudge.report import changes
 from adjudge.report.overview import HEADINGS, cases_line, cost_line, summary_rows
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, MetricDefinition
-from adjudge.store import RunWriter
+from adjudge.runner.recorder import Recorder
 from adjudge.store.catalog import load_table, newest_first
 from adjudge.text import shorten
 
@@ -56,15 +55,23 @@ class SessionRun:
     def __init__(
         self, outputs: Sequence[Path], *, save: bool, gate: Gate, baseline: str | None
     ) -> None:
-        self._store = RunWriter() if save else None
-        self._sinks = [*map(writer_for, outputs), *filter(None, [self._store])]
+        self._recorder = Recorder(
+            self._definitions,
+            identifier=_NAME,
+            decide=self._decide,
+            output=outputs,
+            save=save,
+            keep_results=bool(baseline),
+        )
         self._gate, self._baseline = gate, baseline
         self._named = load_table(baseline) if baseline and baseline != "latest" else None
-        self._tally, self._gated = Tally(), Tally()
-        self._results: list[TestResult] = []
-        self.count = 0
+        self._gated = Tally()
         self._metrics: set[str] = set()
         self._errors = Counter[str]()
+
+    @property
+    def count(self) -> int:
+        return self._recorder.count
 
     def baseline_metrics(self) -> list[MetricDefinition]:
         """`latest` is chosen by the tests that ran, so until then the last to pass stands in."""
@@ -80,25 +87,13 @@ class SessionRun:
             result = replace(from_json(TestResult, text), index=self.count, id=name, name=name)
             self._metrics.update(metrics)
             if not self.count:
-                self._open(max((data.latency for data in result.metrics_data), default=0))
-            self.count += 1
-            self._tally.add(result)
+                self._recorder.open(max((data.latency for data in result.metrics_data), default=0))
+            self._recorder.add(result)
             if result.success or test_failed:  # Else the test expected the failure, as xfail does.
                 self._gated.add(result)
-            if self._baseline:
-                self._results.append(result)
             self._errors.update(shorten(d.error, 300) for d in result.metrics_data if d.error)
-            for sink in self._sinks:
-                sink.add(result)
 
-    def _open(self, elapsed: float) -> None:
-        self._started = time.perf_counter() - elapsed
-        self._run = EvaluationResult(identifier=_NAME, metrics=self._defined)
-        for sink in self._sinks:
-            sink.open(self._run)
-
-    @property
-    def _defined(self) -> list[MetricDefinition]:
+    def _definitions(self) -> list[MetricDefinition]:
         """One for each name, whatever the order in which the tests ended."""
         named = defaultdict[str, list[MetricDefinition]](list)
         for text in sorted(self._metrics):
@@ -108,14 +103,9 @@ class SessionRun:
 
     def close(self, stopped: str | None) -> GateResult:
         if not self.count:
-            self._open(0)
-        duration = time.perf_counter() - self._started
-        run = replace(self._run, duration=duration, stopped=stopped, metrics=self._defined)
-        run = self._tally.onto(run)
-        self._run = replace(run, gate=self._decide(run))
-        for sink in reversed(self._sinks):
-            sink.close(self._run)
-        return self._run.verdict
+            self._recorder.open()
+        self._recorder.stopped = stopped
+        return self._recorder.close().verdict
 
     def _decide(self, run: EvaluationResult) -> GateResult:
         gated = self._gated.onto(run)
@@ -126,27 +116,28 @@ class SessionRun:
         from adjudge.analysis.compare import PairedRuns
         from adjudge.runner.baseline import load_baseline
 
-        cases, force = (result.test_case for result in self._results), self._gate.force
+        cases, force = (result.test_case for result in run.test_results), self._gate.force
         try:
             baseline = self._named or load_baseline("latest", run, cases, force)
         except InputError as error:
             return self._gate.decide(gated, refusal=str(error))
-        paired = PairedRuns(baseline, replace(run, test_results=self._results), force)
+        paired = PairedRuns(baseline, run, force)
         return paired.verdict(self._gate, gated)
 
     def summary(self) -> Iterator[str]:
         return map(printable, self._lines())
 
     def _lines(self) -> Iterator[str]:
-        yield from _table(HEADINGS, summary_rows(self._run))
+        run, store = self._recorder.run, self._recorder.store
+        yield from _table(HEADINGS, summary_rows(run))
         if self._errors:
             yield "Errors, which are not low scores:"
         for message, count in self._errors.most_common(5):
             yield f"  {count:,} x {message}"
-        yield f"{cases_line(self._run)} {cost_line(self._run)}"
-        if self._store and self._store.path:
-            yield f"Saved as {self._run.run_id}. Browse it with `adjudge view`."
-        if comparison := self._run.verdict.comparison:
+        yield f"{cases_line(run)} {cost_line(run)}"
+        if store and store.path:
+            yield f"Saved as {run.run_id}. Browse it with `adjudge view`."
+        if comparison := run.verdict.comparison:
             yield f"Against the baseline {comparison.baseline}"
             yield from _table(changes.HEADINGS, changes.change_rows(comparison))
             yield changes.pairing_line(comparison)
@@ -154,7 +145,7 @@ class SessionRun:
             if comparison.new_failures:
                 yield f"{changes.failures_title(comparison)}:"
                 yield from (f"  {case.name}" for case in comparison.new_failures)
-        yield str(self._run.verdict)
+        yield str(run.verdict)
 
 
 def _table(headings: Sequence[str], body: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -29,19 +29,19 @@ def claim_row(result: TestResult) -> dict[str, Any]:
 class _Table(TableWriter):
     columns = COLUMNS
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         self.write_row(claim_row(result).values())
 
 
 class _Lines(FileWriter):
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         self.file.write(to_json(claim_row(result)) + b"\n")
 
 
 class _Array(FileWriter):
     _separator = b"[\n"
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         self.file.write(self._separator + to_json(claim_row(result)))
         self._separator = b",\n"
 

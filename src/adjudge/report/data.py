@@ -23,7 +23,7 @@ class JsonWriter(FileWriter):
         self.file.write(b'{"test_results":[')
         self._separator = b"\n"
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         self.file.write(self._separator + to_json(result))
         self._separator = b",\n"
 
@@ -35,7 +35,7 @@ class JsonWriter(FileWriter):
 class JsonLinesWriter(FileWriter):
     """One `TestResult` a line."""
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         self.file.write(to_json(result) + b"\n")
 
 
@@ -62,7 +62,7 @@ class CsvWriter(TableWriter):
     VERDICT = ("case_success", "case_failure")
     columns = ("index", "id", "metric", *RESULT, *COST, "offending", *CASE, *VERDICT)
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         for data in result.metrics_data:
             row = [
                 *(result.index, result.id, data.name),

@@ -2,52 +2,57 @@
 
 from __future__ import annotations
 
-import os
-import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from adjudge.errors import InputError
+from adjudge._internal.atomic import atomic_write
+from adjudge.errors import OutputError
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
 
 
 class FileWriter:
-    """Writes beside its target and renames at the end, so a crash never spoils an older file."""
+    """A sink that puts its file in place at the end, whole, or raises `OutputError`."""
 
     file: BinaryIO
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._partial = path.with_name(f"{path.name}.{os.urandom(3).hex()}.partial")
+        self._draft = ExitStack()
 
     def start(self, run: EvaluationResult) -> None:
         """Write what comes before the results."""
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         raise NotImplementedError
 
     def finish(self, run: EvaluationResult) -> None:
         """Write what comes after them."""
 
     def open(self, run: EvaluationResult) -> None:
-        if self.path.is_dir():
-            raise InputError(f"Can't write {self.path}: it is a folder.")
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.file = self._partial.open("wb")
-            if self.path.exists():
-                shutil.copymode(self.path, self._partial)
-        except FileExistsError as error:
-            raise InputError(f"Can't write {self.path}: {error.filename} is no folder.") from None
-        except OSError as error:
-            raise InputError(f"Can't write {self.path}: {error.strerror}.") from error
-        self.start(run)
+        with self._discarding_on_error():
+            draft = self._draft.enter_context(atomic_write(self.path))
+            self.file = self._draft.enter_context(draft.open("wb"))
+            self.start(run)
+
+    def add(self, result: TestResult) -> None:
+        with self._discarding_on_error():
+            self.write(result)
 
     def close(self, run: EvaluationResult) -> None:
-        with self.file:
-            self.finish(run)
-        if run.stopped and not run.cases.total:
-            self._partial.unlink()
+        if run.stopped and not run.cases.total:  # An older file is worth more than an empty one.
+            with suppress(OutputError), self._draft:
+                raise OutputError
         else:
-            self._partial.replace(self.path)
+            with self._draft:
+                self.finish(run)
+
+    @contextmanager
+    def _discarding_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            with self._draft:
+                raise

@@ -26,7 +26,7 @@ class HtmlWriter(FileWriter):
         self._errors: list[TestResult] = []
         self._first: list[TestResult] = []
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         for data in result.metrics_data:
             self._bands[data.name][band(data.score), outcome(data)] += 1
         self._worst.add(result)

@@ -27,7 +27,7 @@ class JUnitWriter(FileWriter):
         self._counts = Counter[str]()
         self._names = set[int]()
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         name, ended = shorten(result.name, 200), outcome(result)
         if hash(name) in self._names:  # CI systems show only one test of each name.
             name += f" [{result.index}]"

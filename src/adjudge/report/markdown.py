@@ -25,7 +25,7 @@ class MarkdownWriter(FileWriter):
         self._worst = overview.WorstCases(_SHOWN)
         self._errors = Counter[str]()
 
-    def add(self, result: TestResult) -> None:
+    def write(self, result: TestResult) -> None:
         self._worst.add(result)
         for error in (code(data.error) for data in result.metrics_data if data.error):
             known = error in self._errors or len(self._errors) < _ERRORS_SHOWN

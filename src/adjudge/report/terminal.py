@@ -57,7 +57,8 @@ def print_json(record: object, **more: object) -> None:
     from adjudge._internal.serialize import to_json
 
     data = json.loads(to_json(record))
-    _Console().out(json.dumps(more | data if more else data, indent=1), highlight=False)
+    text = json.dumps(more | data if more else data, indent=1)
+    _Console().out(text.replace("##", "#\\u0023"), highlight=False)  # CI systems obey `##[`.
 
 
 def print_verdict(verdict: GateResult) -> None:

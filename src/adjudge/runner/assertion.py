@@ -9,8 +9,8 @@ from typing import Any
 from adjudge._internal.lazy import load
 from adjudge._internal.listeners import baseline_metrics, on_assertion
 from adjudge._internal.loop import run_sync
-from adjudge.errors import InputError, JudgeError
-from adjudge.metrics._core.base import prepare
+from adjudge._internal.secrets import Secrets
+from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.runner.run import Run
 
@@ -43,20 +43,22 @@ def assert_test(
         from adjudge.runner.baseline import lend_steps
 
         lend_steps(baseline_metrics[-1], run.scorer.metrics)
-    result = run_sync(run.execute()).test_results[0] if options else run_sync(_alone(run))
+    finished = run_sync(run.execute())
+    [result] = finished.test_results
     if result.status is Status.NOT_APPLICABLE:
         result = replace(result, success=False, failure="Nothing was scored.")
     for metric, data in zip(run.metrics, result.metrics_data, strict=False):
         metric.remember(data)
     if on_assertion:
-        on_assertion[-1](result, run.scorer.definitions())
+        on_assertion[-1](result, finished.metrics)
     failures = [_explain(data) for data in result.metrics_data if _scored_low(data)]
     if error := run.scorer.first_error:
         for failure in failures:
             error.add_note(failure)
         if isinstance(error, JudgeError):
             _drop_frames(error)
-        raise error
+        run.secrets.data(run.test_cases)  # To learn those in its metadata.
+        raise _without_secrets(error, run.secrets)
     if result.failure:
         unscored = (data for data in result.metrics_data if data.score is None)
         failures[:0] = [result.failure, *(f"{d.name}: {d.reason or d.status}" for d in unscored)]
@@ -65,13 +67,17 @@ def assert_test(
     return result
 
 
-async def _alone(run: Run) -> TestResult:
-    """With no options, there is nothing to schedule, summarise or write."""
-    [case] = run.test_cases
-    for metric in run.metrics:
-        metric.check_case(case)
-    await prepare(run.metrics)
-    return await run.scorer.score(0, case)
+def _without_secrets(error: Exception, secrets: Secrets) -> Exception:
+    """The error itself or, if its traceback would show a secret, a stand-in that doesn't."""
+    import traceback
+
+    shown = "".join(traceback.format_exception(error))
+    if (hidden := secrets.text(shown)) == shown:
+        return error
+    kind = JudgeError if isinstance(error, JudgeError) else AdjudgeError
+    stand_in = kind(secrets.text(describe(error)))
+    stand_in.add_note(hidden)
+    return stand_in
 
 
 def _drop_frames(error: BaseException | None) -> None:

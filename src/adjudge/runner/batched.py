@@ -9,7 +9,7 @@ from adjudge.metrics._core.base import BaseMetric
 from adjudge.models.batch.batcher import Batcher, check_judges, members, refuse_spend_limit
 from adjudge.report.terminal import say
 from adjudge.results import TestResult
-from adjudge.runner.schedule import in_order
+from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
 from adjudge.runner.support import supported
 from adjudge.test_case import Case
@@ -28,7 +28,7 @@ def check_batch(metrics: Sequence[BaseMetric], max_cost: float | None) -> None:
 async def in_batches(
     scorer: Scorer,
     cases: Iterable[Case],
-    emit: Callable[[TestResult], None],
+    emit: Callable[[TestResult], object],
     *,
     pause: float,
     shown: bool,
@@ -40,7 +40,7 @@ async def in_batches(
     batcher = Batcher(say if shown else lambda text: None, lambda: scorer.unanswered > 0)
     scorer.batch_for, finished = batch_for, False
     try:
-        scoring = in_order(cases, scorer.score, emit, width=OPEN_CASES, pause=pause)
+        scoring = run_jobs(cases, scorer.score, emit, width=OPEN_CASES, pause=pause)
         await supported(scoring, batcher.serve())
         finished = True
     finally:

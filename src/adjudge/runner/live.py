@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from adjudge._internal.loop import call, in_thread
 from adjudge.errors import AdjudgeError, InputError
-from adjudge.spans import MAX_SPANS, Recording, Span, awaiting_task
+from adjudge.runner.threads import following
+from adjudge.spans import MAX_SPANS, Recording, Span
 from adjudge.test_case import Case, LLMTestCase
 
 _SUPPLIED = ("actual_output", "retrieval_context", "tools_called", "retrieved_ids", "trace")
@@ -52,10 +53,9 @@ async def ask_application(
     started = time.perf_counter()
     try:
         try:
-            awaiting_task.add(recording)
-            value = await _whole(await call(task, golden.input))
+            with following(recording):
+                value = await _whole(await call(task, golden.input))
         finally:
-            awaiting_task.discard(recording)
             latency = recording.latency or time.perf_counter() - started
         case = _answered(golden, recording, value)
     except Exception as error:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import sys
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from adjudge._internal.call_options import using
 from adjudge._internal.loop import in_thread
-from adjudge.analysis.summary import Tally
-from adjudge.errors import InputError, describe, require
+from adjudge._internal.secrets import Secrets
+from adjudge.errors import InputError, require
 from adjudge.gate import Gate, GateResult
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.judged import check_repeats
@@ -25,7 +22,8 @@ from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.collector import patient_collector
 from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
-from adjudge.runner.schedule import in_order
+from adjudge.runner.recorder import Paths, Recorder
+from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
 from adjudge.runner.sources import Converted, WithBlanks, frame_cases
 
@@ -38,16 +36,13 @@ DEFAULT_CONCURRENCY = 32
 
 @dataclass
 class Run:
-    """The arguments of `evaluate`. They are checked here, in the caller's own thread."""
+    """The arguments of `evaluate`, which says what they mean. They are checked on construction."""
 
-    test_cases: Iterable[Any]
+    test_cases: Any
     metrics: Sequence[Any] = ()
-    """Metric objects, or their names."""
     _: KW_ONLY
     task: Callable[[str], Any] | None = None
-    """The application, sync or async. It is called with each input, and its reply is scored."""
     max_concurrent: int | None = None
-    """How many measurements, and so judge calls, are under way at once."""
     async_config: AsyncConfig | None = None
     display_config: DisplayConfig | None = None
     cache_config: CacheConfig | None = None
@@ -56,28 +51,18 @@ class Run:
     repeats: int | None = None
     requests_per_minute: float | None = None
     max_cost: float | None = None
-    """In US dollars. The run stops once it has spent this."""
     batch: bool = False
-    """Send judge calls through OpenAI's or Anthropic's batch API: half price, within a day."""
     ray_address: str | None = None
-    """Score on this Ray cluster. `local` starts one on this machine for the run."""
     skip_missing: bool = False
-    """Count a case that lacks a metric's field as not applicable, instead of refusing the run."""
-    gate: Gate = field(default_factory=Gate)
-    """What the run must meet to pass."""
+    gate: Gate | None = None
     baseline: str | os.PathLike[str] | EvaluationResult | None = None
-    """A run to hold this one against: its id, a JSON export, or `latest`."""
-    output: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = ()
-    """Files to write as results arrive. Each one's extension names its format."""
+    output: Paths = ()
     save: bool = False
-    """Keep the run in the project's store."""
     keep_results: bool = True
-    """With `False`, cases stream and only the summary is returned, so memory stays flat."""
     sinks: Sequence[Sink] = ()
     display: bool | None = None
-    """Show progress and a summary. By default, only on a terminal."""
     identifier: str | None = None
-    hyperparameters: Mapping[str, Any] = field(default_factory=dict)
+    hyperparameters: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.display_config and self.display is None:
@@ -109,7 +94,8 @@ class Run:
             from adjudge.runner.batched import check_batch
 
             check_batch(self.metrics, self.max_cost)
-        if self.gate.fail_on_new_failure and self.baseline is None:
+        self._gate = self.gate or Gate()
+        if self._gate.fail_on_new_failure and self.baseline is None:
             raise InputError("To fail on a new failure, give a baseline.")
         if hasattr(self.test_cases, "located"):
             self.test_cases = WithBlanks(self.test_cases)
@@ -117,6 +103,10 @@ class Run:
             self.test_cases = Converted(self.test_cases)
             if self.keep_results:
                 self.test_cases = list(self.test_cases)
+        self.secrets = Secrets()
+        judges = (judge for metric in self.metrics for judge, _ in metric.needs())
+        for holder in (self.task, *self.metrics, *judges):
+            self.secrets.learn_from(holder)
         self.scorer = Scorer(
             self.metrics,
             width=self.width,
@@ -136,45 +126,23 @@ class Run:
 
     async def execute(self) -> EvaluationResult:
         baseline = None if self.baseline is None else await in_thread(self.load_baseline)
-        total = await self._preflight()
-        started = time.perf_counter()
-        run = EvaluationResult(
+        recorder = Recorder(
+            self.scorer.definitions,
             identifier=self.identifier,
-            hyperparameters=self.hyperparameters,
-            metrics=self.scorer.definitions(),
+            hyperparameters=self.hyperparameters or {},
+            decide=partial(self._decide, baseline),
+            output=self.output,
+            save=self.save,
+            display=self._shown,
+            total=await self._preflight(),
+            sinks=self.sinks,
+            keep_results=self.keep_results or baseline is not None,
+            secrets=self.secrets,
         )
-        tally, sinks = Tally(), self._sinks(total)
-        kept = run.test_results if self.keep_results else []
-
-        def emit(result: TestResult) -> None:
-            tally.add(result)
-            if result.index.bit_count() <= 1:  # Now and then, so a killed run has G-Eval's steps.
-                run.metrics[:] = self.scorer.definitions()
-            if self.keep_results or baseline is not None:
-                kept.append(result)
-            for sink in sinks:
-                sink.add(result)
-
-        def close(sink: Sink) -> None:
-            sink.close(run)
-
-        with ExitStack() as opened:
-            try:
-                for sink in sinks:
-                    sink.open(run)
-                    opened.callback(close, sink)
-                await self._score(emit)
-            except BaseException as error:
-                interrupted = isinstance(error, asyncio.CancelledError)
-                self.scorer.stopped = "Interrupted." if interrupted else describe(error)
-                raise
-            finally:
-                duration = time.perf_counter() - started
-                metrics = self.scorer.definitions()  # By now G-Eval has written its steps.
-                run = replace(run, duration=duration, stopped=self.scorer.stopped, metrics=metrics)
-                run = tally.onto(run)
-                run = replace(run, gate=self._decide(replace(run, test_results=kept), baseline))
-        return run
+        with recorder:
+            await self._score(recorder.add)
+            recorder.stopped = self.scorer.stopped
+        return recorder.run if self.keep_results else replace(recorder.run, test_results=[])
 
     def load_baseline(self) -> ScoreTable:
         """Raise if the baseline can't be used. G-Eval takes its steps from it."""
@@ -183,16 +151,16 @@ class Run:
         assert self.baseline is not None
         header = EvaluationResult(identifier=self.identifier, metrics=self.scorer.definitions())
         cases = () if getattr(self.test_cases, "once", False) else self.test_cases
-        baseline = load_baseline(self.baseline, header, cases, self.gate.force)
+        baseline = load_baseline(self.baseline, header, cases, self._gate.force)
         lend_steps(baseline.run.metrics, self.scorer.metrics)
         return baseline
 
-    def _decide(self, run: EvaluationResult, baseline: ScoreTable | None) -> GateResult:
+    def _decide(self, baseline: ScoreTable | None, run: EvaluationResult) -> GateResult:
         if baseline is None or run.stopped:
-            return self.gate.decide(run)
+            return self._gate.decide(run)
         from adjudge.analysis.compare import PairedRuns
 
-        return PairedRuns(baseline, run, self.gate.force).verdict(self.gate)
+        return PairedRuns(baseline, run, self._gate.force).verdict(self._gate)
 
     async def _preflight(self) -> int | None:
         """Raise for bad input. Return the number of cases, unless they can be read only once."""
@@ -205,7 +173,7 @@ class Run:
         await prepare(self.metrics)
         return total
 
-    async def _score(self, emit: Callable[[TestResult], None]) -> None:
+    async def _score(self, emit: Callable[[TestResult], object]) -> None:
         allowance = None
         if self.requests_per_minute is not None or self.max_cost is not None:
             from adjudge.models.calling.limits import Limits
@@ -224,25 +192,8 @@ class Run:
 
                 await in_batches(self.scorer, cases, emit, pause=pause, shown=self._shown)
             else:
-                await in_order(cases, self.scorer.score, emit, width=width, pause=pause)
+                await run_jobs(cases, self.scorer.score, emit, width=width, pause=pause)
 
     @property
     def _shown(self) -> bool:
         return bool(self.display or (self.display is None and sys.stderr and sys.stderr.isatty()))
-
-    def _sinks(self, total: int | None) -> list[Sink]:
-        sinks = list(self.sinks)
-        if self._shown:
-            from adjudge.report.terminal import TerminalReport
-
-            sinks.append(TerminalReport(total))
-        if self.output:
-            from adjudge.report import writer_for
-
-            paths = [self.output] if isinstance(self.output, str | os.PathLike) else self.output
-            sinks.extend(map(writer_for, paths))
-        if self.save:
-            from adjudge.store import RunWriter
-
-            sinks.append(RunWriter())
-        return sinks

@@ -1,12 +1,11 @@
-"""Run jobs concurrently and hand on their results in input order, in bounded memory."""
+"""Run jobs concurrently, in bounded memory."""
 
 from __future__ import annotations
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from adjudge._internal.loop import in_thread
 
@@ -16,6 +15,25 @@ R = TypeVar("R")
 _READ_AHEAD = 128
 _HELD_BACK = 2000
 """How many finished results may wait for a slow earlier one before new jobs wait too."""
+
+
+class InputOrder(Generic[R]):
+    """Takes results in any order, and gives them back by index, counting from 0."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[int, R] = {}
+        self._next = 0
+
+    def put(self, index: int, result: R) -> Iterator[R]:
+        """The results that no longer wait for an earlier one."""
+        self._waiting[index] = result
+        while self._next in self._waiting:
+            self._next += 1
+            yield self._waiting.pop(self._next - 1)
+
+    def rest(self) -> Iterator[R]:
+        """Those that wait for a result that never came."""
+        return map(self._waiting.pop, sorted(self._waiting))
 
 
 async def _pull(items: Iterable[T]) -> AsyncIterator[T]:
@@ -40,54 +58,86 @@ async def _pull(items: Iterable[T]) -> AsyncIterator[T]:
         read.clear()
 
 
+async def run_jobs(
+    items: Iterable[T],
+    job: Callable[[int, T], Awaitable[R]],
+    emit: Callable[[R], object],
+    *,
+    width: int,
+    pause: float = 0,
+) -> None:
+    """Run a job for each item, and emit each result the moment that it is ready.
+
+    Args:
+        items: Read only a little ahead of the jobs.
+        job: Given an item's index and the item. If one raises, the others are cancelled.
+        emit: Given each result.
+        width: The most jobs that run at once.
+        pause: Seconds between the start of one job and the next.
+    """
+    running: dict[int, asyncio.Task[None]] = {}
+    failures: list[BaseException] = []
+    changed = asyncio.Event()
+
+    async def run(index: int, item: T) -> None:
+        try:
+            emit(await job(index, item))
+        except BaseException as error:
+            failures.append(error)
+        finally:
+            del running[index]
+            changed.set()
+
+    async def wait(until: Callable[[], bool]) -> None:
+        while not (failures or until()):
+            changed.clear()
+            await changed.wait()
+
+    def has_room() -> bool:
+        return len(running) < width and started - next(iter(running), started) < width + _HELD_BACK
+
+    started = 0
+    try:
+        try:
+            async for item in _pull(items):
+                if pause and started:
+                    await asyncio.sleep(pause)
+                await wait(has_room)
+                if failures:
+                    break
+                running[started] = asyncio.create_task(run(started, item))
+                started += 1
+        except Exception:  # A source that breaks midway: what was started is paid for.
+            await wait(lambda: not running)
+            raise
+        await wait(lambda: not running)
+        if failures:
+            raise failures[0]
+    finally:
+        for task in (tasks := list(running.values())):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
 async def in_order(
     items: Iterable[T],
     job: Callable[[int, T], Awaitable[R]],
     emit: Callable[[R], None],
     *,
     width: int,
-    pause: float = 0,
 ) -> None:
-    """At most `width` jobs run at once. However this ends, every finished result is emitted."""
-    pending: deque[asyncio.Future[R]] = deque()
-    running = 0
-    changed = asyncio.Event()
+    """`run_jobs`, but emit in input order. However it ends, every finished result is emitted."""
+    order = InputOrder[R]()
 
-    def finished(_: object) -> None:
-        nonlocal running
-        running -= 1
-        changed.set()
+    async def numbered(index: int, item: T) -> tuple[int, R]:
+        return index, await job(index, item)
 
-    def has_room() -> bool:
-        return running < width and len(pending) < width + _HELD_BACK
-
-    async def drain(until: Callable[[], bool]) -> None:
-        while True:
-            while pending and pending[0].done():
-                emit(pending.popleft().result())
-            if until():
-                return
-            changed.clear()
-            await changed.wait()
+    def emit_ready(finished: tuple[int, R]) -> None:
+        for result in order.put(*finished):
+            emit(result)
 
     try:
-        index = 0
-        try:
-            async for item in _pull(items):
-                pending.append(asyncio.ensure_future(job(index, item)))
-                pending[-1].add_done_callback(finished)
-                index, running = index + 1, running + 1
-                if pause:
-                    await asyncio.sleep(pause)
-                await drain(has_room)
-        except Exception:  # A source that breaks midway: what was started is paid for.
-            await drain(lambda: not pending)
-            raise
-        await drain(lambda: not pending)
+        await run_jobs(items, numbered, emit_ready, width=width)
     finally:
-        for task in pending:
-            task.cancel()
-        await asyncio.gather(*pending, return_exceptions=True)
-        for task in pending:
-            if not task.cancelled() and not task.exception():
-                emit(task.result())
+        for result in order.rest():
+            emit(result)

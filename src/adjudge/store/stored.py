@@ -26,17 +26,25 @@ class StoredRun:
     # Two are equal if they hold the same results, so one can be the key of a cache.
     path: Path
     last_index: int
+    unfinished: frozenset[int]
+    """The indexes below `last_index` that a running run had no result for yet."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         alive = database.is_locked(path)  # Asked first: a run that ends meanwhile reads as closed.
-        [(header, commit, closed, last)] = self.query(
-            "SELECT json, git_commit, closed, (SELECT max(idx) FROM results) FROM run"
-        )
+        with database.opened(path) as connection:
+            connection.execute("BEGIN")  # So that the summary and the indexes agree.
+            header, commit, closed, last = connection.execute(
+                "SELECT json, git_commit, closed, (SELECT max(idx) FROM results) FROM run"
+            ).fetchone()
+            self.run = from_json(EvaluationResult, header)
+            self.last_index = -1 if last is None else last
+            self.unfinished = frozenset()
+            if alive and self.run.cases.total <= self.last_index:
+                stored = (index for (index,) in connection.execute("SELECT idx FROM cases"))
+                self.unfinished = frozenset(range(self.last_index)).difference(stored)
         self.git_commit: str | None = commit
-        self.last_index = -1 if last is None else last
         self.running = alive and not closed
-        self.run = from_json(EvaluationResult, header)
         if not closed:
             why = "It is still running." if alive else "Interrupted."
             self.run = replace(self.run, stopped=why)
@@ -62,16 +70,17 @@ class StoredRun:
         after = -1
         while rows := self.query(sql, (after, self.last_index)):
             after = rows[-1][0]
-            yield from (text for _, text in rows)
+            yield from (text for index, text in rows if index not in self.unfinished)
 
     def table(self) -> ScoreTable:
         """The run's scores and the fingerprints of its cases, without reading the results."""
         if not self.query("SELECT 1 FROM sqlite_master WHERE name = 'outlines'"):
             return ScoreTable(self.run, list(map(outline, self.results())), self.pick)
         rows = self.query(
-            "SELECT json FROM outlines WHERE idx <= ? ORDER BY idx", [self.last_index]
+            "SELECT idx, json FROM outlines WHERE idx <= ? ORDER BY idx", [self.last_index]
         )
-        outlines = pydantic_core.from_json(f"[{','.join(text for (text,) in rows)}]")
+        texts = (text for index, text in rows if index not in self.unfinished)
+        outlines = pydantic_core.from_json(f"[{','.join(texts)}]")
         return ScoreTable(self.run, outlines, self.pick)
 
     def pick(self, indexes: Iterable[int]) -> list[TestResult]:
@@ -80,7 +89,7 @@ class StoredRun:
             return [
                 from_json(TestResult, text)
                 for index in indexes
-                if 0 <= index <= self.last_index
+                if 0 <= index <= self.last_index and index not in self.unfinished
                 for (text,) in connection.execute("SELECT json FROM results WHERE idx = ?", [index])
             ]
 

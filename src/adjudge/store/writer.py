@@ -16,6 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.atomic import atomic_write
 from adjudge._internal.serialize import to_json
 from adjudge.analysis.summary import Tally
 from adjudge.analysis.table import outline
@@ -27,10 +28,11 @@ from adjudge.test_case import LLMTestCase
 
 _COMMIT_SECONDS = 0.25
 _COMMIT_BYTES = 2**21
+_log = logging.getLogger("adjudge")
 
 
 class RunWriter:
-    """A sink that never fails a run: if it can't write, it says so once and does no more."""
+    """A sink that takes results in any order. If it can't write, it warns once and stops."""
 
     def __init__(self) -> None:
         self.path: Path | None = None
@@ -78,8 +80,21 @@ class RunWriter:
         with self._forgiving(), self._resources:
             if self.path:
                 self._commit(run)
+                if not self.path.exists():
+                    self._restore(self.path)
+                    return
                 with suppress(sqlite3.OperationalError):  # Someone is reading it just now.
                     self._connection.execute("PRAGMA journal_mode = DELETE")
+
+    def _restore(self, path: Path) -> None:
+        """The file was removed during the run, but the open connection still has all of it."""
+        _make_folder()
+        for leftover in ("-wal", "-shm"):
+            Path(f"{path}{leftover}").unlink(missing_ok=True)
+        with atomic_write(path) as draft, closing(database.connect(draft)) as copy:
+            self._connection.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+        _log.warning("%s was removed during the run, and has been written again.", path)
 
     def _keep_committing(self) -> None:
         while not self._closing.wait(_COMMIT_SECONDS):
@@ -105,7 +120,7 @@ class RunWriter:
             try:
                 yield
             except (sqlite3.Error, OSError, ValueError) as error:
-                logging.getLogger("adjudge").warning(
+                _log.warning(
                     "Going on without saving this run in %s: %s. ADJUDGE_HOME names the folder.",
                     *(database.runs_dir().parent, error),
                 )
@@ -127,14 +142,12 @@ def _make_folder() -> Path:
 
 
 def _create(path: Path, run: EvaluationResult) -> None:
-    """Under another name at first, so that no reader meets a file without tables."""
-    partial = path.with_suffix(".partial")
-    with closing(database.connect(partial, "rwc")) as connection:
+    """No reader meets a file without tables."""
+    with atomic_write(path) as draft, closing(database.connect(draft)) as connection:
         connection.executescript(f"PRAGMA synchronous = OFF; {database.TABLES}")
         with connection:
             connection.execute("INSERT INTO run VALUES (?, ?, 0)", (_header(run), _git_commit()))
         connection.execute("PRAGMA journal_mode = WAL")
-    partial.replace(path)
 
 
 def _header(run: EvaluationResult) -> str:

@@ -3,51 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
-import os
-import re
 from collections.abc import Mapping
 from enum import Enum
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from adjudge._internal.secrets import HIDDEN, Secrets, holds_secret
 from adjudge._internal.values import as_text, native, to_text
 
 MAX_TEXT = 10_000
-HIDDEN = "[hidden]"
 _MAX_VALUES = 2000
 _MAX_DEPTH = 8
-_SHORTEST_KEY = 8
-_SECRET_NAME = re.compile(
-    r"(api|access|secret|private|[_-])key$|(?<!per_)token$|secret|passw|credential|cookie"
-    r"|authorization|(^|[_-])auth$",
-    re.IGNORECASE,
-)
-_KEY_SHAPE = re.compile(r"\b(?:(?:sk-|xai-|gsk_|hf_|AIza)[\w-]{16,}|Bearer [\w.~+/=-]{16,})")
-
-
-@lru_cache(maxsize=4096)
-def is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
 
 
 class Capture:
     """A key that one value gives away by its name is hidden in the later ones too."""
 
     def __init__(self, inherited: Capture | None = None) -> None:
-        if inherited:
-            self._keys: set[str] = inherited._keys
-        else:
-            self._keys = {os.environ[name] for name in os.environ if is_secret(name)}
+        self._secrets: Secrets = inherited._secrets if inherited else Secrets()
 
     def text(self, value: Any, limit: int | None = MAX_TEXT) -> str:
         self._left = _MAX_VALUES if limit else 1_000_000
         text = to_text(self._data(value, _MAX_DEPTH))
         text = text[: 2 * limit] if limit else text  # Wide, so that no key is cut in two.
-        for key in tuple(self._keys):
-            if len(key) >= _SHORTEST_KEY:
-                text = text.replace(key, HIDDEN)
-        text = _KEY_SHAPE.sub(HIDDEN, text)
+        text = self._secrets.text(text)
         return as_text("span", text[:limit] + "…" if limit and len(text) > limit else text) or ""
 
     def _data(self, value: Any, depth: int) -> Any:
@@ -75,17 +54,16 @@ class Capture:
         return str(value) if printed else f"<{type(value).__name__}>"
 
     def _entry(self, name: str, value: Any, depth: int) -> Any:
-        if value is None or not is_secret(name):
+        if not holds_secret(name, value):
             return self._data(value, depth - 1)
-        if isinstance(value, str) and len(self._keys) < _MAX_VALUES:
-            self._keys.add(value.removeprefix("Bearer "))
+        self._secrets.learn(value)
         return HIDDEN
 
     def attributes(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Numbers as they are, and all else as text."""
         return {
             str(name): HIDDEN
-            if is_secret(str(name))
+            if holds_secret(str(name), value)
             else (value if isinstance(value, int | float) else self.text(value))
             for name, value in values.items()
             if value is not None

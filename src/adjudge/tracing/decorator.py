@@ -8,13 +8,13 @@ from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from typing import Any, TypeVar, overload
 
 from adjudge import spans
+from adjudge._internal.secrets import holds_secret
 from adjudge.errors import AdjudgeError, InputError, describe
 from adjudge.metrics._core.resolve import as_metrics
 from adjudge.test_case import Case, LLMTestCase
 from adjudge.tracing import export
-from adjudge.tracing.capture import MAX_TEXT, is_secret
+from adjudge.tracing.capture import MAX_TEXT
 from adjudge.tracing.live_span import LiveSpan, configure
-from adjudge.tracing.threads import report_stray
 from adjudge.tracing.updates import apply_span_defaults
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -82,7 +82,8 @@ class _Call(LiveSpan):
             return
         given = {name: value for name, value in given.items() if name not in ("self", "cls")}
         self.fields["input"] = self.capture.text(given) if given else ""
-        texts = [one for name, one in given.items() if isinstance(one, str) and not is_secret(name)]
+        shown = (one for name, one in given.items() if not holds_secret(name, one))
+        texts = [one for one in shown if isinstance(one, str)]
         if len(texts) == 1 and (len(given) == 1 or self.kind == "retriever"):
             self.fields["input"] = texts[0]
 
@@ -108,7 +109,7 @@ class _Call(LiveSpan):
         if self.recording and self._parent is None:
             self.recording.answer = None if error else self._output()
         if self.metrics and not self.recording:
-            report_stray(self.name)
+            spans.report_stray(self.name)
         elif self.metrics and self.recording and len(self.recording.parts) <= spans.MAX_SPANS:
             self.recording.parts.append(spans.Part(self.name, self.metrics, self._case(error)))
 

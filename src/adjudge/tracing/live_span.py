@@ -14,7 +14,6 @@ from adjudge import spans
 from adjudge.errors import describe
 from adjudge.tracing import export
 from adjudge.tracing.capture import Capture
-from adjudge.tracing.threads import follow_thread_pools
 
 _current: ContextVar[LiveSpan | None] = ContextVar("adjudge_span", default=None)
 current_span = _current.get
@@ -58,7 +57,6 @@ class LiveSpan:
         self.id = f"{self._exported.get_span_context().span_id:016x}" if sampled else _new_id()
         self._kept = False
         if self.recording:
-            follow_thread_pools()
             self.recording.opened += 1
             self._kept = self.recording.opened <= spans.MAX_SPANS
         self._start, self._clock = time.time(), time.perf_counter()

@@ -12,8 +12,8 @@ from adjudge import spans
 from adjudge._internal.cases import as_case
 from adjudge.errors import InputError
 from adjudge.metrics._core.resolve import as_metrics
+from adjudge.spans import report_stray
 from adjudge.tracing.live_span import LiveSpan, current_span
-from adjudge.tracing.threads import report_stray
 
 _CASE_FIELDS = (
     *("input", "actual_output", "expected_output", "context", "retrieval_context"),

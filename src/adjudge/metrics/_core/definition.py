@@ -6,6 +6,7 @@ import json
 from functools import cache
 from typing import Any
 
+from adjudge._internal.secrets import is_secret
 from adjudge._internal.values import plain
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.options import options_of
@@ -13,7 +14,8 @@ from adjudge.questions import Judge
 from adjudge.run_record import MetricDefinition
 
 _NO_EFFECT_ON_SCORES = {"model", "async_mode", "verbose_mode", "include_reason", "report_only"}
-_MAY_BE_SECRET = ("key", "token", "secret", "password", "credential", "auth", "header", "url")
+_CONNECTION = {"url", "urls", "header", "headers"}
+"""Words in the names of options that say where a service is, and not what is measured."""
 
 
 def definition(metric: BaseMetric, name: str | None = None) -> MetricDefinition:
@@ -33,8 +35,9 @@ def _options(metric: object) -> dict[str, Any]:
 
 @cache
 def _is_recorded(option: str) -> bool:
-    secret = any(part.removesuffix("s") in _MAY_BE_SECRET for part in option.lower().split("_"))
-    return not secret and option not in _NO_EFFECT_ON_SCORES
+    if is_secret(option) or option in _NO_EFFECT_ON_SCORES:
+        return False
+    return _CONNECTION.isdisjoint(option.lower().split("_"))
 
 
 def _describe(value: Any) -> Any:

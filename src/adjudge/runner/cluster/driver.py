@@ -16,7 +16,7 @@ from adjudge.results import TestResult
 from adjudge.runner.cluster.connection import connected
 from adjudge.runner.cluster.parcel import Parcel
 from adjudge.runner.cluster.worker import Worker
-from adjudge.runner.schedule import in_order
+from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
 from adjudge.runner.support import supported
 from adjudge.test_case import Case
@@ -45,13 +45,13 @@ class Driver:
         self,
         address: str,
         cases: Iterable[Case],
-        emit: Callable[[TestResult], None],
+        emit: Callable[[TestResult], object],
         *,
         width: int,
         pause: float,
     ) -> None:
         async def score_all() -> None:
-            await in_order(cases, self._score, emit, width=width, pause=pause)
+            await run_jobs(cases, self._score, emit, width=width, pause=pause)
             last_words = (actor.finish.remote() for actor in self.actors)
             await asyncio.gather(*last_words, return_exceptions=True)
 
