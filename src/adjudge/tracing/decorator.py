@@ -51,8 +51,8 @@ def observe(
         signature = inspect.signature(function)
         label = name or getattr(function, "__name__", function.__class__.__name__)
 
-        def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
-            call = _Call(label, type or "function", scorers)
+        def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ObservedCall:
+            call = ObservedCall(label, type or "function", scorers)
             call.metadata.update(notes)
             if call.watched:
                 call.take(signature, args, kwargs)
@@ -64,7 +64,7 @@ def observe(
     return decorate if function is None else decorate(function)
 
 
-class _Call(LiveSpan):
+class ObservedCall(LiveSpan):
     """One call of an observed function."""
 
     _pieces: list[Any] | None = None
@@ -138,7 +138,7 @@ class _Call(LiveSpan):
         return found[::-1] or None
 
 
-def _wrapper(function: Any, start: Callable[[Any, Any], _Call]) -> Any:
+def _wrapper(function: Any, start: Callable[[Any, Any], ObservedCall]) -> Any:
     """A generator is the current span only while it runs, never while its consumer does."""
 
     def plain(*args: Any, **kwargs: Any) -> Any:
