@@ -17,12 +17,13 @@ from typing import Any
 
 from adjudge._internal.cases import as_case
 from adjudge._internal.loop import run_sync
+from adjudge._internal.threads import following
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.resolve import as_metrics
 from adjudge.run_record import EvaluationResult
 from adjudge.runner.evaluation import evaluate
-from adjudge.spans import Recording, awaiting_task, current_recording
+from adjudge.spans import Recording, current_recording
 from adjudge.test_case import Case, LLMTestCase
 
 _REFERENCES = ("expected_output", "expected_tools", "expected_ids", "context")
@@ -123,12 +124,11 @@ def iterate(
 def _recorded(call: Call) -> Iterator[None]:
     token, started = _current_call.set(call), time.perf_counter()
     call.recording.__enter__()
-    awaiting_task.add(call.recording)
     try:
-        yield
+        with following(call.recording):
+            yield
     finally:
         call.recording.latency = time.perf_counter() - started
-        awaiting_task.discard(call.recording)
         with suppress(ValueError):  # An abandoned loop may be closed from another context.
             call.recording.__exit__()
             _current_call.reset(token)
@@ -145,7 +145,7 @@ def _deferred_tasks(width: int) -> Iterator[Callable[[Sequence[Call]], None]]:
 
     async def limited(call: Call, work: Coroutine[Any, Any, Any]) -> Any:
         async with slots:
-            awaiting_task.add(call.recording)
+            stack.enter_context(following(call.recording))
             started = time.perf_counter()
             try:
                 return await work
@@ -160,7 +160,6 @@ def _deferred_tasks(width: int) -> Iterator[Callable[[Sequence[Call]], None]]:
 
     def finish(calls: Sequence[Call]) -> None:
         if calls and not asyncio._get_running_loop():
-            stack.callback(awaiting_task.difference_update, [call.recording for call in calls])
             runner.run(asyncio.wait([task for call in calls for task in call.tasks]))
 
     with ExitStack() as stack:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from adjudge import spans
 from adjudge._internal.listeners import baseline_metrics, on_assertion
-from adjudge.spans import Recording, awaiting_task
+from adjudge._internal.threads import following
 
 if TYPE_CHECKING:
     from adjudge.integrations.pytest_run import SessionRun
@@ -57,12 +58,8 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, object, object]:
     """Record what each test traces, for `assert_test(golden=...)`."""
-    with Recording() as recording:
-        awaiting_task.add(recording)
-        try:
-            return (yield)
-        finally:
-            awaiting_task.discard(recording)
+    with spans.Recording() as recording, following(recording, pools=bool(spans.opener)):
+        return (yield)
 
 
 class _Collector:

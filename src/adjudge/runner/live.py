@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from adjudge._internal.loop import call, in_thread
+from adjudge._internal.threads import following
 from adjudge.errors import AdjudgeError, InputError
-from adjudge.runner.threads import following
 from adjudge.spans import MAX_SPANS, Recording, Span
 from adjudge.test_case import Case, LLMTestCase
 

@@ -17,15 +17,16 @@ _wrappers: list[Any] = []
 
 
 @contextmanager
-def following(recording: Recording) -> Iterator[None]:
-    """While any task runs, `ThreadPoolExecutor.submit` carries a task's context to the pool.
+def following(recording: Recording, pools: bool = True) -> Iterator[None]:
+    """Mark a case's application as running.
 
-    A pool has no hook for this, and without it a span that fails on a pool would go unscored.
-    All other work is untouched, and the method is put back when the last task ends.
+    With `pools`, `ThreadPoolExecutor.submit` carries its context to the pool meanwhile. A pool has
+    no hook for this, and without it a span that fails on a pool would go unscored. All other work
+    is untouched, and the method is put back when the last application ends.
     """
     pool: Any = ThreadPoolExecutor
     with _lock:
-        if not awaiting_task and pool.submit not in _wrappers:
+        if pools and pool.submit not in _wrappers:
             pool.submit = _with_context(pool.submit)
             _wrappers.append(pool.submit)
         awaiting_task.add(recording)
