@@ -7,7 +7,7 @@ from adjudge import CacheConfig, DisplayConfig, ErrorConfig, InputError, assert_
 from adjudge.dataset import Golden
 from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, ExactMatchMetric
 from adjudge.models import LocalModel
-from adjudge.test_case import LLMTestCase, ToolCall, ToolCallType, Turn
+from adjudge.test_case import LLMTestCase, RetrievedContextData, ToolCall, ToolCallType, Turn
 
 PROGRAM = (Path(__file__).parent / "moving_over.py").read_text("utf-8")
 
@@ -74,6 +74,8 @@ def test_assert_test_leaves_the_score_on_the_metric_and_not_in_the_next_case():
 def test_cases_and_results_have_deepevals_other_fields():
     turn = Turn("user", "Hi", additional_metadata={"a": 1})
     assert turn.metadata == turn.additional_metadata == {"a": 1}
+    found = LLMTestCase("q", retrieval_context=[RetrievedContextData("Text.", "a.md"), "More."])
+    assert found.retrieval_context == ["Text.", "More."]
     case = LLMTestCase("q", "a", "b", tools_called=[ToolCall("find", type=ToolCallType.MCP)])
     metrics = [ExactMatchMetric(strict_mode=True, flaky=True), ExactMatchMetric(0)]
     [result] = evaluate([case], metrics).test_results

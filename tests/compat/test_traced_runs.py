@@ -25,12 +25,6 @@ pytest_plugins = ["pytester"]
 pytestmark = pytest.mark.usefixtures("tracing_off_afterwards")
 
 
-@pytest.fixture
-def tracing_off_afterwards(monkeypatch):
-    monkeypatch.setattr("adjudge.spans.opener", None)
-    monkeypatch.setattr("adjudge.tracing.export.destination", None)
-
-
 def dataset(*pairs):
     return EvaluationDataset([Golden(text, expected_output=answer) for text, answer in pairs])
 

@@ -27,6 +27,7 @@ __all__ = [
     "LLMTestCaseParams",
     "MLLMImage",
     "MultiTurnParams",
+    "RetrievedContextData",
     "SingleTurnParams",
     "ToolCall",
     "ToolCallParams",
@@ -97,6 +98,18 @@ class ToolCall:
         if isinstance(self.input_parameters, str):  # As OpenAI gives a call's arguments.
             with suppress(ValueError, RecursionError):
                 self.input_parameters = json.loads(self.input_parameters)
+
+
+@dataclass
+class RetrievedContextData:
+    """A retrieved text and where it came from. A case keeps only the text."""
+
+    context: str
+    source: str
+
+    @property
+    def page_content(self) -> str:
+        return self.context
 
 
 @dataclass
