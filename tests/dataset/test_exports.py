@@ -46,6 +46,7 @@ def fields(case):
 def test_an_export_loads_as_its_author_meant(name, expected):
     [case] = load_cases(EXPORTS / name)
     assert fields(case) == fields(expected)
+    assert case.metadata is None
 
 
 def test_a_wrong_argument_under_kwargs_counts():

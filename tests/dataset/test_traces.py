@@ -11,6 +11,7 @@ import pytest
 
 from adjudge.dataset import CaseFile, load_cases, save_cases
 from adjudge.errors import InputError
+from adjudge.metrics import PatternMatchMetric
 from adjudge.transcript import transcript_of
 
 TRACES = Path(__file__).with_name("traces")
@@ -234,3 +235,13 @@ def test_traces_are_read_in_flat_memory(write):
     tracemalloc.stop()
     assert count == 1000
     assert peak < 1_500_000  # The file has 4 MB.
+
+
+def test_a_single_turn_metric_takes_a_conversation_of_one_exchange():
+    [talk] = load_cases(TRACES / "anthropic.jsonl")
+    metric = PatternMatchMetric(".*opens at 8.*")
+    assert metric.measure(talk) == 0
+    assert [item.id for item in metric.result.evidence] == ["turns.1"]
+    talk.turns *= 2
+    with pytest.raises(InputError, match="ConversationalTestCase"):
+        metric.measure(talk)

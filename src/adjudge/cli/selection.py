@@ -12,6 +12,7 @@ from adjudge.cli.options import users_object
 from adjudge.dataset import CaseFile
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.exchange import as_exchange
 from adjudge.metrics._core.mentions import mentioned_fields
 from adjudge.metrics._core.registry import configure, create_metric
 from adjudge.metrics._core.resolve import as_metric
@@ -61,7 +62,7 @@ class Survey:
         self.others: dict[str, bool] = {}
         """The columns that are no field, and whether each might be the context."""
         missing = set(_FIELDS) - ({"actual_output"} if has_task else set())
-        for case in file:
+        for case in map(as_exchange, file):
             missing = {name for name in missing if getattr(case, name, None) is None}
             for name, cell in (case.metadata or {}).items():
                 self.others[name] = self.others.get(name) or _might_be_context(name, cell)

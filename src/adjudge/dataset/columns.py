@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from adjudge._internal.literals import check_depth, name_key, parse_cell
 from adjudge._internal.values import as_text, is_gap, native
@@ -17,9 +17,9 @@ from adjudge.dataset.messages import add_conversation, add_exchange, is_conversa
 from adjudge.errors import InputError
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
 from adjudge.transcript import find_messages
-from adjudge.transcript.content import Message
 from adjudge.transcript.logged import messages_in
 
+T = TypeVar("T")
 Columns = Mapping[str, str | None]
 
 ALIASES = {
@@ -127,61 +127,91 @@ def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str =
         columns: Maps a field to its column, or to `None` to leave that field empty.
         place: Where the row stands. An error begins with it, and names the column.
     """
-    column = None
     try:
-        given = tuple(columns.items()) if columns else ()
-        verbatim = all(name in row for name in VERBATIM)
-        check_depth(dict(row))
-        row = with_paths(row, columns or {})
-        if not verbatim:
-            row = with_fields(row, _plan(tuple(row), given), columns or {})
-        layout = tuple(row), given
-        rest = {name: value for name, value in row.items() if not is_gap(value)}
-        plan = {field: name for field, name in _plan(*layout).items() if name in rest}
-        if chunks := [rest.pop(name) for name in _chunk_columns(*layout) if name in rest]:
-            plan["retrieval_context"], rest["retrieval_context"] = "retrieval_context", chunks
-        cells = {field: rest[name] for field, name in plan.items()}
-        if "turns" not in cells and "input" not in cells:
-            raise InputError(_no_input(row, columns))
-        said: dict[str, list[Message]] = {}
-        for field in () if verbatim else ("input", "actual_output"):
-            column = plan.get(field)
-            if messages := find_messages(cells.get(field)):
-                said[field] = messages
-        talk = is_conversation(cells, said)
-        values: dict[str, Any] = {}
-        for field, column in plan.items():
-            value = cells[field]
-            if field in _SHAPES and not _SHAPES[field](value := parse_cell(value)):
-                continue
-            if field in (_CONVERSATION if talk else _SINGLE):
-                structured = field == "expected_output" and is_list(cells.get("actual_output"))
-                values[field] = read_field(field, value, verbatim=verbatim or structured)
-                rest.pop(column, None)
-        column = None
-        if not verbatim:
-            settle_ids(values, cells)
-        if talk:
-            column = plan.get("turns", plan.get("input"))
-            for field in add_conversation(values, cells, said, verbatim=verbatim):
-                rest.pop(plan[field], None)
-        else:
-            add_exchange(values, cells, said)
-        for key in ("id", "label"):
-            if key in plan:
-                rest.pop(plan[key], None)
-                rest[key] = cells[key]
-        for column, value in rest.items():
-            rest[column] = as_text(column, str(value)) if isinstance(value, str) else value
-        column = None
-        if rest:
-            values["metadata"] = values.get("metadata", {}) | rest
-        case = ConversationalTestCase(**values) if talk else LLMTestCase(**values)
+        case = _Reader(row, columns or {}).case()
     except ValueError as error:
-        where = ", ".join(filter(None, (place, column and f"column {column!r}")))
+        where = ", ".join(filter(None, (place, *getattr(error, "__notes__", ()))))
         raise InputError(f"{where}: {error}" if where else str(error)) from None
     case.images = []  # A placeholder in a file's text stays text.
     return case
+
+
+def _in_column(column: str | None, read: Callable[..., T], *args: Any, **options: Any) -> T:
+    """Call `read`, and note the column on its error."""
+    try:
+        return read(*args, **options)
+    except ValueError as error:
+        error.add_note(f"column {column!r}")
+        raise
+
+
+class _Reader:
+    """Sorts a row's cells into the fields of a case and its metadata."""
+
+    def __init__(self, row: Mapping[str, Any], columns: Columns) -> None:
+        given = tuple(columns.items())
+        self.verbatim = all(name in row for name in VERBATIM)
+        row = with_paths(check_depth(dict(row)), columns)
+        if not self.verbatim:
+            row = with_fields(row, _plan(tuple(row), given), columns)
+        layout = tuple(row), given
+        self.rest = rest = {name: value for name, value in row.items() if not is_gap(value)}
+        """The cells that no field has taken yet."""
+        self.plan = plan = {field: name for field, name in _plan(*layout).items() if name in rest}
+        if chunks := [rest.pop(name) for name in _chunk_columns(*layout) if name in rest]:
+            plan["retrieval_context"], rest["retrieval_context"] = "retrieval_context", chunks
+        if "turns" not in plan and "input" not in plan:
+            raise InputError(_no_input(row, columns))
+        self.cells = {field: rest[name] for field, name in plan.items()}
+
+    def case(self) -> Case:
+        plan, cells, verbatim = self.plan, self.cells, self.verbatim
+        said = {
+            field: messages
+            for field in (() if verbatim else ("input", "actual_output"))
+            if (messages := _in_column(plan.get(field), find_messages, cells.get(field)))
+        }
+        if is_conversation(cells, said):
+            values = self._values(_CONVERSATION)
+            column = plan.get("turns", plan.get("input"))
+            for field in _in_column(
+                column, add_conversation, values, cells, said, verbatim=verbatim
+            ):
+                self.rest.pop(plan[field], None)
+            return ConversationalTestCase(**self._with_metadata(values))
+        values = self._values(_SINGLE)
+        if not verbatim:
+            settle_ids(values, cells)
+        add_exchange(values, cells, said)
+        return LLMTestCase(**self._with_metadata(values))
+
+    def _values(self, wanted: set[str]) -> dict[str, Any]:
+        values = {}
+        for field, column in self.plan.items():
+            value = self.cells[field]
+            if field in _SHAPES and not _SHAPES[field](
+                value := _in_column(column, parse_cell, value)
+            ):
+                continue
+            if field in wanted:
+                structured = field == "expected_output" and is_list(self.cells.get("actual_output"))
+                verbatim = self.verbatim or structured
+                values[field] = _in_column(column, read_field, field, value, verbatim=verbatim)
+                self.rest.pop(column, None)
+        return values
+
+    def _with_metadata(self, values: dict[str, Any]) -> dict[str, Any]:
+        for key in ("id", "label"):
+            if key in self.plan:
+                self.rest.pop(self.plan[key], None)
+                self.rest[key] = self.cells[key]
+        rest = {
+            column: _in_column(column, as_text, column, str(cell))
+            if isinstance(cell, str)
+            else cell
+            for column, cell in self.rest.items()
+        }
+        return values | {"metadata": values.get("metadata", {}) | rest} if rest else values
 
 
 def _no_input(row: Mapping[str, Any], columns: Columns | None) -> str:

@@ -48,8 +48,7 @@ def detect_encoding(file: Path) -> str:
     # A few accents fit many code pages about as well, and this one is by far the commonest.
     western = (guess["confidence"] for guess in guesses if guess["encoding"] == "Windows-1252")
     alike = best and words.decode(best, "replace") == words.decode("cp1252", "replace")
-    benefit = min(2, 1 + 32 / (len(words) or 1))  # Of the doubt, which more words remove.
-    if alike or benefit * next(western, -1) + 0.003 > confidence:
+    if alike or 2 * next(western, -1) + 0.003 > confidence:
         return "cp1252"
     if best is None or confidence < _SURE:
         raise InputError(

@@ -74,6 +74,7 @@ def _split_at_bars(values: list[Any]) -> Any:
     return [cell[a + 1 : b] for a, b in pairwise(cuts)] if len(cuts) > 2 else cell
 
 
+_ARGUMENTS = ("inputs", "vars")
 _TURN = "conversationTurns"
 EXPORTS = (
     Export(
@@ -232,10 +233,13 @@ def with_fields(
                     continue
                 used.add(path)
                 try:
-                    found[field] = value = (place.read or _one)(values)
+                    found[field] = (place.read or _one)(values)
                 except InputError as error:
                     raise InputError(f"`{path}` in this {export.name} row: {error}") from None
-                whole = field == "checks" or field in plan or value is row[columns[0]]
-                spent.update(columns if whole else ())
+                # The other arguments of an application stay: one of them may be its context.
+                arguments = parsed(row[columns[0]]) if _key(columns[0]) in _ARGUMENTS else None
+                more = isinstance(arguments, dict) and len(arguments) > 1
+                if field == "checks" or (len(columns) == 1 and not more):
+                    spent.update(columns)
                 break
     return {name: cell for name, cell in row.items() if name not in spent} | found if found else row

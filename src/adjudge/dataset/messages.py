@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from adjudge._internal.values import as_text
 from adjudge.dataset.fields import read_field
 from adjudge.errors import InputError
 from adjudge.transcript import exchange_fields, to_turns
 from adjudge.transcript.content import Message
 from adjudge.transcript.logged import messages_in
+from adjudge.transcript.payloads import listed
 from adjudge.transcript.turns import last_question, system_prompt
 
 Said = Mapping[str, list[Message]]
@@ -42,7 +42,9 @@ def add_conversation(
     role = values.get("chatbot_role")
     values["chatbot_role"] = f"{role}\n\n{system}" if role and system else system or role
     if "expected_output" in cells and "expected_outcome" not in values:
-        values["expected_outcome"] = as_text("expected_output", cells["expected_output"])
+        references = read_field("expected_output", cells["expected_output"], verbatim=False)
+        taken.append("expected_output")
+        values["expected_outcome"] = "\nor: ".join(map(str, listed(references))) or None
     if turns and turns[-1].role == "assistant":
         for field in ("retrieval_context", "tools_called"):
             if field in cells and not any(getattr(turn, field) for turn in turns):

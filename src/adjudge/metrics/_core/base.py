@@ -13,6 +13,7 @@ from adjudge._internal.cases import as_case
 from adjudge._internal.loop import call, run_sync
 from adjudge._internal.printing import printable
 from adjudge.errors import DeclinedError, InputError, MissingFieldError, describe
+from adjudge.metrics._core.exchange import as_exchange, on_turns
 from adjudge.metrics._core.latest import Latest, recall, remember
 from adjudge.metrics._core.ledger import Ledger
 from adjudge.metrics._core.options import Configurable, shared_options
@@ -120,6 +121,8 @@ class BaseMetric(MetricOptions):
             raise InputError(f"`threshold` is a number from 0 to 1, not {self.threshold!r}.")
 
     def check_case(self, case: object) -> None:
+        if self.case_type is LLMTestCase:
+            case = as_exchange(case)
         if not isinstance(case, self.case_type):
             kinds = f"a {self.case_type.__name__}, not a {type(case).__name__}"
             raise MissingFieldError(f"{self.__name__} needs {kinds}.")
@@ -165,6 +168,8 @@ class BaseMetric(MetricOptions):
         return outcomes
 
     async def _outcome(self, case: Any) -> Outcome:
+        if self.case_type is LLMTestCase and (exchange := as_exchange(case)) is not case:
+            return on_turns(await self._outcome(exchange))
         # A metric that declares no fields may read any of them.
         reads_reference = not self.fields or any(
             "expected_output" in f.split("|") for f in self.fields
