@@ -103,3 +103,9 @@ def test_the_threshold_is_judged_on_rows_that_did_not_choose_it():
     random = np.random.default_rng(3)
     noise = [agreement(random.random(30), [True] * 30, [True, False] * 15) for _ in range(20)]
     assert np.mean([found.best_balanced_accuracy for found in noise]) < 0.56
+    assert sum(found.best_threshold is not None for found in noise) <= 1
+
+
+def test_no_threshold_is_offered_when_the_present_one_is_as_good():
+    good = [True] * 10 + [False] * 10
+    assert agreement([0.9] * 10 + [0.1] * 10, good, good).best_threshold is None

@@ -12,6 +12,7 @@ import numpy as np
 from adjudge.errors import require
 
 _FOLDS = 5
+_Z_ONE_SIDED_95 = 1.645
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +27,7 @@ class Agreement:
     kappa: float | None = None
     balanced_accuracy: float | None = None
     best_threshold: float | None = None
+    """`None` unless it clearly beats both the present threshold and chance, on held-out labels."""
     best_balanced_accuracy: float | None = None
     """Cross-validated: each fold is judged at the threshold that suits the others."""
 
@@ -37,6 +39,12 @@ def best_threshold(scores: Any, good: Any) -> float:
     false_passes, true_passes, cuts = roc_curve(good, scores, drop_intermediate=False)
     best = 1 + int(np.argmax((true_passes - false_passes)[1:]))
     return float(np.mean(cuts[best : best + 2]))
+
+
+def _is_gain(gains: Any, good: Any) -> bool:
+    """Whether the cases' gains in accuracy, with both labels weighted alike, are beyond noise."""
+    weighted = gains / np.where(good, good.sum(), (~good).sum())
+    return bool(weighted.sum() > _Z_ONE_SIDED_95 * np.sqrt(weighted @ weighted))
 
 
 def agreement(scores: Sequence[float], passed: Sequence[bool], good: Sequence[bool]) -> Agreement:
@@ -63,9 +71,11 @@ def agreement(scores: Sequence[float], passed: Sequence[bool], good: Sequence[bo
         values, truth, held_out = np.array(scores), np.array(good), np.zeros(len(good), dtype=bool)
         for fit, test in StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(values, truth):
             held_out[test] = values[test] >= best_threshold(values[fit], truth[fit])
+        right, present = 1.0 * (held_out == truth), 1.0 * (np.array(passed) == truth)
+        helps = _is_gain(right - present, truth) and _is_gain(right - 0.5, truth)
         found = replace(
             found,
-            best_threshold=best_threshold(values, truth),
+            best_threshold=best_threshold(values, truth) if helps else None,
             best_balanced_accuracy=float(balanced_accuracy_score(truth, held_out)),
         )
     return found

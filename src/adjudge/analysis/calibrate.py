@@ -37,6 +37,8 @@ class Calibration:
     agreement: Agreement
     corrected: TrueRate | None
     """`None` without a large enough random sample."""
+    labels_missing: int
+    """How many more scored cases need a random label for `corrected`."""
     disagreements: list[Disagreement]
 
 
@@ -98,6 +100,7 @@ def _calibrate(
     known = [(v, labels[v.case.index]) for v in judged if v.case.index in labels]
     complete = len(known) == len(judged)
     sample = [(v.score, good) for v, good in known if complete or v.case.index in random]
+    missing = max(0, min(MIN_SAMPLE, len(judged)) - len(sample))
     wrong = sorted(
         (pair for pair in known if pair[0].passed != pair[1]),
         key=lambda pair: -abs(pair[0].score - pair[1]),
@@ -107,9 +110,8 @@ def _calibrate(
         labelled=len(known),
         pass_rate=fmean(verdict.passed for verdict in judged),
         agreement=agreement(*zip(*((v.score, v.passed, good) for v, good in known), strict=True)),
-        corrected=true_rate([verdict.score for verdict in judged], sample)
-        if complete or len(sample) >= MIN_SAMPLE
-        else None,
+        corrected=None if missing else true_rate([verdict.score for verdict in judged], sample),
+        labels_missing=missing,
         disagreements=[
             Disagreement(v.case.name, v.case.test_case.input, v.score, good, v.reason)
             for v, good in wrong[:_DISAGREEMENTS]

@@ -1,22 +1,25 @@
 """`adjudge calibrate`."""
 
-from pathlib import Path
+import sys
 from typing import Annotated
 
 import typer
 
+from adjudge._internal.printing import plural, printable
 from adjudge.analysis.calibrate import Calibration, calibrate, labels_in
-from adjudge.analysis.true_rate import MIN_SAMPLE
 from adjudge.cli import options
 from adjudge.errors import InputError
 from adjudge.report.terminal import print_json, print_table, say
 from adjudge.store import load_run, marks
+from adjudge.store.catalog import is_export
 from adjudge.text import shorten
 
 
 def command(
     run: options.RunName,
-    label: Annotated[str, typer.Option(metavar="COLUMN", help="Where the labels are.")] = "label",
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Where the labels are. Default: `label`.")
+    ] = None,
     random_sample: Annotated[
         bool, typer.Option("--random-sample", help="The column's labels were drawn at random.")
     ] = False,
@@ -24,10 +27,19 @@ def command(
 ) -> None:
     """Measure the judge against a label column and the viewer's marks. A mark wins over a label."""
     loaded = load_run(run)
-    labels = labels_in(loaded, label)
-    if not labels and label != "label":
+    marked = [] if is_export(run) else marks(loaded.run_id)
+    try:
+        labels = labels_in(loaded, label or "label")
+    except InputError as error:
+        if label or not marked:
+            raise
+        labels = {}  # Many data sets have a `label` column of categories.
+        print(
+            printable(f"Using the marks alone, without the `label` column. {error}"),
+            file=sys.stderr,
+        )
+    if label and not labels:
         raise InputError(f"No case of this run has a value in the column {label!r}.")
-    marked = [] if Path(run).is_file() else marks(loaded.run_id)
     random = {mark.index for mark in marked if mark.random} | set(labels if random_sample else ())
     found = calibrate(loaded, labels | {mark.index: mark.good for mark in marked}, random=random)
     if as_json:
@@ -57,10 +69,13 @@ def _print(name: str, found: Calibration) -> None:
     if fit.best_threshold is not None:
         accuracy = f"a cross-validated balanced accuracy of {fit.best_balanced_accuracy:.2f}"
         say(f"The best threshold is {fit.best_threshold:.3g}, with {accuracy}.")
+    elif fit.best_balanced_accuracy is not None:
+        say("No other threshold is clearly better, on labels that did not choose it.")
     say(f"The judge's pass rate is {found.pass_rate:.1%}.")
     if (rate := found.corrected) is None:
         say(
-            f"To correct it, label {MIN_SAMPLE} or more cases in the viewer's random queue. "
+            f"To correct it, mark {plural(found.labels_missing, 'more scored case')} in the "
+            "viewer's random queue. "
             "If the column's labels were drawn at random, add --random-sample."
         )
     elif rate.sample == found.scored:

@@ -69,7 +69,7 @@ def find_run(ref: str) -> StoredRun:
 
 def load_run(ref: str | os.PathLike[str]) -> EvaluationResult:
     """A run with its results: a stored one, as `find_run` names it, or a JSON export."""
-    if _is_export(ref):
+    if is_export(ref):
         return _read_export(Path(ref))
     stored = find_run(os.fspath(ref))
     return replace(stored.run, test_results=list(stored.results()))
@@ -77,10 +77,10 @@ def load_run(ref: str | os.PathLike[str]) -> EvaluationResult:
 
 def load_table(ref: str | os.PathLike[str]) -> ScoreTable:
     """What `load_run` names, ready to compare. A stored run's results are left unread."""
-    return ScoreTable.of(load_run(ref)) if _is_export(ref) else find_run(os.fspath(ref)).table()
+    return ScoreTable.of(load_run(ref)) if is_export(ref) else find_run(os.fspath(ref)).table()
 
 
-def _is_export(ref: str | os.PathLike[str]) -> bool:
+def is_export(ref: str | os.PathLike[str]) -> bool:
     """A run's name may look like a file's, as `cases.csv` does."""
     path = Path(ref)
     if not isinstance(ref, str) or path.suffix.lower() == ".json":
