@@ -5,7 +5,7 @@ from sample_runs import plain, run_of, save
 
 from adjudge.errors import InputError
 from adjudge.store import Mark, RunWriter, find_run, marks
-from adjudge.store.marking import Marks
+from adjudge.store.marking import Marks, StaleMarkError
 
 
 def marks_of(results, minute=0):
@@ -17,7 +17,7 @@ def test_a_hand_mark_is_changed_and_cleared():
     book.set(1, True)
     book.set(1, False)
     assert marks("latest") == [Mark(1, False, False)]
-    book.clear(1)
+    book.clear(1, False)
     assert marks("latest") == []
 
 
@@ -39,11 +39,40 @@ def test_no_case_can_jump_the_queue_or_leave_the_sample():
         book.answer((first + 1) % 5, True)
     book.answer(first, True)
     with pytest.raises(InputError, match="not removed"):
-        book.clear(first)
+        book.clear(first, True)
     book.set(first, False)
     assert book.all() == [Mark(first, False, True)]
-    book.undo()
-    assert (book.all(), book.offered()) == ([], first)
+    book.undo(first, False)
+    assert (book.all(), book.offered()) == ([Mark(first, False, False)], first)
+
+
+def test_undo_brings_back_the_mark_that_the_answer_replaced():
+    book = marks_of(plain([1] * 5))
+    first = book.offered()
+    book.set(first, False)
+    book.answer(first, True)
+    book.undo(first, True)
+    assert book.all() == [Mark(first, False, False)]
+    book.clear(first, False)
+    book.answer(first, True)
+    book.undo(first, True)
+    assert book.all() == []
+
+
+def test_only_the_mark_that_was_shown_is_taken_back():
+    book = marks_of(plain([1] * 5))
+    book.answer(first := book.offered(), True)
+    book.answer(second := book.offered(), True)
+    book.set(third := book.offered(), False)
+    before = book.all()
+    for change, *shown in (
+        (book.undo, first, True),
+        (book.undo, second, False),
+        (book.clear, third, True),
+    ):
+        with pytest.raises(StaleMarkError):
+            change(*shown)
+    assert book.all() == before
 
 
 def test_the_first_case_offered_is_spread_over_the_run():

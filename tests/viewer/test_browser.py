@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -93,6 +94,58 @@ def test_the_random_queue_works_from_the_keyboard(page):
     assert sorted((m.good, m.random) for m in marks(run.run_id)) == [(False, True), (True, True)]
 
 
+@pytest.mark.parametrize("width", [390, 1280])
+def test_three_clicks_on_one_spot_give_three_equal_answers(page, width):
+    results = plain([1] * 3)
+    results[1].test_case.actual_output = "A page that scrolls.\n" * 200
+    run = save(run_of(results, 7 + (width > 400)))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"/runs/{run.run_id}/queue")
+    places = button_places(page)
+    for _ in range(3):
+        with page.expect_navigation():
+            page.mouse.click(places[0]["x"] + 10, places[0]["y"] + 10)
+        expect(page.get_by_role("status")).to_contain_text("Last answer: Right, for “Question")
+        assert button_places(page) == places
+    assert [mark.good for mark in marks(run.run_id)] == [True] * 3
+
+
+def button_places(page):
+    return [one.bounding_box() for one in page.locator(".sticky :is(button, .button)").all()]
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_buttons_on_a_case_page_never_move(page, width):
+    results = plain([0, 0])
+    results[1] = replace(results[1], name="a long name " * 30)
+    run = save(run_of(results, 9 + (width > 400)))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"/runs/{run.run_id}/cases/0")
+    places = button_places(page)
+    for key in "rjwu":
+        press(page, key)
+        assert button_places(page) == places
+
+
+def test_neither_a_stale_tab_nor_a_double_click_changes_an_unseen_case(page):
+    run = save(run_of(plain([1] * 5), 11))
+    page.goto(f"/runs/{run.run_id}/queue")
+    for key in "uw":
+        press(page, "r")
+        other = page.context.new_page()
+        other.goto(page.url)
+        press(other, "w")
+        before = marks(run.run_id)
+        press(page, key)
+        expect(page.get_by_role("alert")).to_contain_text("Nothing was changed")
+        assert marks(run.run_id) == before
+    page.get_by_role("button", name="Right").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    press(page, "u")
+    assert len(marks(run.run_id)) == 3
+
+
 def test_markup_stays_text_and_nothing_outside_is_loaded(page, url, tmp_path):
     fields = {"identifier": MARKUP, "hyperparameters": {MARKUP: MARKUP}, "judge": MARKUP}
     old = save(run_of(varied(MARKUP), 3, **fields))
@@ -125,7 +178,7 @@ def test_pages_fit_a_phone_and_follow_the_colour_scheme(page, tmp_path):
     path = f"/runs/{run.run_id}"
     for address in ("/", path, f"{path}/cases/0", f"{path}/cases/1", report.as_uri()):
         page.goto(address)
-        assert page.evaluate("document.documentElement.scrollWidth") == 390, address
+        assert page.evaluate("document.body.scrollWidth - document.body.clientWidth") == 0, address
         for scheme, colour in (("dark", "rgb(16, 18, 23)"), ("light", "rgb(246, 247, 249)")):
             page.emulate_media(color_scheme=scheme)
             expect(page.locator("body")).to_have_css("background-color", colour)

@@ -56,8 +56,17 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         seconds=lambda time: f"{time * 1000:.0f} ms" if time < 1 else f"{time:,.1f} s",
         name_images=lambda text: PLACEHOLDER.sub(lambda found: f"[image {found[1][:6]}]", text),
         readable=_readable,
+        halves=_halves,
     )
     return pages
+
+
+def _halves(name: str) -> tuple[str, str]:
+    """A name's start, which a narrow page may cut, and the end that tells it from its siblings."""
+    cut = name.find("[") if name.endswith("]") else -1
+    if cut < 0:
+        cut = len(name) - 20 if len(name) > 40 else len(name)
+    return name[:cut][:300], name[cut:][-300:]
 
 
 def _readable(value: Any) -> str:

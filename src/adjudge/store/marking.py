@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
 from adjudge.errors import InputError
+from adjudge.store import database
 from adjudge.store.stored import StoredRun
+
+# Marks made by hand on cases of the random sample, kept for `undo`.
+_COVERED = "CREATE TABLE IF NOT EXISTS covered_marks (idx INTEGER PRIMARY KEY, good INTEGER)"
+_KEEP = "REPLACE INTO covered_marks SELECT idx, good FROM marks WHERE idx = ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +25,10 @@ class Mark:
     """Whether the case's output is right, whatever the judge said."""
     random: bool
     """Whether the random queue chose the case."""
+
+
+class StaleMarkError(InputError):
+    """The marks are no longer as the caller saw them, so nothing was changed."""
 
 
 class Marks:
@@ -31,16 +43,22 @@ class Marks:
 
     def set(self, index: int, good: bool) -> None:
         """Mark a case that a person picked. If it is in the random sample, it stays there."""
-        self._stored.query(
-            "INSERT INTO marks SELECT idx, :good, 0 FROM cases WHERE idx = :index "
-            "ON CONFLICT (idx) DO UPDATE SET good = :good",
-            {"index": index, "good": good},
-        )
+        with self._changing() as connection:
+            connection.execute(
+                "INSERT INTO marks SELECT idx, :good, 0 FROM cases WHERE idx = :index "
+                "ON CONFLICT (idx) DO UPDATE SET good = :good",
+                {"index": index, "good": good},
+            )
+            connection.execute(f"{_KEEP} AND random", [index])
 
-    def clear(self, index: int) -> None:
-        if any(mark.random and mark.index == index for mark in self.all()):
-            raise InputError("A mark in the random sample can be changed, but not removed.")
-        self._stored.query("DELETE FROM marks WHERE idx = ? AND NOT random", [index])
+    def clear(self, index: int, good: bool) -> None:
+        """Remove a mark that a person picked, if it is still `good`."""
+        with self._changing() as connection:
+            if Mark(index, good, True) in (marks := self.all()):
+                raise InputError("A mark in the random sample can be changed, but not removed.")
+            if Mark(index, good, False) not in marks:
+                raise StaleMarkError("That mark has changed since it was shown.")
+            connection.execute("DELETE FROM marks WHERE idx = ?", [index])
 
     def sampled(self) -> int:
         count: int = self._stored.query("SELECT count(*) FROM marks WHERE random")[0][0]
@@ -51,15 +69,37 @@ class Marks:
         queue, done = self._queue(), self.sampled()
         return queue[done] if done < len(queue) else None
 
-    def answer(self, index: int, good: bool) -> None:
-        if index != self.offered():
-            raise InputError("That case is not the next in the random queue.")
-        self._stored.query("REPLACE INTO marks VALUES (?, ?, 1)", (index, good))
+    def last(self) -> Mark | None:
+        """The queue's latest answer."""
+        answers = {mark.index: mark for mark in self.all() if mark.random}
+        return answers[self._queue()[len(answers) - 1]] if answers else None
 
-    def undo(self) -> None:
-        """Take back the queue's last answer, so that its case is offered again."""
-        if done := self.sampled():
-            self._stored.query("DELETE FROM marks WHERE idx = ?", [self._queue()[done - 1]])
+    def answer(self, index: int, good: bool) -> None:
+        with self._changing() as connection:
+            if index != self.offered():
+                raise StaleMarkError("That case is not the next in the random queue.")
+            connection.execute(_KEEP, [index])
+            connection.execute("REPLACE INTO marks VALUES (?, ?, 1)", (index, good))
+
+    def undo(self, index: int, good: bool) -> None:
+        """Take back this answer, if it is the queue's latest. A mark made by hand comes back."""
+        with self._changing() as connection:
+            if self.last() != Mark(index, good, True):
+                raise StaleMarkError("That is not the latest answer in the random queue.")
+            for statement in (
+                "DELETE FROM marks WHERE idx = ?",
+                "INSERT INTO marks SELECT idx, good, 0 FROM covered_marks WHERE idx = ?",
+                "DELETE FROM covered_marks WHERE idx = ?",
+            ):
+                connection.execute(statement, [index])
+
+    @contextmanager
+    def _changing(self) -> Iterator[sqlite3.Connection]:
+        """Hold the write lock from the check to the change: two tabs may act at once."""
+        with database.opened(self._stored.path) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            connection.execute(_COVERED)
+            yield connection
 
     def _queue(self) -> list[int]:
         if self._stored.running:

@@ -1,12 +1,11 @@
-"""One run's pages: its cases, one case, and the random queue."""
+"""One run's pages: its cases, and one case."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Depends, Query, Response
 
 from adjudge.store.marking import Marks
 from adjudge.store.search import Search, distributions, matching
@@ -60,7 +59,7 @@ def run(stored: Run, listing: Filtered, page: int = 1) -> Response:
 
 
 @router.get("/cases/{index}")
-def case(stored: Run, listing: Filtered, index: int) -> Response:
+def case(stored: Run, listing: Filtered, index: int, stale: bool = False) -> Response:
     result, order = render.case_of(stored, index), listing.indexes(including=index)
     place = order.index(index) if index in order else None
     return render.page(
@@ -71,36 +70,5 @@ def case(stored: Run, listing: Filtered, index: int) -> Response:
         order=order,
         place=place,
         list_page=(place or 0) // render.PAGE_SIZE + 1,
+        stale=stale,
     )
-
-
-@router.post("/cases/{index}/{label}")
-def mark(
-    request: Request, stored: Run, index: int, label: Literal["right", "wrong", "clear"]
-) -> Response:
-    render.case_of(stored, index)
-    if label == "clear":
-        Marks(stored).clear(index)
-    else:
-        Marks(stored).set(index, label == "right")
-    return RedirectResponse(f"/runs/{stored.id}/cases/{index}?{request.url.query}", 303)
-
-
-@router.get("/queue")
-def queue(stored: Run) -> Response:
-    marks = Marks(stored)
-    index = marks.offered()
-    case = None if index is None else render.case_of(stored, index).test_case
-    return render.page("queue.html", stored=stored, index=index, case=case, done=marks.sampled())
-
-
-@router.post("/queue/undo")
-def undo(stored: Run) -> Response:
-    Marks(stored).undo()
-    return RedirectResponse(f"/runs/{stored.id}/queue", 303)
-
-
-@router.post("/queue/{index}/{label}")
-def answer(stored: Run, index: int, label: Literal["right", "wrong"]) -> Response:
-    Marks(stored).answer(index, label == "right")
-    return RedirectResponse(f"/runs/{stored.id}/queue", 303)

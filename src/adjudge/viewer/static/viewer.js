@@ -19,4 +19,9 @@ addEventListener("submit", (event) => {
   document.body.ariaBusy = "true";
 });
 
+// The second click of a double click may land on the next case, which nobody has read.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+
 addEventListener("pageshow", () => (document.body.ariaBusy = null));
