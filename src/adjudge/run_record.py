@@ -79,6 +79,8 @@ class EvaluationResult:
     summary: dict[str, MetricSummary] = field(default_factory=dict)
     """By metric name."""
     cases: Counts = field(default_factory=Counts)
+    planned: int | None = None
+    """How many cases the run set out to score, if that was known."""
     blank_answers: int = 0
     must_pass_failed: int = 0
     usage: Usage = field(default_factory=Usage)

@@ -23,6 +23,21 @@ BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="Where the mode
 ApiKeyEnv = Annotated[
     str | None, typer.Option(metavar="VARIABLE", help="The variable that holds the model's key.")
 ]
+Fallbacks = Annotated[
+    list[str] | None, typer.Option(metavar="SPEC", help="A judge to try if the one before fails.")
+]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option("--metric", "-m", metavar="NAME", help="A metric, or your own as module:name."),
+]
+Criteria = Annotated[
+    list[str] | None, typer.Option(metavar="TEXT", help="Rate on these criteria with G-Eval.")
+]
+ConfigFile = Annotated[Path | None, typer.Option(help="Metrics and a judge, in TOML or YAML.")]
+Repeats = Annotated[int | None, typer.Option(help="Judge each case this many times.")]
+RequestsPerMinute = Annotated[float | None, typer.Option(help="Send no more than this.")]
+Host = Annotated[str, typer.Option(help="Any but loopback needs ADJUDGE_API_KEY.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
 Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=COLUMN", help="Read a field from this column."),

@@ -16,24 +16,17 @@ from adjudge.runner.evaluation import evaluate
 
 def command(
     file: Annotated[Path, typer.Argument(help=f"Cases or traces: {ENDINGS}.")],
-    metric: Annotated[
-        list[str] | None,
-        Option("--metric", "-m", metavar="NAME", help="A metric, or your own as module:name."),
-    ] = None,
-    criteria: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Rate on these criteria with G-Eval.")
-    ] = None,
+    metric: options.Metrics = None,
+    criteria: options.Criteria = None,
     task: Annotated[
         str | None,
         Option(metavar="MODULE:FUNCTION", help="Call this for each input, and score its reply."),
     ] = None,
-    config: Annotated[Path | None, Option(help="Metrics and a judge, in TOML or YAML.")] = None,
+    config: options.ConfigFile = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     api_key_env: options.ApiKeyEnv = None,
-    fallback: Annotated[
-        list[str] | None, Option(metavar="SPEC", help="A judge to try if the one before fails.")
-    ] = None,
+    fallback: options.Fallbacks = None,
     output: options.Outputs = None,
     name: Annotated[
         str | None, Option(metavar="TEXT", help="The run's name. Default: the file's.")
@@ -56,9 +49,9 @@ def command(
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Count a row that lacks a field as not applicable.")
     ] = False,
-    repeats: Annotated[int | None, Option(help="Judge each case this many times.")] = None,
+    repeats: options.Repeats = None,
     max_concurrent: options.MaxConcurrent = None,
-    requests_per_minute: Annotated[float | None, Option(help="Send no more than this.")] = None,
+    requests_per_minute: options.RequestsPerMinute = None,
     max_cost: options.MaxCost = None,
     batch: Annotated[
         bool, Option("--batch", help="Use the provider's batch API: half price, within a day.")

@@ -90,6 +90,7 @@ class Recorder:
             identifier=self.identifier,
             hyperparameters=self.hyperparameters,
             metrics=self.definitions(),
+            planned=self.total,
         )
         """The run's header, and after `close` the finished run."""
         self.run = self.secrets.data(self.run)

@@ -13,8 +13,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _READ_AHEAD = 128
-_HELD_BACK = 2000
-"""How many finished results may wait for a slow earlier one before new jobs wait too."""
 
 
 class InputOrder(Generic[R]):
@@ -36,8 +34,12 @@ class InputOrder(Generic[R]):
         return map(self._waiting.pop, sorted(self._waiting))
 
 
-async def _pull(items: Iterable[T]) -> AsyncIterator[T]:
+async def _pull(items: Iterable[T] | AsyncIterator[T]) -> AsyncIterator[T]:
     """A lazy source may block or be the user's code, so it is read off the loop."""
+    if isinstance(items, AsyncIterator):
+        async for item in items:
+            yield item
+        return
     if isinstance(items, Sequence):
         for item in items:
             yield item
@@ -59,12 +61,13 @@ async def _pull(items: Iterable[T]) -> AsyncIterator[T]:
 
 
 async def run_jobs(
-    items: Iterable[T],
+    items: Iterable[T] | AsyncIterator[T],
     job: Callable[[int, T], Awaitable[R]],
     emit: Callable[[R], object],
     *,
     width: int,
     pause: float = 0,
+    ahead: float = 2000,
 ) -> None:
     """Run a job for each item, and emit each result the moment that it is ready.
 
@@ -74,6 +77,8 @@ async def run_jobs(
         emit: Given each result.
         width: The most jobs that run at once.
         pause: Seconds between the start of one job and the next.
+        ahead: How many jobs may finish before a slow earlier one. This bounds the memory of
+            putting results back in order.
     """
     running: dict[int, asyncio.Task[None]] = {}
     failures: list[BaseException] = []
@@ -94,7 +99,7 @@ async def run_jobs(
             await changed.wait()
 
     def has_room() -> bool:
-        return len(running) < width and started - next(iter(running), started) < width + _HELD_BACK
+        return len(running) < width and started - next(iter(running), started) < width + ahead
 
     started = 0
     try:

@@ -11,6 +11,7 @@ from typing import Any
 
 from adjudge import spans
 from adjudge._internal.call_options import using
+from adjudge._internal.secrets import Secrets
 from adjudge.errors import JudgeError, MissingFieldError, describe
 from adjudge.metrics._core.base import BaseMetric, prepare
 from adjudge.metrics._core.definition import definition
@@ -79,6 +80,14 @@ class Scorer:
         metrics = self.metrics | self.span_metrics
         defined = {name: definition(metric, name) for name, metric in metrics.items()}
         return list((defined | self.defined_elsewhere).values())
+
+    def secrets(self) -> Secrets:
+        """Those of the environment, the task, the metrics and their judges."""
+        secrets, metrics = Secrets(), self.metrics.values()
+        judges = (judge for metric in metrics for judge, _ in metric.needs())
+        for holder in (self.task, *metrics, *judges):
+            secrets.learn_from(holder)
+        return secrets
 
     def failed(self, index: int, case: Case, why: str) -> TestResult:
         return conclude(index, case, _failures(self.metrics, why), ())

@@ -22,6 +22,7 @@ REQUESTS_PER_MINUTE = 6000
 UPLOAD_SECONDS = 60
 
 _OPEN = ("/health", "/docs", "/openapi.json")
+_CHALLENGE = {"www-authenticate": "Bearer"}
 
 
 class _Refusal(Exception):
@@ -29,11 +30,33 @@ class _Refusal(Exception):
 
 
 class Admission:
-    def __init__(self, app: App, *, key: str | None, requests_per_minute: int) -> None:
+    """ASGI middleware that lets a request through only within its limits.
+
+    Args:
+        app: Gets each admitted request, with its whole body.
+        key: What callers must give, if anything.
+        requests_per_minute: From all callers together. `None` is no limit.
+        json_bodies: Refuse a body that is not JSON, and look for the key in it too.
+        max_body: In bytes.
+        max_in_flight: How many requests are served at once.
+    """
+
+    def __init__(
+        self,
+        app: App,
+        *,
+        key: str | None,
+        requests_per_minute: int | None = None,
+        json_bodies: bool = True,
+        max_body: int = MAX_BODY,
+        max_in_flight: int | None = None,
+    ) -> None:
         self.app = app
         self._key = key
+        self._json_bodies, self._max_body = json_bodies, max_body
+        self._max_in_flight = max_in_flight or MAX_IN_FLIGHT
         self._rate = requests_per_minute
-        self._allowed, self._counted = float(requests_per_minute), time.monotonic()
+        self._allowed, self._counted = float(requests_per_minute or 0), time.monotonic()
         self._in_flight = Counter[bool]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,13 +66,15 @@ class Admission:
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
         known = self._opens(token.strip() if scheme.lower() == b"bearer" else b"")
         try:
+            if not (known or self._json_bodies):
+                raise _Refusal(401, "Give the key as a Bearer token.", _CHALLENGE)
             with self._place(known):
-                body = await _read(headers, receive) if posted else b"{}"
-            fields = _parse(body)
+                body = await _read(headers, receive, self._max_body) if posted else b"{}"
+            fields = _parse(body) if self._json_bodies else None
             key = fields.get("checkthat_api_key") if isinstance(fields, dict) else None
             if not (known or (isinstance(key, str) and self._opens(key.encode()))):
                 message = "Give the service's key as a Bearer token or as `checkthat_api_key`."
-                raise _Refusal(401, message, {"www-authenticate": "Bearer"})
+                raise _Refusal(401, message, _CHALLENGE)
             if not posted:
                 return await self.app(scope, receive, send)
             with self._place(known=True):
@@ -64,8 +89,8 @@ class Admission:
     @contextmanager
     def _place(self, known: bool) -> Iterator[None]:
         """Uploads that have shown no key yet are counted apart, so they can't crowd others out."""
-        if self._in_flight[known] >= MAX_IN_FLIGHT:
-            message = f"The limit is {MAX_IN_FLIGHT} requests at once."
+        if self._in_flight[known] >= self._max_in_flight:
+            message = f"The limit is {self._max_in_flight} requests at once."
             raise _Refusal(429, message, {"retry-after": "1"})
         self._in_flight[known] += 1
         try:
@@ -75,6 +100,8 @@ class Admission:
 
     def _take_turn(self) -> None:
         """A bucket that holds a minute's requests, and fills evenly."""
+        if self._rate is None:
+            return
         now = time.monotonic()
         self._allowed = min(self._rate, self._allowed + (now - self._counted) * self._rate / 60)
         self._counted = now
@@ -101,21 +128,21 @@ class Admission:
             work.result()
 
 
-async def _read(headers: dict[bytes, bytes], receive: Receive) -> bytes:
+async def _read(headers: dict[bytes, bytes], receive: Receive, limit: int) -> bytes:
     body, announced = bytearray(), int(headers.get(b"content-length", 0))
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
-            while max(announced, len(body)) <= MAX_BODY:
+            while max(announced, len(body)) <= limit:
                 message = await receive()
                 if message["type"] != "http.request":
                     raise _Refusal(400, "The body is incomplete.")
                 body += message.get("body", b"")
-                if not message.get("more_body") and len(body) <= MAX_BODY:
+                if not message.get("more_body") and len(body) <= limit:
                     return bytes(body).removeprefix(codecs.BOM_UTF8)
     except TimeoutError:
         late = f"A body must arrive within {UPLOAD_SECONDS} seconds."
         raise _Refusal(408, late, {"connection": "close"}) from None
-    raise _Refusal(413, f"A body may be at most {MAX_BODY // 2**20} MiB.")
+    raise _Refusal(413, f"A body may be at most {limit // 2**20} MiB.")
 
 
 def _parse(body: bytes) -> Any:

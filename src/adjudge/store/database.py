@@ -35,6 +35,17 @@ def runs_dir() -> Path:
     return home_dir() / "runs"
 
 
+def make_folder(name: str = "runs") -> Path:
+    """A folder of the store, which only its owner can read and which git ignores."""
+    folder = home_dir() / name
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A folder that ADJUDGE_HOME names may hold the user's own files too.
+    ignore = (folder.parent if folder.parent.name == ".adjudge" else folder) / ".gitignore"
+    if not ignore.exists():
+        ignore.write_text("*\n", "utf-8")
+    return folder
+
+
 def connect(path: Path, mode: str = "rw", timeout: float = 10) -> sqlite3.Connection:
     return sqlite3.connect(
         f"{path.as_uri()}?mode={mode}", timeout=timeout, uri=True, check_same_thread=False

@@ -47,7 +47,7 @@ class RunWriter:
     def open(self, run: EvaluationResult) -> None:
         self._run, self._started = run, time.perf_counter()
         with self._forgiving():
-            path = _make_folder() / f"{run.run_id}{database.SUFFIX}"
+            path = database.make_folder() / f"{run.run_id}{database.SUFFIX}"
             self._resources.callback(database.lock_path(path).unlink, missing_ok=True)
             self._resources.enter_context(closing(database.hold_lock(path)))
             _create(path, run)
@@ -75,6 +75,13 @@ class RunWriter:
             if self._waiting_bytes > _COMMIT_BYTES:
                 self._commit()
 
+    def flush(self) -> bool:
+        """Commit now. Returns whether every result so far is saved."""
+        with self._forgiving():
+            if self._rows:
+                self._commit()
+        return self.path is not None
+
     def close(self, run: EvaluationResult) -> None:
         self._closing.set()
         with self._forgiving(), self._resources:
@@ -88,7 +95,7 @@ class RunWriter:
 
     def _restore(self, path: Path) -> None:
         """The file was removed during the run, but the open connection still has all of it."""
-        _make_folder()
+        database.make_folder()
         for leftover in ("-wal", "-shm"):
             Path(f"{path}{leftover}").unlink(missing_ok=True)
         with atomic_write(path) as draft, closing(database.connect(draft)) as copy:
@@ -98,9 +105,7 @@ class RunWriter:
 
     def _keep_committing(self) -> None:
         while not self._closing.wait(_COMMIT_SECONDS):
-            with self._forgiving():
-                if self._rows:
-                    self._commit()
+            self.flush()
 
     def _commit(self, final: EvaluationResult | None = None) -> None:
         """The summary goes with the rows, so the two agree wherever the process is killed."""
@@ -129,16 +134,6 @@ class RunWriter:
                 self._closing.set()
                 with suppress(OSError):
                     self._resources.close()
-
-
-def _make_folder() -> Path:
-    folder = database.runs_dir()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # A folder that ADJUDGE_HOME names may hold the user's own files too.
-    ignore = (folder.parent if folder.parent.name == ".adjudge" else folder) / ".gitignore"
-    if not ignore.exists():
-        ignore.write_text("*\n", "utf-8")
-    return folder
 
 
 def _create(path: Path, run: EvaluationResult) -> None:
