@@ -6,6 +6,7 @@ import importlib.util
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from adjudge._internal.secret_rules import redact
 from adjudge.usage import Usage
 
 E = TypeVar("E", bound=BaseException)
@@ -81,7 +82,5 @@ def gravest(errors: Iterable[E]) -> E:
 
 def describe(error: BaseException) -> str:
     """One line for a result's `error`, with no secret. Others' errors need their type too."""
-    from adjudge._internal.secrets import redact
-
     ours = isinstance(error, AdjudgeError)
     return redact(str(error) if ours else f"{type(error).__name__}: {error}")
