@@ -116,8 +116,21 @@ QAE, QAEC = LLMTestCase("q", "a", "e"), LLMTestCase("q", "a", "e", None, ["c", "
         ({"query": "q", "__expected": ""}, LLMTestCase("q")),
         (
             {"vars": {"topic": "q"}, "assert": [{"type": "contains-any", "value": ["x", "y"]}]},
-            LLMTestCase("q", checks=["contains-any: x,y"]),
+            LLMTestCase("q", checks=['contains-any: ["x", "y"]']),
         ),
+        (
+            {
+                "vars": {"topic": "q"},
+                "assert": [{"type": "rouge-n", "value": "x", "threshold": 0.8}],
+            },
+            LLMTestCase("q", checks=["rouge-n(0.8): x"]),
+        ),
+        ({"input": "q", "checks": "is-json\n\nOslo"}, LLMTestCase("q", checks=["is-json", "Oslo"])),
+        (
+            {"id": 1, "language": "French", "text": "Hi", "__expected": "Salut\ntoi"},
+            LLMTestCase("language: French\ntext: Hi", checks=["Salut\ntoi"]),
+        ),
+        ({"text": "Hi", "__expected": None}, LLMTestCase("text: Hi")),
         (
             {"input": [USER, REPLY, USER], "output": "b"},
             LLMTestCase("q", "b", history=[Turn("user", "q"), Turn("assistant", "a")]),

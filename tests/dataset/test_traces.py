@@ -227,6 +227,12 @@ def test_a_file_may_be_bare_lists_of_messages(write):
         tells_the_story(cases[-1])
 
 
+def test_a_payload_nested_past_the_limit_stays_text(write):
+    deep = '{"input":' * 900 + '"q"' + "}" * 900
+    [case] = load_cases(write([request(chain(1, input=deep, output="a"))]))
+    assert case.input == deep
+
+
 def test_traces_are_read_in_flat_memory(write):
     spans = (chain(1, trace=n, input="q" * 4000, output="a") for n in range(1, 1001))
     file = CaseFile(write(map(request, spans)))

@@ -161,7 +161,9 @@ class _Reader:
         if chunks := [rest.pop(name) for name in _chunk_columns(*layout) if name in rest]:
             plan["retrieval_context"], rest["retrieval_context"] = "retrieval_context", chunks
         if "turns" not in plan and "input" not in plan:
-            raise InputError(_no_input(row, columns))
+            if not (variables := _variables(rest, *layout)):
+                raise InputError(_no_input(row, columns))
+            plan["input"], rest["input"] = "input", variables
         self.cells = {field: rest[name] for field, name in plan.items()}
 
     def case(self) -> Case:
@@ -212,6 +214,18 @@ class _Reader:
             for column, cell in self.rest.items()
         }
         return values | {"metadata": values.get("metadata", {}) | rest} if rest else values
+
+
+def _variables(
+    cells: Mapping[str, Any], names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]
+) -> str:
+    """The input of a table of checks that has only a prompt's variables, as promptfoo's do."""
+    plan = _plan(names, given)
+    checked = "checks" in plan or any(name.startswith("__expected") for name in names)
+    if not checked or "input" in plan or "input" in dict(given):
+        return ""
+    others = (name for name in cells if name not in plan.values() and not name.startswith("__"))
+    return "\n".join(f"{name}: {as_text(name, cells[name])}" for name in others)
 
 
 def _no_input(row: Mapping[str, Any], columns: Columns | None) -> str:

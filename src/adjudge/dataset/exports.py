@@ -56,9 +56,9 @@ def _checks(values: list[Any]) -> list[str]:
     checks = []
     for check in (each for value in values for each in listed(value)):
         if isinstance(check, dict):
-            value = check.get("value")
-            value = ",".join(map(str, value)) if isinstance(value, list) else value
-            check = f"{check.get('type')}" + ("" if value is None else f": {to_text(value)}")
+            kind, value, threshold = map(check.get, ("type", "value", "threshold"))
+            check = f"{kind}" if threshold is None else f"{kind}({threshold})"
+            check += "" if value is None else f": {to_text(value)}"
         checks.append(str(check).strip())
     return [check for check in checks if check]
 

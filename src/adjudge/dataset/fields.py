@@ -37,7 +37,7 @@ def read_field(field: str, value: Any, *, verbatim: bool) -> Any:
 
 def _chunks(value: Any) -> list[Any]:
     """A chunk that spells a list is those chunks, and a LangChain document is its text."""
-    items = as_list("context", native(parse_cell(value)))
+    items = as_list("list", native(parse_cell(value)))
     if len(items) == 1 and isinstance(items[0], list) and all(map(_is_chunk, items[0])):
         items = items[0]
     chunks = []
@@ -103,6 +103,13 @@ def settle_ids(values: dict[str, Any], cells: dict[str, Any]) -> None:
             values[field] = pieces
 
 
+def _checks(value: Any) -> Any:
+    """A list, or a check on each line."""
+    if isinstance(checks := parse_cell(value), str):
+        return [line.strip() for line in checks.splitlines() if line.strip()]
+    return checks
+
+
 def _trace(value: Any) -> Any:
     from adjudge._internal.serialize import convert
 
@@ -117,6 +124,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "retrieved_ids": _ids,
     "expected_ids": _ids,
     "tags": parse_names,
+    "checks": _checks,
     "tools_called": to_tool_calls,
     "expected_tools": to_tool_calls,
     "turns": read_messages,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from adjudge._internal.literals import name_key, parse_cell
+from adjudge._internal.literals import MAX_DEPTH, check_depth, name_key, parse_cell
 from adjudge._internal.values import plain, to_text
 from adjudge.errors import InputError
 
@@ -16,10 +16,11 @@ _DOCUMENT_TEXTS = ("pagecontent", "content", "text")
 
 
 def parsed(value: Any) -> Any:
-    """The list or object that a text spells. Any other value, or a cut text, is unchanged."""
+    """The list or object that a text spells. Any other value, or a cut or too deep text, is unchanged."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
         with suppress(ValueError, RecursionError):
-            return json.loads(value)  # Several times faster than `parse_cell`.
+            data = json.loads(value)  # Several times faster than `parse_cell`.
+            return check_depth(data) if value.count("{") + value.count("[") > MAX_DEPTH else data
         with suppress(InputError):
             return parse_cell(value)
     return value

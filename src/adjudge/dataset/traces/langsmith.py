@@ -31,7 +31,7 @@ def spans(
     metadata = (isinstance(extra, dict) and extra.get("metadata")) or {}
     span = logged_span(
         id=str(id),
-        parent_id=parent_id and str(parent_id),
+        parent_id=str(parent_id) if parent_id else None,
         name=str(run.get("name", "")),
         kind=run.get("runtype", "chain"),
         input=parsed(run.get("inputs")) or None,
