@@ -16,7 +16,7 @@ _DOCUMENT_TEXTS = ("pagecontent", "content", "text")
 
 
 def parsed(value: Any) -> Any:
-    """The list or object that a text spells. Any other value, or a cut or too deep text, is unchanged."""
+    """The list or object that a text spells. All else, even a cut list, is unchanged."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
         with suppress(ValueError, RecursionError):
             data = json.loads(value)  # Several times faster than `parse_cell`.
