@@ -6,8 +6,8 @@ from adjudge.questions import Rate
 KEY = "sk-test-0123456789abcdef"
 
 
-def ask(text="Hello", **wishes):
-    return ChatRequest(messages=[Message("user", text)], **wishes)
+def ask(text="Hello", **settings):
+    return ChatRequest(messages=[Message("user", text)], **settings)
 
 
 def rating(text="The shop opens at 9."):

@@ -96,7 +96,8 @@ class Request:
     def protocol(self):
         if "enerateContent" in self.path:
             return "gemini"
-        return "anthropic" if self.path.partition("?")[0].endswith("/messages") else "openai"
+        claude = self.path.partition("?")[0].endswith(("/messages", "/invoke", "awPredict"))
+        return "anthropic" if claude else "openai"
 
     @property
     def model(self):
@@ -119,6 +120,13 @@ class Request:
 
     def default(self):
         """The answer that the stand-in would give, to change and return."""
+        if (
+            self.schema
+            and "verdicts" in self.schema.get("properties", ())
+            and "<item" in self.prompt
+        ):
+            entry = fill(self.schema["properties"]["verdicts"]["items"])
+            return {"verdicts": [entry | {"id": n + 1} for n in range(self.prompt.count("</item"))]}
         if self.schema:
             return fill(self.schema)
         return "green, orange" if "two colours" in self.prompt else SENTENCE  # The image probe.

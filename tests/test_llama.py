@@ -48,7 +48,7 @@ def test_g_eval_writes_its_steps(model):
 
 
 async def test_one_probe_settles_whether_it_sees(model):
-    assert await model.resolve_multimodal_support() is model.sees_images
+    assert await model.resolve_multimodal_support() is model.vision.sees
 
 
 def test_faithfulness_gives_a_verdict_for_each_sentence(model):

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 from adjudge._internal.paths import cache_dir
 from adjudge.cli.cache import command
 from adjudge.errors import InputError
-from adjudge.models.calling import cache
+from adjudge.models.calling import reply_store
 
 
 def run(*arguments):
@@ -16,8 +16,8 @@ def run(*arguments):
 @pytest.fixture
 def filled():
     for key in (b"old", b"new", b"steps"):
-        cache.store.put(key, "private words", lasting=key == b"steps")
-    with cache.store.opened() as connection:
+        reply_store.store.put(key, "private words", lasting=key == b"steps")
+    with reply_store.store.opened() as connection:
         connection.execute("UPDATE replies SET written = 0 WHERE key != ?", (b"new",))
 
 
@@ -29,7 +29,7 @@ def test_info_and_prune(filled):
 
 def test_clear_keeps_steps_unless_told_otherwise(filled):
     assert "--all" in run("clear")
-    assert [cache.store.get(key) for key in (b"new", b"steps")] == [None, "private words"]
+    assert [reply_store.store.get(key) for key in (b"new", b"steps")] == [None, "private words"]
     run("clear", "--all")
     assert not any(b"private words" in file.read_bytes() for file in cache_dir().iterdir())
 
@@ -41,7 +41,7 @@ def test_looking_creates_nothing():
 
 def test_clear_deletes_a_damaged_cache_and_nothing_else():
     cache_dir().mkdir()
-    for name in (cache.FILE_NAME, "data.csv"):
+    for name in (reply_store.FILE_NAME, "data.csv"):
         (cache_dir() / name).write_text("not a database " * 100)
     with pytest.raises(InputError, match="not a database"):
         run("info")

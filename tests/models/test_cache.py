@@ -16,8 +16,8 @@ from adjudge._internal.call_options import using
 from adjudge._internal.loop import run_sync
 from adjudge._internal.paths import cache_dir
 from adjudge.errors import InputError, JudgeError
-from adjudge.models import LocalModel
-from adjudge.models.calling import cache
+from adjudge.models import LocalModel, ScriptedModel
+from adjudge.models.calling import reply_store
 from adjudge.models.chat import ChatRequest, Message
 from adjudge.questions import Rate, Write
 from adjudge.usage import Usage
@@ -34,7 +34,7 @@ def model(standin):
 
 def sql(query):
     with (
-        contextlib.closing(sqlite3.connect(cache_dir() / cache.FILE_NAME)) as connection,
+        contextlib.closing(sqlite3.connect(cache_dir() / reply_store.FILE_NAME)) as connection,
         connection,
     ):
         return connection.execute(query).fetchall()
@@ -123,7 +123,7 @@ async def test_anothers_bad_key_is_not_our_failure(standin, model):
 async def test_replies_expire_and_steps_do_not(standin, model, monkeypatch):
     for days_on, calls in [(0, 2), (6, 2), (2, 3)]:
         if days_on:
-            sql(f"UPDATE replies SET written = written - {days_on * cache.DAY}")
+            sql(f"UPDATE replies SET written = written - {days_on * reply_store.DAY}")
         await model.answer(RATE)
         await model.answer(STEPS)
         assert standin.count == calls
@@ -136,11 +136,11 @@ async def test_replies_expire_and_steps_do_not(standin, model, monkeypatch):
 
 
 def test_expired_replies_are_pruned_daily(monkeypatch):
-    cache.store.put(b"old", "[]", lasting=False)
-    cache.store.put(b"steps", "[]", lasting=True)
-    later = time.time() + 8 * cache.DAY
+    reply_store.store.put(b"old", "[]", lasting=False)
+    reply_store.store.put(b"steps", "[]", lasting=True)
+    later = time.time() + 8 * reply_store.DAY
     monkeypatch.setattr(time, "time", lambda: later)
-    cache.store.put(b"new", "[]", lasting=False)
+    reply_store.store.put(b"new", "[]", lasting=False)
     assert sql("SELECT key FROM replies ORDER BY key") == [(b"new",), (b"steps",)]
 
 
@@ -162,7 +162,7 @@ async def test_an_unusable_cache_says_so_once_and_scoring_goes_on(standin, model
         cache_dir().mkdir()
         sql("PRAGMA user_version = 99")
     if fault == "damaged":
-        (cache_dir() / cache.FILE_NAME).write_text("not a database " * 100)
+        (cache_dir() / reply_store.FILE_NAME).write_text("not a database " * 100)
     assert [(await model.answer(RATE)).value.chosen for _ in range(2)] == [10, 10]
     assert (standin.count, caplog.text.count("without the reply cache")) == (2, 1)
 
@@ -182,13 +182,14 @@ def test_format_one_still_opens():
     key = "46618a085c7f7c093ecc2a2a0ec8a41e0091cb558420024b9af623a2a90880e7"
     sql(f"""INSERT INTO replies VALUES (x'{key}', 0, 1, '["Hello.","m","stop",null,[],[]]')""")
     request = ChatRequest(messages=[Message("user", "Hi")], lasting=True)
-    text, _ = run_sync(cache.through_cache("id", request, lambda reply: reply.text, None))
-    assert text == "Hello."
+    model = ScriptedModel("Not from the cache.")
+    model.provider.identity = lambda: "id"
+    assert run_sync(model.chat(request)).text == "Hello."
 
 
 def write_many(name):
     for number in range(100):
-        cache.store.put(f"{name} {number}".encode(), "[]", lasting=False)
+        reply_store.store.put(f"{name} {number}".encode(), "[]", lasting=False)
 
 
 @posix
@@ -211,7 +212,7 @@ RUN = """
 import sys
 from adjudge import evaluate
 from adjudge.metrics import GEval
-from adjudge.models import LocalModel
+from adjudge.models import LocalModel, ScriptedModel
 from adjudge.test_case import LLMTestCase
 
 metric = GEval("Tone", criteria="Is it kind?", model=LocalModel("m", base_url=sys.argv[1]))

@@ -11,7 +11,8 @@ from standin import Response, StandIn
 from adjudge import evaluate
 from adjudge.errors import DeclinedError, InputError, JudgeError
 from adjudge.metrics import GEval
-from adjudge.models import FallbackModel, LocalModel, ScriptedModel, fallback
+from adjudge.models import FallbackModel, LocalModel, ScriptedModel
+from adjudge.models.calling import breaker
 from adjudge.models.chat import AccessError, ChatRequest, Message, RejectedError
 from adjudge.questions import Check, Rate, Task
 from adjudge.test_case import LLMTestCase
@@ -64,12 +65,12 @@ async def test_a_judge_that_keeps_failing_rests_and_then_gets_one_trial(monkeypa
     chain = FallbackModel(primary, backup(4))
     for _ in range(10):
         await chain.answer(RATE)
-    assert len(primary.requests) == fallback.PATIENCE
-    clock = time.time
-    monkeypatch.setattr(time, "time", lambda: clock() + fallback.REST + 1)
+    assert len(primary.requests) == breaker.FAILURES_TO_OPEN
+    clock = time.monotonic
+    monkeypatch.setattr(breaker, "monotonic", lambda: clock() + breaker.COOLDOWN + 1)
     await asyncio.gather(*(chain.answer(RATE) for _ in range(5)))
-    assert len(primary.requests) == fallback.PATIENCE + 1
-    monkeypatch.setattr(time, "time", lambda: clock() + 3 * fallback.REST)
+    assert len(primary.requests) == breaker.FAILURES_TO_OPEN + 1
+    monkeypatch.setattr(breaker, "monotonic", lambda: clock() + 3 * breaker.COOLDOWN)
     assert [(await chain.answer(RATE)).value.chosen for _ in range(2)] == [9, 9]
 
 

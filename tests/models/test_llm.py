@@ -82,12 +82,12 @@ async def test_a_long_check_keeps_its_order_across_requests():
     assert answer.usage.calls == 3
 
 
-async def test_one_failed_part_fails_a_long_check_and_all_are_billed():
+async def test_one_failed_part_fails_a_long_check_and_no_later_part_is_sent():
     with pytest.raises(AccessError) as caught:
         await ScriptedModel("yes", AccessError("No."), "yes").answer(
             replace(CHECK, items=["a"] * 99)
         )
-    assert caught.value.usage.calls == 3
+    assert caught.value.usage.calls == 2
 
 
 def test_five_rag_metrics_make_five_small_calls_at_once(standin, model):

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage
-from adjudge.models.prompting.render import MAX_ITEMS, as_text, render, split
+from adjudge.models.prompting.long_checks import MAX_ITEMS, answer_in_parts
+from adjudge.models.prompting.render import as_text, render
 from adjudge.models.prompting.schemas import example
-from adjudge.questions import Check, Rate, Task, Write
+from adjudge.questions import Answer, Check, Rate, Task, Write
 
 CHECK = Check(
     instructions="Is each item backed?",
@@ -112,9 +113,14 @@ def test_a_bare_prompt_is_sent_as_it_is():
 
 
 @given(st.integers(0, 500))
-def test_a_long_check_is_split_evenly_in_order(count):
-    items = list(map(str, range(count)))
-    parts = [part.items for part in split(replace(CHECK, items=items))]
+async def test_a_long_check_is_split_evenly_in_order(count):
+    items, parts = [str(number) for number in range(count)], []
+
+    async def ask(part):
+        parts.append(part.items)
+        return Answer([], "m")
+
+    await answer_in_parts(replace(CHECK, items=items), ask)
     assert [item for part in parts for item in part] == items
     assert len(parts) == -(-count // MAX_ITEMS)
     assert all(0 < len(part) <= MAX_ITEMS for part in parts)

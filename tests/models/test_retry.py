@@ -10,11 +10,11 @@ from calls import ask, rating, score
 from standin import Response, faulty
 
 from adjudge import evaluate
-from adjudge._internal.call_options import using
 from adjudge.errors import InputError, JudgeError
 from adjudge.metrics import GEval
 from adjudge.models import LocalModel
-from adjudge.models.calling.limits import Limits
+from adjudge.models.calling.endpoint import endpoint_at
+from adjudge.models.calling.limits import Limits, within
 from adjudge.models.chat import AccessError, BadReplyError, BudgetError, TruncatedError
 from adjudge.test_case import LLMTestCase
 
@@ -72,7 +72,7 @@ def test_retry_after_pauses_every_instance_on_every_thread(standin):
     standin.script(Response(status=429, headers={"retry-after": "1"}))
     with ThreadPoolExecutor() as threads:
         first = threads.submit(lambda: asyncio.run(local(standin).a_generate("a")))
-        while local(standin).gate()._paused_until < 0 and not first.done():
+        while endpoint_at(local(standin).provider.address()).paused_until < 0 and not first.done():
             threads.submit(lambda: None).result()
         assert local(standin).generate("b") == first.result()
     throttled, *later = standin.requests
@@ -117,16 +117,16 @@ async def test_calls_start_unthrottled(standin):
 
 
 async def test_spend_stops_at_the_limit_however_many_calls_wait(standin):
-    standin.respond = lambda request: Response(score(7), output_tokens=10)
-    model = local(standin, max_cost=0.045, **CENT_A_CALL)
+    standin.respond = lambda request: Response(score(7), output_tokens=100)
+    model = local(standin, max_cost=0.45, **CENT_A_CALL)
     calls = (copy.deepcopy(model).chat(ask(f"{n}")) for n in range(40))
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
-    assert sum(isinstance(outcome, BudgetError) for outcome in outcomes) == 35
-    assert len(standin.requests) == 5
+    assert sum(isinstance(outcome, BudgetError) for outcome in outcomes) == 36
+    assert len(standin.requests) == 4
 
 
 async def test_a_spend_limit_on_an_unknown_price_stops_after_one_call(standin):
-    with using(allowance=Limits(max_cost=100)):
+    with within(Limits(max_cost=100)):
         calls = (local(standin).chat(ask(f"{n}")) for n in range(5))
         outcomes = await asyncio.gather(*calls, return_exceptions=True)
     assert sum("cost_per_input_token" in str(outcome) for outcome in outcomes) == 4
@@ -137,7 +137,7 @@ async def test_a_spend_limit_on_an_unknown_price_stops_after_one_call(standin):
 async def test_an_abandoned_attempt_is_not_free(standin, cancelled):
     standin.respond = lambda request: Response(hang=request.prompt == "a", output_tokens=10)
     model = local(
-        standin, max_cost=1, max_retries=0, timeout=60 if cancelled else 0.2, **CENT_A_CALL
+        standin, max_cost=50, max_retries=0, timeout=60 if cancelled else 0.2, **CENT_A_CALL
     )
     hung = asyncio.create_task(model.chat(ask("a")))
     if cancelled:
@@ -150,7 +150,7 @@ async def test_an_abandoned_attempt_is_not_free(standin, cancelled):
         assert raised.value.usage.cost is None
     model.timeout = 60
     await model.chat(ask("b"))
-    assert model.limits.spent == pytest.approx(0.02)
+    assert model.limits.budget.spent == pytest.approx(32 + 0.01)  # The whole cap, and one reply.
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 0}, {"max_cost": float("nan")}])

@@ -5,15 +5,14 @@ import collections
 import math
 import random
 import selectors
-from types import SimpleNamespace
 
 import pytest
 from calls import ask
 
 from adjudge.errors import JudgeError
-from adjudge.models import FallbackModel, ScriptedModel
+from adjudge.models import LLM, FallbackModel, ScriptedModel
 from adjudge.models.chat import ChatReply, ThrottledError, TransientError
-from adjudge.models.endpoint import Endpoint
+from adjudge.models.providers.base import Provider
 
 
 class Clock(selectors.SelectSelector):
@@ -28,20 +27,18 @@ class Clock(selectors.SelectSelector):
 def simulate(monkeypatch):
     """Runs cases against `await serve(now)`. Gives the seconds taken and the cases lost."""
     clock = Clock()
-    monkeypatch.setattr("adjudge.models.calling.endpoint.monotonic", lambda: clock.now)
-    monkeypatch.setattr(
-        "adjudge.models.calling.limits.time", SimpleNamespace(monotonic=lambda: clock.now)
-    )
+    for module in ("endpoint", "limits", "breaker"):
+        monkeypatch.setattr(f"adjudge.models.calling.{module}.monotonic", lambda: clock.now)
     monkeypatch.setattr("adjudge.models.calling.retry.random", random.Random(1))
 
     def run(serve, cases, concurrency=20, fallback=None, **settings):
-        class Simulated(Endpoint):
-            async def send(self, request):
+        class Simulated(Provider):
+            async def send(self, request, abilities, on_text):
                 await asyncio.sleep(0.002)
                 await serve(clock.now)
                 return ChatReply(text="Yes", model="m")
 
-        model, waiting, lost = Simulated("m", **settings), iter(range(cases)), []
+        model, waiting, lost = LLM(Simulated("m"), **settings), iter(range(cases)), []
         model = FallbackModel(model, fallback) if fallback else model
 
         async def work():

@@ -16,7 +16,7 @@ from adjudge import a_evaluate, evaluate
 from adjudge.errors import AdjudgeError, InputError
 from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, GEval, JuryMetric
 from adjudge.models import FallbackModel, OpenAIModel
-from adjudge.models.batch.apis import OpenAIBatches
+from adjudge.models.providers.batches import OpenAIBatches
 from adjudge.test_case import LLMTestCase
 
 KEY = "sk-never-stored-0123456789"
@@ -134,7 +134,7 @@ def test_a_job_that_fails_as_a_whole_says_why(api):
     api.before = lambda request: failed if "/batches/" in request.path else None
     [data] = results(evaluate(cases(1), relevancy(OpenAIModel(GPT, max_retries=1)), batch=True))
     assert "The queue is full." in data.error
-    assert api.sizes == [1, 1]
+    assert api.sizes == [1]
 
 
 def test_a_rejected_parameter_is_dropped(api):

@@ -119,7 +119,7 @@ def test_concurrency_and_a_models_spend_limit_hold_across_workers(on_ray, standi
     model = OpenAIModel(GPT, max_cost=20, cost_per_input_token=1, cost_per_output_token=0)
     metrics = [meeting(tmp_path), AnswerRelevancyMetric(model=model)]
     run = on_ray(cases(60), metrics, max_concurrent=3)
-    assert standin.count == model.limits.spent == 20
+    assert standin.count == model.limits.budget.spent == 20
     assert standin.peak_concurrency <= 3
     assert "spend limit" in run.stopped
     assert column(run, 1)[-1].error.startswith("Not run")

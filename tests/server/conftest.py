@@ -1,14 +1,14 @@
 import socket
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 
 import httpx
 import pytest
 import uvicorn
 from claim_judge import one_rewrite
 
-from adjudge import models
-from adjudge.models.spec import PROVIDERS
+from adjudge.models.providers.registry import SERVICES
 from adjudge.server.app import create_app
 from adjudge.server.catalog import Catalog
 
@@ -19,10 +19,9 @@ def elsewhere(monkeypatch):
     from standin import StandIn
 
     with StandIn(one_rewrite) as server:
-        for provider, name in PROVIDERS.items():
-            if provider != "embedded":
-                monkeypatch.setattr(getattr(models, name), "default_url", server.url)
-                monkeypatch.setattr(getattr(models, name), "url_variables", ("UNSET_URL",))
+        for prefix, service in SERVICES.items():
+            moved = replace(service, url=server.url, url_variables=("UNSET_URL",))
+            monkeypatch.setitem(SERVICES, prefix, moved)
         yield server
 
 

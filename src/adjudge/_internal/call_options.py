@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from adjudge.questions import Answer, Judge, Question
-from adjudge.usage import Usage
-
-
-class Allowance(Protocol):
-    """Limits on rate and spend."""
-
-    async def admit(self) -> None:
-        """Wait for the turn of one request. Raise a fatal `JudgeError` if the money is spent."""
-
-    def charge(self, usage: Usage | None) -> None:
-        """Count an admitted request. `None` is one that was abandoned, at an unknown cost."""
+if TYPE_CHECKING:
+    from adjudge.models.calling.call import Send
+    from adjudge.models.calling.limits import Limiter
+    from adjudge.questions import Judge
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +19,16 @@ class CallOptions:
     cache: bool = True
     repeat: int = 0
     """Which repeat this is. Each has its own cache entry."""
-    batch: Callable[[Any, dict[str, Any]], Awaitable[Any]] | None = None
-    """Sends a model's request through its provider's batch API, and gives the reply's body."""
-    allowance: Allowance | None = None
-    intercept: Callable[[Judge, Question[Any]], Awaitable[Answer[Any]]] | None = None
-    """Answers in every judge's place, as a dry run does."""
+    limits: tuple[Limiter, ...] = ()
+    """The run's limits on concurrency, rate and spend. Each request must pass them all."""
+    admitted: bool = False
+    """A user's judge is at work on a request that has passed them. Its own calls must not wait."""
+    batch: Send | None = None
+    """Sends requests through the provider's batch API, where it has one."""
+    has_fallback: bool = False
+    """Another judge is next in line, so an outage is not worth waiting out."""
+    skip_multimodal_check: bool = False
+    """Send images without first checking that the model can see them."""
     resolve: Callable[[str | None], Judge] | None = None
     """Decides what each model spec means, where the specs come from someone untrusted."""
 

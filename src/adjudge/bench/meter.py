@@ -14,13 +14,12 @@ from aiohttp import web
 from adjudge._internal.call_options import current_options, using
 from adjudge.bench.frameworks import Mark
 from adjudge.errors import JudgeError, describe
-from adjudge.models.calling.cache import store
-from adjudge.models.chat import AccessError, ChatRequest
+from adjudge.models.calling.reply_store import store
+from adjudge.models.chat import AccessError, ChatRequest, Json
 from adjudge.models.llm import LLM
-from adjudge.models.providers.base import Json
-from adjudge.models.providers.openai import ChatCompletions
+from adjudge.models.providers.chat_completions import ChatCompletions
+from adjudge.models.providers.connection import digest
 from adjudge.models.providers.prices import Tokens
-from adjudge.models.providers.settings import digest
 from adjudge.models.wire import ChatBody, completion
 from adjudge.usage import Usage
 
@@ -56,7 +55,7 @@ class Meter:
     alias = "gpt-4o"
     """What frameworks are told the judge is. Some use schemas and logprobs only on known names."""
 
-    def __init__(self, judge: LLM, embedder: ChatCompletions | None = None) -> None:
+    def __init__(self, judge: LLM, embedder: LLM | None = None) -> None:
         self.judge, self.embedder, self.cache = judge, embedder, current_options().cache
         self.fatal: JudgeError | None = None
         self.seen: dict[str, set[str]] = {"models": set(), "notes": set(), "refused": set()}
@@ -113,7 +112,7 @@ class Meter:
         model, ask = (
             (self.embedder, self._embed) if route == "embeddings" else (self.judge, self._chat)
         )
-        identity = model.identity() if model and self.cache else None
+        identity = model.provider.identity() if model and self.cache else None
         key = bytes.fromhex(digest(("meter", identity, slot)))
         if stored := identity and store.get(key):
             reply, price, notes = json.loads(stored)
@@ -128,11 +127,11 @@ class Meter:
         return reply, replace(Usage(*price), calls=1, cached_calls=int(bool(stored)))
 
     async def _chat(self, body: Json) -> tuple[Json, Usage, tuple[str, ...]]:
-        reply = await self.judge.chat(self._wishes(ChatBody.model_validate(body).request()))
+        reply = await self.judge.chat(self._as_optional(ChatBody.model_validate(body).request()))
         return completion(reply), reply.usage, reply.notes
 
-    def _wishes(self, request: ChatRequest) -> ChatRequest:
-        """What a judge may refuse becomes a wish, which is adapted for all as it is for adjudge."""
+    def _as_optional(self, request: ChatRequest) -> ChatRequest:
+        """Make the settings that a judge may refuse optional, as they are for adjudge."""
         own: dict[str, Any] = dict(request.parameters)
         for name in _SAMPLING:
             own.pop(name, None)
@@ -140,7 +139,7 @@ class Meter:
         top = own.pop("top_logprobs", 0) or int(own.get("logprobs", 0))
         own.pop("logprobs", None)
         schema, form = None, own.get("response_format", {})
-        if "json_schema" in form or (form and not isinstance(self.judge, ChatCompletions)):
+        if "json_schema" in form or (form and not isinstance(self.judge.provider, ChatCompletions)):
             schema = own.pop("response_format").get("json_schema", {}).get("schema")
             schema = schema or {"type": "object"}
         return ChatRequest(
@@ -155,9 +154,9 @@ class Meter:
     async def _embed(self, body: Json) -> tuple[Json, Usage, tuple[str, ...]]:
         import openai
 
-        if self.embedder is None:
+        if not (self.embedder and isinstance(provider := self.embedder.provider, ChatCompletions)):
             raise JudgeError("There is no --embedding-model.")
-        client, headers = await self.embedder.connect()
+        client, headers = await provider.connect()
         options = {"headers": headers, "max_retries": 5, "timeout": self.embedder.timeout}
         body["model"] = name = self.embedder.name
         try:
@@ -166,7 +165,7 @@ class Meter:
             kind = AccessError if error.status_code in (401, 403, 404) else JudgeError
             raise kind(f"The embedding model {name} answered {error.status_code}.") from None
         read = (reply.get("usage") or {}).get("prompt_tokens", 0)
-        return reply, Usage(1, read, 0, self.embedder.price(Tokens(read, 0))), ()
+        return reply, Usage(1, read, 0, provider.price(Tokens(read, 0))), ()
 
 
 def _refusal(status: int, message: str) -> web.Response:

@@ -31,7 +31,6 @@ from adjudge.runner.schedule import in_order
 
 if TYPE_CHECKING:
     from adjudge.bench.meter import Meter
-    from adjudge.models.providers.openai import ChatCompletions
 
 
 @dataclass
@@ -43,7 +42,7 @@ class Benchmark:
     out: Path
     target: LLM | None = None
     """Answers the goals of a jailbreak set that has no replies."""
-    embedder: ChatCompletions | None = None
+    embedder: LLM | None = None
     width: int = 8
     """How many rows a framework works on at once."""
     packages: dict[str, dict[str, str]] = field(default_factory=dict, init=False)

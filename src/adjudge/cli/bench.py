@@ -13,7 +13,7 @@ from adjudge.bench.frameworks import FRAMEWORKS
 from adjudge.bench.published import PUBLISHED
 from adjudge.cli import ERRORS, options
 from adjudge.errors import InputError, require
-from adjudge.models.providers.openai import ChatCompletions
+from adjudge.models.providers.chat_completions import ChatCompletions
 from adjudge.models.spec import resolve_llm
 from adjudge.report.terminal import print_table, say
 
@@ -57,7 +57,7 @@ def command(
     for spec in dataset:
         options.refuse_overwrite(Path(spec.split("=", 1)[-1]), [out / f for f in report.FILES])
     embedder = resolve_llm(embedding_model, base_url=embedding_url) if embedding_model else None
-    if not isinstance(embedder, ChatCompletions | None):
+    if embedder and not isinstance(embedder.provider, ChatCompletions):
         raise InputError(
             "--embedding-model needs OpenAI's API, as in openai:text-embedding-3-small."
         )

@@ -14,7 +14,7 @@ import typer
 from adjudge._internal.paths import cache_dir
 from adjudge._internal.printing import printable
 from adjudge.errors import InputError
-from adjudge.models.calling import cache
+from adjudge.models.calling import reply_store
 
 command = typer.Typer(help="Show, prune or clear the cache of judges' replies.")
 
@@ -31,19 +31,19 @@ def info() -> None:
     with _opened() as connection:
         query = "SELECT count(*), total(lasting), total(NOT lasting AND written <= ?) FROM replies"
         total, lasting, expired = connection.execute(
-            query, (time.time() - cache.life(),)
+            query, (time.time() - reply_store.life(),)
         ).fetchone()
     print(printable(f"File: {_files()[0]}"))
     print(f"Size: {sum(file.stat().st_size for file in _files() if file.exists()) / 1e6:.1f} MB")
     print(f"Replies: {total:,} ({expired:,.0f} expired, {lasting:,.0f} with no expiry)")
-    print(f"Life: {cache.life() / cache.DAY:g} days")
+    print(f"Life: {reply_store.life() / reply_store.DAY:g} days")
 
 
 @command.command()
 def prune() -> None:
     """Delete expired replies."""
     with _opened() as connection:
-        count = cache.prune(connection)
+        count = reply_store.prune(connection)
         _shrink(connection)
     print(f"Expired replies deleted: {count:,}.")
 
@@ -75,7 +75,7 @@ def clear(
 
 
 def _files() -> list[Path]:
-    return [cache_dir() / f"{cache.FILE_NAME}{suffix}" for suffix in ("", "-wal", "-shm")]
+    return [cache_dir() / f"{reply_store.FILE_NAME}{suffix}" for suffix in ("", "-wal", "-shm")]
 
 
 @contextmanager
@@ -84,7 +84,7 @@ def _opened() -> Iterator[sqlite3.Connection]:
         print(printable(f"There is no cache at {_files()[0]}."))
         raise typer.Exit
     try:
-        with cache.store.opened() as connection:
+        with reply_store.store.opened() as connection:
             yield connection
     except (sqlite3.Error, OSError) as error:
         raise InputError(f"Can't use the cache {_files()[0]}: {error}.") from error

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from adjudge._internal.call_options import using
 from adjudge.report.terminal import print_table, say
 from adjudge.runner.estimate import estimate
 from adjudge.usage import Usage
@@ -18,8 +17,7 @@ def print_estimate(
     skip_missing: bool,
     batch: bool,
 ) -> None:
-    with using(batch=batch):  # Nothing is sent, so the prices need no batcher.
-        plan = estimate(cases, metrics, repeats, skip_missing=skip_missing)
+    plan = estimate(cases, metrics, repeats, skip_missing=skip_missing, batch=batch)
     rows = [_row(name, usage) for name, usage in plan.metrics.items()]
     rows += [(name, *["unknown"] * 4) for name in plan.unknown]
     say(f"Dry run: no judge was called. Cases: {plan.cases:,}.")

@@ -9,54 +9,52 @@ if TYPE_CHECKING:
     from adjudge.models.embedded import EmbeddedModel
     from adjudge.models.fallback import FallbackModel
     from adjudge.models.llm import LLM
-    from adjudge.models.providers.anthropic import AnthropicModel
-    from adjudge.models.providers.azure import AzureOpenAIModel
-    from adjudge.models.providers.compatible import (
+    from adjudge.models.named import (
+        AmazonBedrockModel,
+        AnthropicModel,
+        AzureOpenAIModel,
+        DeepSeekModel,
+        GeminiModel,
+        GPTModel,
         GrokModel,
         GroqModel,
+        KimiModel,
         LocalModel,
         OllamaModel,
+        OpenAIModel,
         OpenRouterModel,
     )
-    from adjudge.models.providers.gemini import GeminiModel
-    from adjudge.models.providers.openai import GPTModel, OpenAIModel
+    from adjudge.models.providers.registry import Service
     from adjudge.models.scripted import ScriptedModel
 
 __all__ = [
     "LLM",
+    "AmazonBedrockModel",
     "AnthropicModel",
     "AzureOpenAIModel",
     "DeepEvalBaseLLM",
+    "DeepSeekModel",
     "EmbeddedModel",
     "FallbackModel",
     "GPTModel",
     "GeminiModel",
     "GrokModel",
     "GroqModel",
+    "KimiModel",
     "LocalModel",
     "OllamaModel",
     "OpenAIModel",
     "OpenRouterModel",
     "ScriptedModel",
+    "Service",
 ]
 
-__getattr__ = exports(
-    __name__,
-    {
-        "LLM": "llm",
-        "AnthropicModel": "providers.anthropic",
-        "AzureOpenAIModel": "providers.azure",
-        "DeepEvalBaseLLM": "custom",
-        "EmbeddedModel": "embedded",
-        "FallbackModel": "fallback",
-        "GPTModel": "providers.openai",
-        "GeminiModel": "providers.gemini",
-        "GrokModel": "providers.compatible",
-        "GroqModel": "providers.compatible",
-        "LocalModel": "providers.compatible",
-        "OllamaModel": "providers.compatible",
-        "OpenAIModel": "providers.openai",
-        "OpenRouterModel": "providers.compatible",
-        "ScriptedModel": "scripted",
-    },
-)
+_ELSEWHERE = {
+    "LLM": "llm",
+    "DeepEvalBaseLLM": "custom",
+    "EmbeddedModel": "embedded",
+    "FallbackModel": "fallback",
+    "ScriptedModel": "scripted",
+    "Service": "providers.registry",
+}
+__getattr__ = exports(__name__, dict.fromkeys(__all__, "named") | _ELSEWHERE)

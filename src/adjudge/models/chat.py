@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from adjudge.errors import JudgeError
 from adjudge.images import MLLMImage
 from adjudge.usage import Usage
+
+Json = dict[str, Any]
+OnText = Callable[[str], None]
+"""Receives each piece of a reply that is streamed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,22 +36,40 @@ class ChatRequest:
     top_logprobs: int = 0
     temperature: float | None = None
     max_tokens: int | None = None
-    """This and the three above are our wishes: adapted or dropped where a server refuses."""
+    """What the reply needs. Room to think is added when the request is sent.
+
+    This and the three settings above are optional, and dropped if the server rejects them.
+    """
     parameters: Mapping[str, Any] = field(default_factory=dict)
     """The caller's own fields, in OpenAI's spelling. Never dropped in silence."""
     lasting: bool = False
     """Cache the reply with no expiry, and share it between repeats."""
+    judging: bool = False
+    """The reply is a verdict or a rating, as opposed to free writing."""
 
     @property
-    def has_images(self) -> bool:
-        return any(isinstance(part, MLLMImage) for m in self.messages for part in m.parts)
+    def image_count(self) -> int:
+        return sum(isinstance(part, MLLMImage) for m in self.messages for part in m.parts)
+
+    @property
+    def texts(self) -> list[str]:
+        return [part for m in self.messages for part in m.parts if isinstance(part, str)]
 
     def with_schema_in_prompt(self) -> ChatRequest:
         """The same request, ending with its schema in words for a server that won't enforce it."""
         if self.schema is None:
             return self
         schema = json.dumps(self.schema, ensure_ascii=False, separators=(",", ":"))
-        words = f"\n\nReply with nothing but one JSON value that fits this JSON schema:\n{schema}"
+        return self.ending_with(
+            f"\n\nReply with nothing but one JSON value that fits this JSON schema:\n{schema}"
+        )
+
+    def with_schema_if_needed(self) -> ChatRequest:
+        """For a model that takes only a prompt. A verdict's prompt already shows its shape."""
+        return self if self.judging else self.with_schema_in_prompt()
+
+    def ending_with(self, words: str) -> ChatRequest:
+        """The same request, with these words once at the end of the prompt."""
         *earlier, last = self.messages
         if last.role != "user":
             return replace(self, messages=[*self.messages, Message("user", words)])
@@ -94,8 +115,16 @@ class ThrottledError(TransientError):
     """The endpoint asks for fewer requests."""
 
 
+class DeadlineError(TransientError):
+    """An attempt ran out of time."""
+
+
 class RejectedError(JudgeError):
     """This judge will never take this request: it is too long, filtered or malformed."""
+
+
+class TooLongError(RejectedError):
+    """The prompt does not fit the model's context, or the account's tokens a minute."""
 
 
 class AccessError(JudgeError):
@@ -111,7 +140,6 @@ class BudgetError(JudgeError):
 
 
 def billed(error: JudgeError, usage: Usage) -> JudgeError:
-    """A copy of the error that bears this cost. Callers that share an error each need their own."""
-    error = copy.copy(error)
+    """Record what a failed request cost, and return its error."""
     error.usage = usage
     return error

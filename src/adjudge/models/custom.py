@@ -1,33 +1,31 @@
-"""A user's own object as a judge: anything with `generate` or `a_generate`."""
+"""A user's own object as a judge: a framework's model, or anything that can `generate`."""
 
 from __future__ import annotations
 
 import inspect
 import math
+from abc import ABC
 from collections.abc import Callable
 from typing import Any, Self
 
+from adjudge._internal.call_options import current_options
 from adjudge._internal.foreign import defused, is_from_deepeval
 from adjudge._internal.lazy import load
 from adjudge._internal.loop import call
 from adjudge._internal.values import to_text
-from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
+from adjudge.errors import InputError
 from adjudge.images import MLLMImage
-from adjudge.models.chat import (
-    BadReplyError,
-    ChatReply,
-    ChatRequest,
-    RejectedError,
-    TransientError,
-)
-from adjudge.models.endpoint import Endpoint
+from adjudge.models.calling.limits import Limits
+from adjudge.models.chat import ChatReply, ChatRequest, RejectedError
+from adjudge.models.llm import LLM
 from adjudge.models.prompting.render import as_text
 from adjudge.models.prompting.schemas import Schema
-from adjudge.models.providers.failures import Failure
+from adjudge.models.providers.frameworks import framework_of
+from adjudge.models.providers.user_object import UserObject
 from adjudge.usage import Usage
 
 
-class DeepEvalBaseLLM:
+class DeepEvalBaseLLM(ABC):  # noqa: B024
     """A base for your own judge. Define `generate`, `a_generate` or both; the rest is optional."""
 
     cache_identity: str | None = None
@@ -53,50 +51,53 @@ class DeepEvalBaseLLM:
         return None
 
 
-class CustomModel(Endpoint):
-    """Gives a user's object deadlines, retries and limits. `settings` are those of any model."""
+DeepEvalBaseLLM.register(LLM)
+
+
+class CustomModel(LLM):
+    """Gives a user's object deadlines, retries and limits.
+
+    Args:
+        inner: The object.
+        **settings: Those of any `LLM`, such as `timeout`.
+    """
 
     def __init__(self, inner: Any, **settings: Any) -> None:
         if isinstance(inner, type):
             raise InputError(f"Pass a judge, not its class: {inner.__name__}().")
-        self._methods = [name for name in ("a_generate", "generate") if _defines(inner, name)]
-        if not self._methods:
-            raise InputError(
-                "A judge is a model's name, or an object with `generate` or `a_generate`. "
-                f"This {type(inner).__name__} has neither."
-            )
-        super().__init__(
-            str(_declared(inner, "get_model_name") or type(inner).__name__), **settings
-        )
+        own = isinstance(inner, DeepEvalBaseLLM) or hasattr(inner, "a_generate")
+        provider = ((not own and framework_of(inner)) or _Generate)(inner)
+        super().__init__(provider, **settings)
         self.inner = inner
-        self._from_deepeval = is_from_deepeval(inner)
-        if self._from_deepeval:
-            load("adjudge.compat.cases:check_version")()
-        self._refuses_schema = False
-        self.sees_images = _declared(inner, "supports_multimodal") is True or None
+        self.vision.sees = provider.declared("supports_multimodal") is True or None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Copies of a metric share the user's object, which may hold a client or weights."""
         return self
 
-    def identity(self) -> str | None:
-        declared = _declared(self.inner, "cache_identity")
-        if declared is not None and not isinstance(declared, str):
-            raise InputError(f"`cache_identity` must be text, not {type(declared).__name__}.")
-        return f"custom {declared}" if declared else None
 
-    async def send(self, request: ChatRequest) -> ChatReply:
-        if request.parameters:
-            raise RejectedError(f"{self.name} takes a prompt, not {', '.join(request.parameters)}.")
-        if any(message.role == "tool" or message.fields for message in request.messages):
-            raise RejectedError(f"{self.name} takes a prompt, not tool calls or named messages.")
-        try:
-            returned = await self._generate(request)
-        except Exception as error:
-            failure = _classified(error)(f"{self.name} failed: {describe(error)}")
-            failure.usage = error.usage if isinstance(error, JudgeError) else Usage(1, cost=None)
-            raise failure from error
-        cost = None
+class _Generate(UserObject):
+    """An object with `generate` or `a_generate`."""
+
+    def __init__(self, inner: Any) -> None:
+        self._methods = [name for name in ("a_generate", "generate") if _defines(inner, name)]
+        if not self._methods:
+            raise InputError(
+                "A judge is a model's name, a model of LangChain, LlamaIndex, DSPy or pydantic-ai, "
+                f"or an object with `generate` or `a_generate`. This {type(inner).__name__} is "
+                "neither."
+            )
+        if is_from_deepeval(inner):
+            load("adjudge.compat.cases:check_version")()
+        super().__init__(inner)
+        self._refuses_schema = False
+        self._threads: dict[int | None, Limits] = {}
+
+    def model_name(self) -> str:
+        return str(self.declared("get_model_name") or "")
+
+    async def ask(self, request: ChatRequest) -> ChatReply:
+        returned, cost = await self._generate(request), None
         if isinstance(returned, tuple) and len(returned) == 2:
             returned, cost = returned
         known = isinstance(cost, int | float) and math.isfinite(cost) and cost >= 0
@@ -108,7 +109,9 @@ class CustomModel(Endpoint):
         method = getattr(self.inner, name)
         prompt, arguments = self._arguments(request, inspect.signature(method))
         try:
-            return await call(method, prompt, **arguments)
+            if inspect.iscoroutinefunction(method):
+                return await method(prompt, **arguments)
+            return await self._on_a_thread(lambda: method(prompt, **arguments))
         except NotImplementedError:
             if name == self._methods[-1]:
                 raise
@@ -118,6 +121,21 @@ class CustomModel(Endpoint):
                 raise
             self._refuses_schema = True
         return await self._generate(request)
+
+    async def _on_a_thread(self, work: Callable[[], Any]) -> Any:
+        """A thread can't be stopped at its deadline, so it counts as in flight until it returns."""
+        widths = (limits.max_concurrent for limits in current_options().limits)
+        most = min(filter(None, widths), default=None)
+        threads = self._threads.setdefault(most, Limits(most))
+        permit = await threads.admit()
+
+        def run() -> Any:
+            try:
+                return work()
+            finally:
+                threads.release(permit, Usage())
+
+        return await call(run)
 
     def _arguments(
         self, request: ChatRequest, signature: inspect.Signature
@@ -135,9 +153,9 @@ class CustomModel(Endpoint):
         spell_image: Callable[[MLLMImage], str] = str
         if "images" in named:
             arguments["images"] = images
-        elif self._from_deepeval:
+        elif is_from_deepeval(self.inner):
             spell_image = load("adjudge.compat.cases:their_image")
-        elif request.has_images and not self.sees_images:
+        elif request.image_count and self.declared("supports_multimodal") is not True:
             raise RejectedError("its method has no `images` parameter.")
 
         def spell(part: str | MLLMImage) -> str:
@@ -146,27 +164,17 @@ class CustomModel(Endpoint):
             images.append(part)
             return spell_image(part)
 
-        if schema is None or schema.source:  # It may ignore the argument.
-            request = request.with_schema_in_prompt()
-        return as_text(request, spell), arguments
+        return as_text(request.with_schema_if_needed(), spell), arguments
 
 
 def as_judge(model: Any, **settings: Any) -> CustomModel:
+    """Make a judge of a user's object, with the settings of any `LLM`, such as `timeout`."""
     return CustomModel(model, **settings)
 
 
 def _defines(inner: object, name: str) -> bool:
     method = getattr(inner, name, None)
     return callable(method) and getattr(method, "__func__", None) is not vars(DeepEvalBaseLLM)[name]
-
-
-def _declared(inner: object, name: str) -> Any:
-    """An attribute or a method's value. An inherited method may rely on an `__init__` never run."""
-    try:
-        value = getattr(inner, name)
-        return value() if callable(value) else value
-    except (AttributeError, NotImplementedError):
-        return None
 
 
 def _text(returned: Any, request: ChatRequest) -> str:
@@ -176,15 +184,3 @@ def _text(returned: Any, request: ChatRequest) -> str:
     if isinstance(content := getattr(returned, "content", None), str):  # A chat message.
         return content
     return "" if returned is None else to_text(returned)
-
-
-def _classified(error: Exception) -> type[JudgeError]:
-    """Only what is plainly passing is tried again: a bug in the user's code is not."""
-    if isinstance(error, AdjudgeError):
-        return type(error) if isinstance(error, JudgeError) else JudgeError
-    if isinstance(status := getattr(error, "status_code", None), int):
-        return Failure(status, None).kind
-    if isinstance(error, TimeoutError | ConnectionError):
-        return TransientError
-    unparsed = type(error).__name__ in ("ValidationError", "JSONDecodeError")
-    return BadReplyError if unparsed else JudgeError

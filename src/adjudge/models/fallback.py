@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from adjudge._internal.call_options import current_options, using
 from adjudge.errors import DeclinedError, InputError, JudgeError, describe
-from adjudge.models import vision
-from adjudge.models.calling.retry import has_fallback
-from adjudge.models.chat import BudgetError, ChatReply, ChatRequest, RejectedError
+from adjudge.models.calling.breaker import CircuitBreaker
+from adjudge.models.chat import BudgetError, ChatReply, ChatRequest, OnText, RejectedError
 from adjudge.models.llm import LLM
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Judge, Question, Task
@@ -18,53 +17,33 @@ from adjudge.text import shorten
 from adjudge.usage import Usage
 
 T = TypeVar("T")
-
-PATIENCE = 3
-"""Failures in a row before a judge is skipped."""
-REST = 30.0
-"""Seconds before one call tries it again."""
+Result = TypeVar("Result", Answer[Any], ChatReply)
 
 
 @dataclass
 class _Member:
     judge: Judge
-    failures: int = 0
+    breaker: CircuitBreaker = field(default_factory=CircuitBreaker)
     fatal: bool = False
     problem: str = ""
-    resting_until: float = 0.0
-
-    def take_turn(self) -> bool:
-        """Whether to call it now. After a rest, only the first caller does."""
-        if not (self.fatal or self.failures >= PATIENCE):
-            return True
-        if time.time() < self.resting_until:
-            return False
-        self.resting_until = time.time() + REST
-        return True
 
     def failed(self, error: Exception) -> None:
-        if not isinstance(error, RejectedError | InputError):  # Those are about one request.
-            self.failures += 1
-            self.fatal = isinstance(error, JudgeError) and error.fatal
-            self.problem = describe(error)
-            self.resting_until = time.time() + REST
-
-
-@dataclass(frozen=True)
-class _Failures:
-    """What happened before a judge answered."""
-
-    usage: Usage
-    notes: tuple[str, ...]
-
-    def added_to(self, answer: Any) -> Any:
-        if not self.notes:
-            return answer
-        return replace(answer, usage=self.usage + answer.usage, notes=self.notes + answer.notes)
+        if isinstance(error, RejectedError | InputError):  # Those are about one request.
+            return
+        self.fatal, self.problem = isinstance(error, JudgeError) and error.fatal, describe(error)
+        self.breaker.failed()
+        if self.fatal:
+            self.breaker.open()
 
 
 class FallbackModel(LLM):
-    """Tries each judge in order. Each is a spec, a judge, or your own object."""
+    """Tries each judge in order. It has members in place of a provider.
+
+    Args:
+        primary: The first judge: a spec, a judge, or your own object.
+        *fallbacks: The others.
+        skip_multimodal_check: Send images without first checking that a member can see them.
+    """
 
     def __init__(self, primary: Any, *fallbacks: Any, skip_multimodal_check: bool = False) -> None:
         if any(isinstance(model, list | tuple) or model is None for model in (primary, *fallbacks)):
@@ -104,11 +83,11 @@ class FallbackModel(LLM):
         raise errors[0]
 
     def supports_multimodal(self) -> bool:
-        with vision.unchecked(self.skip_multimodal_check):
+        with self._options():
             return any(judge.supports_multimodal() for judge in self._writers())
 
     async def resolve_multimodal_support(self) -> bool:
-        with vision.unchecked(self.skip_multimodal_check):
+        with self._options():
             for judge in self._writers():
                 if await judge.resolve_multimodal_support():
                     return True
@@ -117,70 +96,74 @@ class FallbackModel(LLM):
     def _writers(self) -> list[LLM]:
         return [judge for judge in self.judges if isinstance(judge, LLM)]
 
+    def _options(self, *, has_fallback: bool = False) -> Any:
+        """The options for calling a member, within those of any outer chain."""
+        outer = current_options()
+        return using(
+            has_fallback=has_fallback or outer.has_fallback,
+            skip_multimodal_check=self.skip_multimodal_check or outer.skip_multimodal_check,
+        )
+
     async def answer(self, question: Question[T]) -> Answer[T]:
-        async def ask(judge: Judge) -> Answer[T]:
+        async def ask(judge: Judge) -> Answer[Any]:
             if why := judge.declines(getattr(question, "task", None)):
                 raise DeclinedError(why)
             return await (_llm(judge, "see images") if question.images else judge).answer(question)
 
-        answer, failures = await self._first(ask)
-        whole: Answer[T] = failures.added_to(answer)
-        return whole
+        return await self._first(ask)
 
     async def exchange(
-        self, request: ChatRequest, read: Callable[[ChatReply], T]
+        self, request: ChatRequest, read: Callable[[ChatReply], T], on_text: OnText | None = None
     ) -> tuple[T, ChatReply]:
-        (value, reply), failures = await self._first(lambda j: _llm(j).exchange(request, read))
-        return value, failures.added_to(reply)
+        values: list[T] = []
+        pieces: list[str] = []
 
-    async def stream(self, request: ChatRequest) -> AsyncIterator[str | ChatReply]:
-        async def start(judge: Judge) -> tuple[str | ChatReply, AsyncIterator[str | ChatReply]]:
-            pieces = _llm(judge).stream(request)
-            return await anext(pieces), pieces
+        def relay(text: str) -> None:
+            pieces.append(text)
+            if on_text:
+                on_text(text)
 
-        piece: str | ChatReply | None
-        (piece, pieces), failures = await self._first(start)
-        try:
-            while piece is not None:
-                yield piece if isinstance(piece, str) else failures.added_to(piece)
-                piece = await anext(pieces, None)
-        finally:
-            if close := getattr(pieces, "aclose", None):
-                await close()
+        async def ask(judge: Judge) -> ChatReply:
+            value, reply = await _llm(judge).exchange(request, read, relay if on_text else None)
+            values.append(value)
+            return reply
 
-    async def _first(self, ask: Callable[[Judge], Awaitable[T]]) -> tuple[T, _Failures]:
+        reply = await self._first(ask, has_started=lambda: bool(pieces))
+        return values[-1], reply
+
+    async def _first(
+        self, ask: Callable[[Judge], Awaitable[Result]], has_started: Callable[[], bool] = bool
+    ) -> Result:
         """Skipped judges come last, so a case is lost only if no judge at all can score it."""
         usage = Usage()
         problems: dict[int, str] = {}
         errors: list[Exception] = []
-        turns = [(place, member, False) for place, member in enumerate(self._members)]
-        for place, member, last_resort in turns:  # The list grows as judges are skipped.
-            if not (last_resort or member.take_turn()):
+        order = [(place, member, False) for place, member in enumerate(self._members)]
+        for place, member, last_resort in order:  # The list grows as judges are skipped.
+            if not (last_resort or member.breaker.allow()):
                 problems[place] = member.problem
                 if not member.fatal:
-                    turns.append((place, member, True))
+                    order.append((place, member, True))
                 continue
-            others = any(not later.failures for later in self._members[place + 1 :])
-            token = has_fallback.set(others or has_fallback.get())
+            others = any(not later.breaker.failures for later in self._members[place + 1 :])
             try:
-                with vision.unchecked(self.skip_multimodal_check):
+                with self._options(has_fallback=others):
                     result = await ask(member.judge)
             except Exception as error:
                 if isinstance(error, JudgeError):
                     usage += error.usage
-                if isinstance(error, BudgetError):  # The run's money is spent, whoever is asked.
-                    error.usage = usage
-                    raise
+                    if isinstance(error, BudgetError) or has_started():  # No other judge can help.
+                        error.usage = usage
+                        raise
                 member.failed(error)
                 problems[place] = describe(error)
                 errors.append(error)
                 continue
-            finally:
-                has_fallback.reset(token)
-            member.failures, member.fatal, self._winner = 0, False, member
+            member.breaker.succeeded()
+            member.fatal, self._winner = False, member
             problems.pop(place, None)
-            notes = (f"Fell back from {line}" for line in self._lines(problems, 200))
-            return result, _Failures(usage, tuple(notes))
+            notes = tuple(f"Fell back from {line}" for line in self._lines(problems, 200))
+            return replace(result, usage=usage + result.usage, notes=notes + result.notes)
         if len(errors) == len(self._members) and all(isinstance(e, InputError) for e in errors):
             raise errors[0]
         failure = _kind(errors)("Every judge failed. " + " | ".join(self._lines(problems, 600)))

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import threading
-from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from adjudge._internal.call_options import using
 from adjudge._internal.loop import call
 from adjudge._internal.values import to_text
 from adjudge.errors import JudgeError, describe
-from adjudge.models.chat import ChatReply, ChatRequest
+from adjudge.models.chat import ChatReply, ChatRequest, OnText, billed
 from adjudge.models.llm import LLM
 from adjudge.models.prompting.render import as_text
 from adjudge.models.prompting.schemas import example
+from adjudge.models.providers.abilities import Abilities
+from adjudge.models.providers.base import Provider
 from adjudge.usage import Usage
 
-T = TypeVar("T")
-
 _WORDS = "Scripted."
-_turns = threading.Lock()
+_lock = threading.Lock()
 
 
 class ScriptedModel(LLM):
@@ -29,55 +31,50 @@ class ScriptedModel(LLM):
     pydantic object, a `ChatReply`, an exception to raise, or a function of the request that
     returns one of those. With no script, every verdict and score is the best.
     Replies go through the real parser. Nothing is cached or retried.
+
+    Args:
+        *script: The steps.
+        name: The name that results give as their judge.
     """
 
-    sees_images = True
-
     def __init__(self, *script: Any, name: str = "scripted") -> None:
-        self.script = script
-        self.name = name
-        self.requests: list[ChatRequest] = []
-        self._position = 0
+        provider = _Script(name, script)
+        super().__init__(provider, max_retries=0, timeout=None, skip_multimodal_check=True)
+        self.requests = provider.requests
+        """Each request so far."""
 
     def __repr__(self) -> str:
         return f"ScriptedModel(name={self.name!r})"
-
-    def get_model_name(self) -> str:
-        return self.name
 
     @property
     def prompts(self) -> list[str]:
         """The text of each request so far."""
         return [as_text(request) for request in self.requests]
 
-    async def exchange(
-        self, request: ChatRequest, read: Callable[[ChatReply], T]
-    ) -> tuple[T, ChatReply]:
-        await self.require_sight(request)
-        try:
-            reply = await self._reply(request)
-            return read(reply), reply
-        except JudgeError as error:
-            error.usage = Usage(calls=1)
-            raise
 
-    async def stream(self, request: ChatRequest) -> AsyncIterator[str | ChatReply]:
-        reply = await self.chat(request)
-        yield reply.text
-        yield reply
+class _Script(Provider):
+    token_prices = (0.0, 0.0)
 
-    async def _reply(self, request: ChatRequest) -> ChatReply:
-        with _turns:
+    def __init__(self, name: str, steps: Sequence[Any]) -> None:
+        super().__init__(name)
+        self.requests: list[ChatRequest] = []
+        self._steps, self._position = steps, 0
+
+    async def send(
+        self, request: ChatRequest, abilities: Abilities, on_text: OnText | None
+    ) -> ChatReply:
+        with _lock:
             self.requests.append(request)
-            step = self.script[min(self._position, len(self.script) - 1)] if self.script else None
+            step = self._steps[min(self._position, len(self._steps) - 1)] if self._steps else None
             self._position += not _waits(step, request)
         if callable(step):
             try:
-                step = await call(step, request)
+                with using(admitted=True):
+                    step = await call(step, request)
             except Exception as error:
                 step = error
         if isinstance(step, JudgeError):
-            raise step
+            raise billed(copy.copy(step), Usage(calls=1))
         if isinstance(step, Exception):
             raise JudgeError(f"{self.name} failed: {describe(step)}") from step
         if isinstance(step, ChatReply):

@@ -3,42 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from adjudge._internal.call_options import current_options, using
 from adjudge._internal.lazy import load
 from adjudge.errors import InputError
+from adjudge.models.providers.registry import split_spec, unknown_model
 from adjudge.questions import Judge
 
 if TYPE_CHECKING:
     from adjudge.models.llm import LLM
 
-PROVIDERS = {
-    "openai": "OpenAIModel",
-    "azure": "AzureOpenAIModel",
-    "anthropic": "AnthropicModel",
-    "gemini": "GeminiModel",
-    "xai": "GrokModel",
-    "groq": "GroqModel",
-    "openrouter": "OpenRouterModel",
-    "ollama": "OllamaModel",
-    "local": "LocalModel",
-    "embedded": "EmbeddedModel",
-}
-_OTHER_NAMES = {"google": "gemini", "grok": "xai"}
-_BARE_NAMES = {"gpt-": "openai", "claude-": "anthropic", "gemini-": "gemini", "grok-": "xai"}
-
 
 def parse_spec(spec: str) -> tuple[str, str] | None:
-    """The provider and the model's name (empty for the default embedded judge), if it has them."""
+    """The prefix and the model's name (empty for the default embedded judge), if it has them."""
     prefix, _, name = spec.partition(":")
-    provider = _OTHER_NAMES.get(prefix.lower(), prefix.lower())
-    if provider in PROVIDERS and (name or provider == "embedded"):
-        return provider, name
-    return next(
-        ((owner, spec) for bare, owner in _BARE_NAMES.items() if spec.startswith(bare)), None
-    )
+    return ("embedded", name) if prefix.lower() == "embedded" else split_spec(spec)
 
 
 def default_spec() -> str:
@@ -59,18 +39,21 @@ def resolve_judge(model: Any = None, **settings: Any) -> Judge:
     settings = {name: value for name, value in settings.items() if value is not None}
     parsed = parse_spec(spec) or (("local", spec) if spec and "base_url" in settings else None)
     if parsed is None:
-        raise InputError(
-            f"Unknown model {spec!r}. Give `embedded`, a gpt-, claude-, gemini- or grok- name, "
-            f"or `provider:name` with one of: {', '.join(PROVIDERS)}."
-        )
-    provider, name = parsed
-    if provider == "embedded" and settings:
+        raise unknown_model(spec)
+    prefix, name = parsed
+    if prefix != "embedded":
+        from adjudge.models.llm import LLM
+        from adjudge.models.named import BY_PREFIX
+
+        named = BY_PREFIX.get(prefix)
+        return named(name, **settings) if named else LLM(f"{prefix}:{name}", **settings)
+    if settings:
         raise InputError(
             f"The embedded judge takes no {' or '.join(settings)}. Name the LLM too, "
             "as in model='local:my-model' or --model local:my-model."
         )
-    make: Callable[..., Judge] = load(f"adjudge.models:{PROVIDERS[provider]}")
-    return make(*filter(None, [name]), **settings)
+    embedded: Judge = load("adjudge.models.embedded:EmbeddedModel")(*filter(None, [name]))
+    return embedded
 
 
 def resolve_llm(model: Any = None, **settings: Any) -> LLM:

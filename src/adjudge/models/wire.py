@@ -1,4 +1,4 @@
-"""OpenAI's chat protocol, from the server's side. Only fields that can name nothing get through."""
+"""OpenAI's chat protocol, from the server's side. Rejects fields that could name a file or URL."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from adjudge.images import MLLMImage
-from adjudge.models.chat import ChatReply, ChatRequest, Message
+from adjudge.models.chat import ChatReply, ChatRequest, Json, Message
 from adjudge.usage import Usage
-
-Json = dict[str, Any]
 
 _INLINE = re.compile(r"data:(image/(?:png|jpe?g|gif|webp));base64,([A-Za-z0-9+/]++=*)")
 

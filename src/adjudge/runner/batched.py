@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.models.batch.batcher import Batcher, check_judges, members, refuse_spend_limit
+from adjudge.models.batch.batcher import Batcher, can_batch, check_judges, refuse_spend_limit
 from adjudge.report.terminal import say
 from adjudge.results import TestResult
 from adjudge.runner.schedule import run_jobs
@@ -34,8 +34,7 @@ async def in_batches(
     shown: bool,
 ) -> None:
     def batch_for(metric: BaseMetric) -> Batcher | None:
-        judges = members(judge for judge, _ in metric.needs())
-        return batcher if any(getattr(judge, "batch_api", None) for judge in judges) else None
+        return batcher if can_batch(judge for judge, _ in metric.needs()) else None
 
     batcher = Batcher(say if shown else lambda text: None, lambda: scorer.unanswered > 0)
     scorer.batch_for, finished = batch_for, False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,19 +13,25 @@ from adjudge._internal.loop import run_sync
 from adjudge.errors import DeclinedError, InputError, MissingFieldError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics.function import FunctionMetric
-from adjudge.models.endpoint import Endpoint
+from adjudge.models.calling.limits import Limits
+from adjudge.models.chat import BudgetError, ChatReply, ChatRequest, OnText
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.llm import LLM
-from adjudge.models.prompting.render import as_text, render, split
+from adjudge.models.prompting.long_checks import answer_in_parts
+from adjudge.models.prompting.render import as_text, render
 from adjudge.models.prompting.schemas import example
 from adjudge.models.providers.prices import Tokens
-from adjudge.questions import Answer, Check, Judge, Question, Rate, Rating, Verdict
+from adjudge.models.scripted import ScriptedModel
+from adjudge.models.spec import resolve_judge
+from adjudge.questions import Answer, Check, Judge, Question, Rate, Rating, Task, Verdict
 from adjudge.runner.preflight import check_cases, located, may_skip
 from adjudge.runner.run import Run
 from adjudge.usage import Usage
 
 _BYTES_A_TOKEN = 4
 _IMAGE_TOKENS = 1000
+_NO_MONEY = Limits(max_cost=0)
+_UNKNOWN = Usage(cost=None)
 _SENTENCE = "These words stand in for one short sentence of a reply."
 
 
@@ -49,21 +55,29 @@ def estimate(
     repeats: int | None = None,
     *,
     skip_missing: bool = False,
+    batch: bool = False,
 ) -> Estimate:
-    """Take copies of the metrics through every case, with made-up answers in the judges' place."""
+    """Take copies of the metrics through every case, with made-up answers in the judges' place.
+
+    Args:
+        cases: As for `evaluate`.
+        metrics: As for `evaluate`.
+        repeats: As for `evaluate`.
+        skip_missing: As for `evaluate`.
+        batch: Use the prices of the providers' batch APIs.
+    """
     run = Run(cases, metrics, repeats=repeats, keep_results=False)
     named = run.scorer.metrics
     if not getattr(run.test_cases, "once", False):
         check_cases(located(run.test_cases), run.metrics, skip_missing)
-    judged = {name: copy.deepcopy(metric) for name, metric in named.items() if list(metric.needs())}
+    judged = {name: _rehearsal(each, batch) for name, each in named.items() if list(each.needs())}
     unknown = tuple(name for name in named if name not in judged and _is_opaque(named[name]))
     totals = {name: Usage() for name in named if name not in unknown}
-    for metric in judged.values():
-        metric.verbose_mode = False
 
     async def rehearse() -> int:
         count = 0
-        with using(intercept=_pretend):
+        # A metric may name a judge only as it works, or reach one in some way of its own.
+        with using(resolve=lambda spec: DryRun(resolve_judge(spec), batch), limits=(_NO_MONEY,)):
             for case in run.test_cases:
                 count += 1
                 for name, metric in judged.items():
@@ -72,7 +86,7 @@ def estimate(
                     skipped = missing and may_skip(metric, skip_missing)
                     if isinstance(error, InputError) and not skipped:
                         raise type(error)(f"Case {count}: {error}")
-                    totals[name] += result.usage
+                    totals[name] += _UNKNOWN if isinstance(error, BudgetError) else result.usage
         return count
 
     return Estimate(run_sync(rehearse()), totals, unknown)
@@ -83,33 +97,74 @@ def _is_opaque(metric: BaseMetric) -> bool:
     return not ours or isinstance(metric, FunctionMetric)
 
 
-async def _pretend(judge: Judge, question: Question[Any]) -> Answer[Any]:
-    task = getattr(question, "task", None)
-    if why := judge.declines(task):
-        raise DeclinedError(why)
-    while isinstance(judge, FallbackModel):
-        judge = next(member for member in judge.judges if not member.declines(task))
-    parts = split(question) if isinstance(judge, LLM) else [question]
-    usage = sum((_usage(judge, part) for part in parts), Usage())
-    return Answer(_value(question), judge.get_model_name(), usage)
+def _rehearsal(metric: BaseMetric, batch: bool) -> BaseMetric:
+    """A copy of the metric with each of its judges wrapped."""
+    wrapped: dict[int, Any] = {id(judge): DryRun(judge, batch) for judge, _ in metric.needs()}
+    metric = copy.deepcopy(metric, wrapped)
+    metric.verbose_mode = False
+    return metric
 
 
-def _usage(judge: Judge, question: Question[Any]) -> Usage:
-    request = render(question)
-    prompt = as_text(request, lambda part: part if isinstance(part, str) else "")
-    reply = _SENTENCE * 10
-    if request.schema:
-        prompt += json.dumps(request.schema, separators=(",", ":"))
-        reply = json.dumps(
-            example(request.schema, _SENTENCE * (3 if isinstance(question, Rate) else 1))
-        )
-    read = len(prompt.encode(errors="replace")) // _BYTES_A_TOKEN
-    tokens = Tokens(read + _IMAGE_TOKENS * len(question.images), len(reply) // _BYTES_A_TOKEN)
-    if isinstance(judge, Endpoint):
-        return Usage(1, tokens.input, tokens.output, judge.price(tokens))
-    free = type(judge).__module__.startswith("adjudge.")  # Embedded or scripted.
-    written = tokens.output if isinstance(judge, LLM) else 0
-    return Usage(1, tokens.input, written, 0.0 if free else None)
+class DryRun(ScriptedModel):
+    """Wraps a judge. It makes up good answers, and gives the usage that real ones would have.
+
+    Args:
+        judge: The judge, which is never called.
+        batch: Use the prices of its provider's batch API.
+    """
+
+    def __init__(self, judge: Judge, batch: bool = False) -> None:
+        super().__init__(name=judge.get_model_name())
+        self._judge, self._batch = judge, batch
+
+    def declines(self, task: Task | None) -> str | None:
+        return self._judge.declines(task)
+
+    async def answer(self, question: Question[Any]) -> Answer[Any]:
+        judge = self._first_able(getattr(question, "task", None))
+
+        async def pretend(part: Question[Any]) -> Answer[Any]:
+            sentences = 3 if isinstance(part, Rate) else 1
+            usage = self._usage(judge, render(part), sentences)
+            return Answer(_value(part), judge.get_model_name(), usage)
+
+        if isinstance(question, Check) and isinstance(judge, LLM):
+            return await answer_in_parts(question, pretend)
+        return await pretend(question)
+
+    async def exchange(
+        self, request: ChatRequest, read: Callable[[ChatReply], Any], on_text: OnText | None = None
+    ) -> tuple[Any, ChatReply]:
+        usage = self._usage(self._first_able(None), request, 1)
+        reply = ChatReply(text=_reply(request, 1), model=self.name, usage=usage)
+        return read(reply), reply
+
+    def _first_able(self, task: Task | None) -> Judge:
+        if why := self.declines(task):
+            raise DeclinedError(why)
+        judge = self._judge
+        while isinstance(judge, FallbackModel):
+            judge = next(member for member in judge.judges if not member.declines(task))
+        return judge
+
+    def _usage(self, judge: Judge, request: ChatRequest, sentences: int) -> Usage:
+        prompt = as_text(request, lambda part: part if isinstance(part, str) else "")
+        if request.schema:
+            prompt += json.dumps(request.schema, separators=(",", ":"))
+        read = len(prompt.encode(errors="replace")) // _BYTES_A_TOKEN
+        read += _IMAGE_TOKENS * request.image_count
+        if not isinstance(judge, LLM):
+            embedded = type(judge).__module__.startswith("adjudge.")
+            return Usage(1, read, 0, 0.0 if embedded else None)
+        written = len(_reply(request, sentences)) // _BYTES_A_TOKEN
+        tier = "batch" if self._batch and judge.provider.batch_api else None
+        return Usage(1, read, written, judge.provider.price(Tokens(read, written), tier=tier))
+
+
+def _reply(request: ChatRequest, sentences: int) -> str:
+    """A reply of the usual length, with so many sentences in each string of its schema."""
+    schema = request.schema
+    return json.dumps(example(schema, _SENTENCE * sentences)) if schema else _SENTENCE * 10
 
 
 def _value(question: Question[Any]) -> Any:

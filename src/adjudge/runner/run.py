@@ -17,6 +17,7 @@ from adjudge.gate import Gate, GateResult
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.judged import check_repeats
 from adjudge.metrics._core.resolve import as_metrics
+from adjudge.models.calling.limits import Limits, within
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.collector import patient_collector
@@ -174,13 +175,9 @@ class Run:
         return total
 
     async def _score(self, emit: Callable[[TestResult], object]) -> None:
-        allowance = None
-        if self.requests_per_minute is not None or self.max_cost is not None:
-            from adjudge.models.calling.limits import Limits
-
-            allowance = Limits(requests_per_minute=self.requests_per_minute, max_cost=self.max_cost)
+        limits = Limits(self.width, self.requests_per_minute, self.max_cost)
         pause = self.async_config.throttle_value if self.async_config else 0
-        with using(cache=self.cache, allowance=allowance), patient_collector():
+        with using(cache=self.cache), within(limits), patient_collector():
             cases, width = self.test_cases, self.width
             if self.ray_address:
                 from adjudge.runner.cluster.driver import Driver

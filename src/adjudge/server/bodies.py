@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
-from adjudge.models.wire import ChatBody, Json, SelfContained, StreamOptions, Strict, members
+from adjudge.models.chat import Json
+from adjudge.models.wire import ChatBody, SelfContained, StreamOptions, Strict, members
 
 MAX_CASES = 1000
 MAX_METRICS = 20

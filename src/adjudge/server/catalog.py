@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from adjudge._internal.call_options import using
@@ -12,14 +13,16 @@ from adjudge.errors import InputError
 from adjudge.models.chat import BudgetError
 from adjudge.models.llm import LLM
 from adjudge.models.spec import default_spec, parse_spec, resolve_judge
-from adjudge.questions import Answer, Judge, Question
+from adjudge.questions import Answer, Judge, Question, Task
 
 MAX_QUESTIONS = 20_000
 
 _WORD = r"[A-Za-z0-9][\w.:@-]{0,99}"
 _HOSTED = {
-    **dict.fromkeys(("openai", "azure", "anthropic", "gemini", "xai"), _WORD),
-    **dict.fromkeys(("groq", "openrouter"), f"{_WORD}(/{_WORD})?"),
+    **dict.fromkeys(
+        ("openai", "azure", "anthropic", "gemini", "xai", "mistral", "deepseek"), _WORD
+    ),
+    **dict.fromkeys(("groq", "openrouter", "together"), f"{_WORD}(/{_WORD})?"),
 }
 """The names that callers may choose freely. Other servers may download what they are asked for."""
 
@@ -53,8 +56,8 @@ class Catalog:
     def warm(self) -> None:
         """Load the SDKs now: in a request, that would hold up every other."""
         for judge in self._named.values():
-            with suppress(InputError):  # With no key here, callers bring theirs.
-                getattr(judge, "gate", lambda: None)()
+            if isinstance(judge, LLM):
+                judge.provider.load()
 
     def identify(self, spec: str) -> tuple[str, str]:
         """The provider and name of a model that may be used."""
@@ -86,7 +89,7 @@ class Catalog:
     def serving(self, model: str | None, key: str | None) -> Iterator[None]:
         """Within this block every model spec, however deep in a metric, is the caller's."""
         visit = _Visit(self, model, key or None)
-        with using(resolve=visit.resolve, intercept=visit.ask, cache=not key):
+        with using(resolve=visit.resolve, cache=not key):
             yield
 
 
@@ -103,7 +106,7 @@ class _Visit:
         self._default = catalog.identify(model) if model else catalog.default
         self._payer = None if self._default[0] == "embedded" else self._default[0]
         self._judges: dict[tuple[str, str], Judge] = {}
-        self._asked = 0
+        self._asked = itertools.count(1)
 
     def resolve(self, spec: str | None) -> Judge:
         found = provider, name = self._catalog.identify(spec) if spec else self._default
@@ -111,20 +114,40 @@ class _Visit:
             if provider != "embedded":
                 self._payer = self._payer or provider
             key = self._key if provider == self._payer else None
-            self._judges[found] = self._catalog.judge(provider, name, key)
+            self._judges[found] = _Quota(self._catalog.judge(provider, name, key), self._asked)
         return self._judges[found]
 
-    async def ask(self, judge: Judge, question: Question[Any]) -> Answer[Any]:
-        """Graphs, juries and repeats multiply, so the questions themselves are counted."""
-        self._asked += 1
-        if self._asked > MAX_QUESTIONS:
+
+class _Quota(Judge):
+    """Wraps a judge to count a request's questions, which graphs, juries and repeats multiply."""
+
+    def __init__(self, judge: Judge, asked: Iterator[int]) -> None:
+        self.judge, self._asked = judge, asked
+
+    def get_model_name(self) -> str:
+        return self.judge.get_model_name()
+
+    def declines(self, task: Task | None) -> str | None:
+        return self.judge.declines(task)
+
+    async def prepare(self) -> None:
+        await self.judge.prepare()
+
+    async def answer(self, question: Question[Any]) -> Answer[Any]:
+        if next(self._asked) > MAX_QUESTIONS:
             raise BudgetError(f"One request may ask its judges {MAX_QUESTIONS:,} questions.")
-        return await judge.answer(question)
+        return await self.judge.answer(question)
+
+
+def llm_behind(judge: Judge) -> LLM | None:
+    """The model of one of a request's judges, if it can write."""
+    model = judge.judge if isinstance(judge, _Quota) else judge
+    return model if isinstance(model, LLM) else None
 
 
 def writer() -> LLM:
     """The request's model, for work that needs text written."""
-    if not isinstance(model := resolve_judge(), LLM):
+    if not (model := llm_behind(resolve_judge())):
         raise InputError(
             "Chat needs an LLM, and the embedded judge only scores. Name one in `model`, such as "
             "gpt-6-luna with your `api_key`, or start the service with --model."

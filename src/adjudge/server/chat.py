@@ -17,16 +17,15 @@ from adjudge.images import MLLMImage
 from adjudge.metrics._core.base import BaseMetric, attempt_all
 from adjudge.metrics._core.ledger import Ledger
 from adjudge.models import wire
-from adjudge.models.chat import ChatReply, ChatRequest
+from adjudge.models.chat import ChatReply, ChatRequest, Json
 from adjudge.models.llm import LLM
 from adjudge.models.prompting.extract import without_thinking
 from adjudge.models.spec import resolve_judge
-from adjudge.models.wire import Json
 from adjudge.refine.claims import INSTRUCTIONS, claim_refiner
 from adjudge.refine.loop import Refiner, source_case, write
 from adjudge.runner.scorer import distinct_names
 from adjudge.server.bodies import CompletionBody, Extras, PostBody, has_options
-from adjudge.server.catalog import writer
+from adjudge.server.catalog import llm_behind, writer
 from adjudge.server.failures import error_response, explained
 from adjudge.test_case import LLMTestCase
 
@@ -98,7 +97,7 @@ def _stages(body: Extras, model: LLM) -> tuple[Refiner | None, Refiner | None]:
     """What refines the claim, and what scores it afterwards."""
     judge = resolve_judge(body.refine_model)
     settings: Json = {
-        "model": judge if isinstance(judge, LLM) else model,
+        "model": llm_behind(judge) or model,
         "judge": judge,
         "threshold": body.refine_threshold,
         "max_iters": body.refine_max_iters,

@@ -11,8 +11,7 @@ from starlette.exceptions import HTTPException
 
 from adjudge._internal.guard import error_body
 from adjudge.errors import InputError, JudgeError, MissingExtraError, describe
-from adjudge.models.calling.endpoint import DeadlineError
-from adjudge.models.chat import AccessError, RejectedError, ThrottledError
+from adjudge.models.chat import AccessError, DeadlineError, RejectedError, ThrottledError
 
 EXPECTED = (RequestValidationError, HTTPException, InputError, JudgeError, MissingExtraError)
 

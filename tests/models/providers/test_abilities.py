@@ -30,7 +30,7 @@ async def test_a_reasoning_models_refusals_are_learnt_and_recorded(standin):
     first = await local(standin).answer(rating("One."))
     second = await local(standin).answer(rating("Two."))
     assert (first.usage.calls, second.usage.calls, len(standin.requests)) == (3, 1, 4)
-    assert standin.requests[-1].body["max_completion_tokens"] == 2048
+    assert standin.requests[-1].body["max_completion_tokens"] == 32_000
     assert first.notes == second.notes
     assert "`temperature`" in first.notes[0] and "`max_completion_tokens`" in first.notes[1]
     assert (await local(standin, "other").answer(rating())).usage.calls == 3

@@ -19,6 +19,7 @@ from standin import SENTENCE, Response, StandIn
 from adjudge import models
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage
+from adjudge.models.calling.endpoint import endpoint_at
 from adjudge.models.chat import (
     AccessError,
     BadReplyError,
@@ -88,8 +89,9 @@ async def test_a_missing_key_is_named_before_any_call(name, standin, monkeypatch
 async def test_the_environments_key_goes_to_the_environments_url(make, standin, monkeypatch):
     kind = make.func
     model = kind("judge-7b")
-    monkeypatch.setenv(kind.url_variables[0], standin.base_url)
-    monkeypatch.setenv(kind.key_variables[-1], f"{KEY}\n")
+    service = model.provider.connection.service
+    monkeypatch.setenv(service.url_variables[0], standin.base_url)
+    monkeypatch.setenv(service.key_variables[-1], f"{KEY}\n")
     await model.chat(ask())
     assert KEY in repr(standin.requests[0].headers)
     assert KEY.encode() not in pickle.dumps(model)
@@ -113,9 +115,15 @@ async def test_an_echoed_key_reaches_no_error_log_or_cache(make, standin, caplog
     reply = await model.chat(ask("a"))
     with pytest.raises(AccessError, match="Incorrect key") as raised:
         await model.chat(ask("b"))
-    assert type(raised.value.__cause__).__module__.startswith(model.sdk)
+    assert type(raised.value.__cause__).__module__.startswith(model.provider.sdk)
     stored = [file.read_bytes() for file in Path(os.environ["ADJUDGE_CACHE_DIR"]).iterdir()]
-    seen = [traceback.format_exception(raised.value), reply, model, model.identity(), stored]
+    seen = [
+        traceback.format_exception(raised.value),
+        reply,
+        model,
+        model.provider.identity(),
+        stored,
+    ]
     assert "You sent" in repr(stored)
     assert KEY not in repr(seen) + caplog.text
 
@@ -154,12 +162,12 @@ async def test_a_cut_reply_is_asked_again_with_a_larger_cap_then_is_an_error(mak
     answer = await make().answer(rating())
     assert answer.value.chosen == 7
     assert answer.usage.calls == 3 and answer.usage.output_tokens > 20
-    assert "2048" in str(standin.requests[0].body) and "8192" in str(standin.requests[1].body)
+    assert "64000" not in str(standin.requests[0].body) and "64000" in str(standin.requests[2].body)
     assert "temperature" not in str(standin.requests[1].body)
 
     standin.respond = lambda request: cut
     for _ in range(2):  # The second would be free if the first were cached.
-        with pytest.raises(TruncatedError, match="cap was 16384") as raised:
+        with pytest.raises(TruncatedError, match="cap was 64000") as raised:
             await make().answer(rating("Other text."))
         assert raised.value.usage.output_tokens == 50
 
@@ -284,7 +292,7 @@ async def test_an_abandoned_stream_hangs_up(make, standin):
     async with asyncio.timeout(20):
         while standin.concurrency:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
-    assert make().gate()._in_flight == 0
+    assert not endpoint_at(make().provider.address()).queue.taken
 
 
 async def test_a_callers_own_fields_are_sent_or_rejected(make, standin):
@@ -304,7 +312,7 @@ def test_a_used_model_can_be_copied_and_pickled(make):
     model.generate("Hello")
     for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         assert twin.generate("Hello") == SENTENCE
-        assert twin.identity() == model.identity()
+        assert twin.provider.identity() == model.provider.identity()
 
 
 def test_settings_that_change_replies_change_the_identity(make):
@@ -315,9 +323,9 @@ def test_settings_that_change_replies_change_the_identity(make):
         {"base_url": "http://127.0.0.1:9/v1"},
         {"default_headers": {"x-route": "b"}},
     ]
-    assert len({make(**change).identity() for change in changes}) == len(changes)
+    assert len({make(**change).provider.identity() for change in changes}) == len(changes)
     other_key = make(api_key="other", default_headers={"x-api-key": KEY}, timeout=1)
-    assert other_key.identity() == make().identity()
+    assert other_key.provider.identity() == make().provider.identity()
 
 
 def test_sdks_load_late_and_loops_close_without_warnings(standin):

@@ -14,6 +14,7 @@ from adjudge.models.chat import (
     BadReplyError,
     RejectedError,
     ThrottledError,
+    TooLongError,
     TransientError,
 )
 from adjudge.models.providers.failures import Failure
@@ -29,15 +30,15 @@ CASES = [
     (OpenAIModel, 429, {"code": "rate_limit_exceeded"}, ThrottledError),
     (OpenAIModel, 429, {"type": "insufficient_quota"}, AccessError),
     (OpenAIModel, 429, {"code": "project_spend_limit_exceeded"}, AccessError),
-    (OpenAIModel, 429, "Request too large for gpt on tokens per min", RejectedError),
+    (OpenAIModel, 429, "Request too large for gpt on tokens per min", TooLongError),
     (OpenAIModel, 429, "Rate limit reached on tokens per day (TPD)", AccessError),
     (OpenAIModel, 403, "Your team has used all available credits", AccessError),
     (OpenAIModel, 400, {"code": "content_filter"}, RejectedError),
-    (OpenAIModel, 400, {"code": "context_length_exceeded"}, RejectedError),
+    (OpenAIModel, 400, {"code": "context_length_exceeded"}, TooLongError),
     (OpenAIModel, 400, {"code": "json_validate_failed"}, BadReplyError),
     (OpenAIModel, 404, {"code": "model_not_found"}, AccessError),
-    (OpenAIModel, 413, {"code": "rate_limit_exceeded"}, RejectedError),
-    (OpenAIModel, 500, {"type": "exceed_context_size_error"}, RejectedError),
+    (OpenAIModel, 413, {"code": "rate_limit_exceeded"}, TooLongError),
+    (OpenAIModel, 500, {"type": "exceed_context_size_error"}, TooLongError),
     (OpenAIModel, 408, "Timeout", TransientError),
     (OpenAIModel, 200, {"code": 429, "message": "Slow down"}, ThrottledError),
     (OpenRouterModel, 402, "Insufficient credits", AccessError),
@@ -46,7 +47,7 @@ CASES = [
     (AnthropicModel, 529, {"type": "overloaded_error"}, TransientError),
     (AnthropicModel, 429, {"details": {"error_code": "enforced_spend_limit_reached"}}, AccessError),
     (AnthropicModel, 400, "Your credit balance is too low", AccessError),
-    (AnthropicModel, 400, "prompt is too long", RejectedError),
+    (AnthropicModel, 400, "prompt is too long", TooLongError),
     (GeminiModel, 429, quota("GenerateRequestsPerMinutePerProject"), ThrottledError),
     (GeminiModel, 429, quota("GenerateRequestsPerDayPerProject"), AccessError),
     (GeminiModel, 400, {"details": [{"reason": "API_KEY_INVALID"}]}, AccessError),
@@ -56,7 +57,7 @@ CASES = [
 @pytest.mark.parametrize(("provider", "status", "error", "kind"), CASES)
 async def test_errors_are_sorted_by_what_to_do(standin, provider, status, error, kind):
     standin.script(Response(status=status, error=error))
-    retries = 3 if kind in (AccessError, RejectedError) else 0
+    retries = 3 if issubclass(kind, AccessError | RejectedError) else 0
     with pytest.raises(JudgeError) as raised:
         await provider("judge", KEY, standin.base_url, max_retries=retries).chat(ask())
     assert (type(raised.value), len(standin.requests)) == (kind, 1)

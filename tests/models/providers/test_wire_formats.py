@@ -92,7 +92,7 @@ async def test_a_host_alone_is_enough_for_ollama_and_groq(standin):
         (lambda: LocalModel("m", base_url="localhost:8000"), "must look like"),
         (lambda: LocalModel("m", base_url=""), "empty"),
         (lambda: LocalModel("m", base_url=f"http://me:{KEY}@localhost/v1"), "password"),
-        (lambda: LocalModel("m").base_url, "LOCAL_MODEL_BASE_URL"),
+        (lambda: LocalModel("m").provider.base_url, "LOCAL_MODEL_BASE_URL"),
         (lambda: OllamaModel("m", generation_kwargs={"num_ctx": 8192}), "OLLAMA_CONTEXT_LENGTH"),
     ],
 )
@@ -169,23 +169,26 @@ async def test_tools_pass_through_only_where_they_can(standin):
 def test_thinking_is_billed_but_is_not_the_answer():
     blocks = [{"type": "thinking", "thinking": '{"score":2}'}, {"type": "text", "text": "Yes"}]
     usage = {"input_tokens": 5, "cache_read_input_tokens": 95, "output_tokens": 30}
-    claude = AnthropicModel("m").parse(
+    claude = AnthropicModel("m").provider.parse(
         {"content": blocks, "stop_reason": "end_turn", "usage": usage}
     )
     parts = [{"text": "Hmm", "thought": True}, {"text": "Yes"}]
     usage = {"prompt_token_count": 100, "candidates_token_count": 1, "thoughts_token_count": 29}
-    gemini = GeminiModel("m").parse(
+    gemini = GeminiModel("m").provider.parse(
         {"candidates": [{"content": {"parts": parts}}], "usage_metadata": usage}
     )
     usage = {"prompt_tokens": 100, "completion_tokens": 1, "total_tokens": 130}
-    grok = LocalModel("m").parse(completion("Yes", usage=usage))
+    grok = LocalModel("m").provider.parse(completion("Yes", usage=usage))
     for reply in (claude, gemini, grok):
         assert (reply.text, reply.usage.input_tokens, reply.usage.output_tokens) == ("Yes", 100, 30)
 
 
 def test_openrouters_own_charge_is_the_cost():
     usage = {"prompt_tokens": 100, "completion_tokens": 1, "cost": 0.25}
-    assert OpenRouterModel("openai/gpt-6-luna").parse(completion(usage=usage)).usage.cost == 0.25
+    assert (
+        OpenRouterModel("openai/gpt-6-luna").provider.parse(completion(usage=usage)).usage.cost
+        == 0.25
+    )
 
 
 async def test_odd_counts_and_probabilities_do_not_spoil_a_verdict(standin):

@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
-from adjudge._internal.call_options import current_options
 from adjudge._internal.values import to_text
 from adjudge.images import images_in
 from adjudge.metrics._core.base import BaseMetric, MetricOptions
@@ -94,9 +93,7 @@ class JudgedMetric(JudgeOptions, BaseMetric):
                 language=self.language,
                 images=images_in(_texts(question), ledger.case.images),
             )
-        judge, intercept = self.model, current_options().intercept
-        answering = intercept(judge, question) if intercept else judge.answer(question)
-        answer: Answer[T] = await accounted(question, answering)
+        answer: Answer[T] = await accounted(question, self.model.answer(question))
         return answer.value
 
     async def judge_each(

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import asyncio
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
-from adjudge._internal.call_options import current_options
 from adjudge.errors import AdjudgeError, InputError, describe
-from adjudge.models.batch.apis import APIS, Batches, Outcomes
 from adjudge.models.batch.journal import Job, Journal
-from adjudge.models.chat import TransientError
+from adjudge.models.calling.call import Call
+from adjudge.models.chat import AccessError, ChatReply, TransientError
 from adjudge.models.embedded.model import EmbeddedModel
 from adjudge.models.fallback import FallbackModel
-from adjudge.models.providers.base import Json, Provider
+from adjudge.models.llm import LLM
+from adjudge.models.providers.batches import APIS, Batches, Outcomes, QueueFullError
+from adjudge.models.providers.connection import digest
 from adjudge.models.providers.failures import Failure, failure_of
-from adjudge.models.providers.settings import digest
+from adjudge.models.providers.remote import RemoteProvider
 from adjudge.questions import Judge
 
 QUIET = 1.0
 """Seconds without a new call before those that are parked are sent. Every wait scales with it."""
 MAX_SUBMISSIONS = 4
 _DEADLINE = 1800
+"""Seconds for one upload or download, of up to 250 MB."""
 _CLOCK_SKEW = 900
+"""Seconds by which the provider's clock may differ from this one."""
 
 
 def members(judges: Iterable[Judge]) -> Iterator[Judge]:
@@ -33,11 +38,15 @@ def members(judges: Iterable[Judge]) -> Iterator[Judge]:
         yield from members(judge.judges) if isinstance(judge, FallbackModel) else [judge]
 
 
+def can_batch(judges: Iterable[Judge]) -> bool:
+    return any(isinstance(judge, LLM) and judge.provider.batch_api for judge in members(judges))
+
+
 def check_judges(judges: Iterable[Judge]) -> None:
     """Refuse a run that would pay full price, or that counts on a spend limit."""
     paid = [judge for judge in members(judges) if not isinstance(judge, EmbeddedModel)]
     for judge in paid:
-        if not (isinstance(judge, Provider) and judge.batch_api):
+        if not (isinstance(judge, LLM) and judge.provider.batch_api):
             raise InputError(
                 f"{judge.get_model_name()} has no batch API that adjudge can use, so it would be "
                 "billed in full. Batch runs need an OpenAI or Anthropic judge."
@@ -59,8 +68,16 @@ def refuse_spend_limit(max_cost: float | None) -> None:
 class _Lines:
     """Calls for one model and key."""
 
-    model: Provider
+    model: RemoteProvider
     waiting: dict[str, tuple[bytes, asyncio.Future[Any]]] = field(default_factory=dict)
+
+    def size(self, names: list[str]) -> int:
+        return sum(len(self.waiting[name][0]) + 1 for name in names)
+
+    def fail(self, why: str) -> None:
+        for _, waiter in self.waiting.values():
+            if not waiter.done():
+                waiter.set_exception(AccessError(why))
 
 
 class Batcher:
@@ -72,13 +89,21 @@ class Batcher:
         self._parked: dict[str, _Lines] = {}
         self._asked = Counter[str]()
         self._arrivals = 0
+        self._sending: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._queue_bytes: dict[str, int] = {}
+        """For accounts whose queue has been full, the size of the one job to try at a time."""
 
-    async def __call__(self, model: Provider, body: Json) -> Any:
-        """In the place of `Provider.post`."""
+    async def __call__(self, call: Call) -> ChatReply:
+        """Make one attempt, in the place of the provider's `send`."""
         if asyncio.get_running_loop() is not self._loop:  # A user's sync code is asking.
-            sent = asyncio.run_coroutine_threadsafe(self(model, body), self._loop)
+            sent = asyncio.run_coroutine_threadsafe(self(call), self._loop)
             return await asyncio.wrap_future(sent)
-        content = digest((model.base_url, body, current_options().repeat))[:48]
+        model = call.provider
+        assert isinstance(model, RemoteProvider)
+        body = model.build(call.capped_request(), call.abilities)
+        # Journals hold these names, so they leave out the cap and extras, which releases tune.
+        plain = model.build(call.request, call.abilities._replace(extras=frozenset()))
+        content = digest((model.base_url, plain, call.options.repeat))[:48]
         name = f"{content}-{self._asked[content]}"
         self._asked[content] += 1
         self._arrivals += 1
@@ -88,7 +113,7 @@ class Batcher:
         lines.waiting[name] = line.encode(errors="replace"), outcome
         if isinstance(result := await outcome, Failure):
             raise replace(result)
-        return result
+        return model.read(call.request, {**result, "service_tier": "batch"})
 
     async def serve(self) -> None:
         """Runs until it is cancelled. If it raises, the jobs are still there to collect."""
@@ -98,19 +123,33 @@ class Batcher:
                 await asyncio.sleep(QUIET)
                 if before == self._arrivals and not self._more_to_come():
                     parked, self._parked = self._parked, {}
-                    for lines in parked.values():
-                        for ids, names in (await self._place(lines)).items():
-                            tasks.create_task(self._collect(lines, ids, names))
+                    for address, lines in parked.items():
+                        tasks.create_task(self._send(address, lines))
+
+    async def _send(self, address: str, lines: _Lines) -> None:
+        """Get an outcome for each line. While the account's queue is full, send half as much."""
+        async with self._sending[address]:
+            while lines.waiting:
+                one_at_a_time = address in self._queue_bytes
+                jobs = await self._place(lines, self._queue_bytes.get(address))
+                async with asyncio.TaskGroup() as tasks:
+                    ended = [tasks.create_task(self._collect(lines, *job)) for job in jobs.items()]
+                for names, task in zip(jobs.values(), ended, strict=True):
+                    if full := task.result():
+                        if len(names) == 1 and (one_at_a_time or len(jobs) == 1):
+                            return lines.fail(f"The provider's batch queue is full: {full}")
+                        self._queue_bytes[address] = _smaller_job(lines.size(names), str(full))
+        return None
 
     def close(self, finished: bool) -> None:
         names = (f"{content}-{n}" for content, times in self._asked.items() for n in range(times))
         self._journal.close(names if finished else ())
 
-    async def _api(self, model: Provider) -> Batches:
+    async def _api(self, model: RemoteProvider) -> Batches:
         return APIS[model.batch_api](*await model.connect())
 
-    async def _place(self, lines: _Lines) -> dict[str, list[str]]:
-        """See that each line is in a job, and say in which."""
+    async def _place(self, lines: _Lines, queue_bytes: int | None) -> dict[Job, list[str]]:
+        """Put lines in jobs, and say which are in which. With `queue_bytes`, add one job only."""
         async with self._journal.lock():
             for attempt in range(1, MAX_SUBMISSIONS + 1):
                 try:
@@ -119,7 +158,9 @@ class Batcher:
                         for job in self._jobs(lines):
                             if job and not job.ids:
                                 await self._reconcile(api, job)
-                    for names in _fitted(api, lines, self._jobs(lines).get(None, [])):
+                    unplaced = self._jobs(lines).get(None, [])
+                    jobs = _fitted(lines, unplaced, api.max_lines, queue_bytes or api.max_bytes)
+                    for names in islice(jobs, 1 if queue_bytes else None):
                         await self._submit(api, lines, names)
                     break
                 except Exception as error:
@@ -127,7 +168,7 @@ class Batcher:
                     if not passing or attempt == MAX_SUBMISSIONS:
                         raise self._stuck(f"Can't submit or find a batch job. {problem}") from None
                     await asyncio.sleep(QUIET * 2**attempt)
-            return {job.ids: names for job, names in self._jobs(lines).items() if job and job.ids}
+            return {job: names for job, names in self._jobs(lines).items() if job and job.ids}
 
     def _jobs(self, lines: _Lines) -> dict[Job | None, list[str]]:
         jobs = defaultdict(list)
@@ -152,7 +193,9 @@ class Batcher:
         found = {each async for each in api.find(job.label, job.size, job.written - _CLOCK_SKEW)}
         self._journal.resolve(job, " ".join(sorted(found - self._journal.ids())))
 
-    async def _collect(self, lines: _Lines, ids: str, names: list[str]) -> None:
+    async def _collect(self, lines: _Lines, job: Job, names: list[str]) -> QueueFullError | None:
+        """Wake the job's calls with their outcomes, unless it never got into the queue."""
+        ids = job.ids or ""
         self._tell(
             f"Waiting for batch job {ids}: {len(names):,} request{'s' * (len(names) > 1)} to "
             f"{lines.model.name}. It may take up to 24 hours. Ctrl-C is safe: run the same "
@@ -160,14 +203,19 @@ class Batcher:
         )
         outcomes: Outcomes = {}
         for job_id in ids.split():
-            outcomes |= await self._ended(lines.model, job_id)
+            try:
+                outcomes |= await self._ended(lines.model, job_id)
+            except QueueFullError as full:
+                self._journal.resolve(job, "")
+                return full
             if not outcomes.keys().isdisjoint(names):
                 break
         for name in names:
             if not (waiter := lines.waiting.pop(name)[1]).done():
                 waiter.set_result(outcomes.get(name, outcomes[""]))
+        return None
 
-    async def _ended(self, model: Provider, job_id: str) -> Outcomes:
+    async def _ended(self, model: RemoteProvider, job_id: str) -> Outcomes:
         wait, troubles = QUIET, 0
         while True:
             try:
@@ -175,6 +223,8 @@ class Batcher:
                     if outcomes := await (await self._api(model)).outcomes(job_id):
                         return outcomes
                 troubles = 0
+            except QueueFullError:
+                raise
             except Exception as error:
                 problem, passing = _explained(model, error)
                 if not passing or (troubles := troubles + 1) > 60:
@@ -188,18 +238,24 @@ class Batcher:
         )
 
 
-def _explained(model: Provider, error: Exception) -> tuple[str, bool]:
+def _explained(model: RemoteProvider, error: Exception) -> tuple[str, bool]:
     """What went wrong, and whether it may pass."""
     if failure := failure_of(error):
         error = model.classify(failure)
     return describe(error), not failure or isinstance(error, TransientError)
 
 
-def _fitted(api: Batches, lines: _Lines, names: list[str]) -> Iterator[list[str]]:
+def _smaller_job(size: int, complaint: str) -> int:
+    """Half a job's bytes, or fewer if the queue's limit is named. A token is over 3 bytes."""
+    limit = re.search(r"Limit: (\d[\d,]*)", complaint)
+    return max(min(size // 2, 3 * int(limit[1].replace(",", "")) if limit else size), 1)
+
+
+def _fitted(lines: _Lines, names: list[str], max_lines: int, max_bytes: int) -> Iterator[list[str]]:
     job, size = list[str](), 0
     for name in names:
-        length = len(lines.waiting[name][0]) + 1
-        if job and (len(job) == api.max_lines or size + length > api.max_bytes):
+        length = lines.size([name])
+        if job and (len(job) == max_lines or size + length > max_bytes):
             yield job
             job, size = [], 0
         job.append(name)

@@ -1,29 +1,25 @@
-"""Learns how much one endpoint can take, and holds all its calls to that, on any loop or thread."""
+"""What is known of one server: how much it can take, and whether it is up."""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import math
-import os
-import threading
-from collections import deque
 from collections.abc import Hashable
 from functools import lru_cache
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from adjudge.models.calling.breaker import CircuitBreaker
+from adjudge.models.calling.call import Call, Send
 from adjudge.models.calling.pacing import Pace
-from adjudge.models.chat import ThrottledError, TransientError
+from adjudge.models.calling.waiting import SlotQueue
+from adjudge.models.chat import ChatReply, DeadlineError, ThrottledError, TransientError
+from adjudge.models.providers.abilities import Abilities
 
-PATIENCE = 70.0
-"""An endpoint that only fails for this many seconds is down."""
-MEMORY = 10.0
-"""For how many seconds being down is remembered."""
-
-
-class DeadlineError(TransientError):
-    """An attempt ran out of time."""
+LONGEST_OUTAGE = 70.0
+"""Seconds of nothing but failures that are waited out: a little over a limit by the minute."""
+_FAILURES_OF_AN_OUTAGE = 10
+"""Failed attempts in a row. One bad request with its retries makes fewer."""
 
 
 class Slot(NamedTuple):
@@ -34,130 +30,156 @@ class Slot(NamedTuple):
     timeout: float
 
 
-class Gate:
+class Endpoint:
+    """Shared by all calls to one URL, model and key, on any loop or thread."""
+
     def __init__(self) -> None:
+        self.learned: dict[Abilities, Abilities] = {}
+        """For the abilities that a provider assumes, those that the server turned out to have."""
+        self.breaker = CircuitBreaker()
+        """While it is open, a call gets one attempt, or none if it would have to wait."""
         self.successes = 0
         self.failures = 0
-        """Since the last success."""
-        self._lock = threading.Lock()
-        self._queue: deque[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = deque()
-        self._in_flight = 0
-        self._width = math.inf
+        """Failed attempts since the last success."""
+        self.queue = SlotQueue[Slot]()
+        self.paused_until = -math.inf
         self._pace = Pace()
-        self._paused_until = -math.inf
-        self._given_up = 0
-        self._failing_since = self._last_failed = self._down_until = -math.inf
-        self._complaint = ""
+        self._max_in_flight = math.inf
+        self._peak_in_flight = 0
+        self._last_success = self._last_failure = self._failing_since = -math.inf
+        self._last_error = ""
 
     @property
-    def down(self) -> bool:
-        """Calls to an endpoint that is down get one attempt, or none if they would have to wait."""
-        return monotonic() < self._down_until
-
-    @property
-    def interrupted(self) -> bool:
+    def may_recover(self) -> bool:
         """It has worked, and has not been failing for long."""
-        return self.successes > 0 and monotonic() < self._failing_since + PATIENCE
+        return self.successes > 0 and monotonic() < self._failing_since + LONGEST_OUTAGE
 
-    async def enter(self, timeout: float) -> Slot:
-        """Wait for a turn. Each must be followed by `leave`."""
-        with self._lock:
-            if not self._queue and not self._wait():
-                return self._take(timeout)
-            woken = asyncio.Event()
-            self._queue.append(me := (asyncio.get_running_loop(), woken))
-        try:
-            while True:
-                with self._lock:
-                    if not (wait := self._wait()):
-                        return self._take(timeout)
-                    if self._queue[0] is not me:
-                        # All wake when a pause ends, and in case the first one's loop is blocked.
-                        pause = self._paused_until - monotonic()
-                        wait = pause if pause > 0 else 1
-                    wait = min(wait, 1)
-                    woken.clear()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(wait):
-                        await woken.wait()
-        finally:
-            with self._lock:
-                self._queue.remove(me)
-                self._wake()
-
-    def _wait(self) -> float:
-        now = monotonic()
-        wait = max(self._paused_until - now, self._pace.wait(now), 0)
-        if now >= self._down_until:
-            return wait if self._in_flight < self._width else math.inf
-        if wait:
-            raise TransientError(f"Not sent, because the judge keeps failing: {self._complaint}")
-        return 0
-
-    def _take(self, timeout: float) -> Slot:
-        self._in_flight += 1
-        self._pace.sent(now := monotonic())
+    def try_enter(self, timeout: float) -> Slot | float:
+        """Start an attempt, or say how many seconds it must wait."""
+        now, in_flight = monotonic(), len(self.queue.taken)
+        wait = max(self.paused_until - now, self._pace.wait(now), 0.0)
+        if self.breaker.is_open:
+            if wait:
+                raise TransientError(
+                    f"Not sent, because the judge keeps failing: {self._last_error}"
+                )
+        elif wait or in_flight >= self._max_in_flight:
+            return wait or math.inf
+        self._pace.sent(now)
+        self._peak_in_flight = max(self._peak_in_flight, in_flight + 1)
         return Slot(now, self.successes, timeout)
 
-    def _wake(self) -> None:
-        if self._queue:
-            loop, woken = self._queue[0]
-            with contextlib.suppress(RuntimeError):  # Its loop is closed.
-                loop.call_soon_threadsafe(woken.set)
-
-    def leave(self, slot: Slot, error: BaseException | None) -> None:
-        with self._lock:
-            self._in_flight -= 1
+    def leave(self, number: int, error: BaseException | None) -> None:
+        """Record how an attempt ended."""
+        with self.queue.lock:
+            if not (slot := self.queue.release(number)):
+                return
+            seconds = monotonic() - slot.start
+            if isinstance(error, DeadlineError) or (error is None and seconds > slot.timeout):
+                # Allow as many at once as the server finishes in half a time-out.
+                rate = (self.successes - slot.successes) / max(seconds, slot.timeout)
+                self._max_in_flight = min(self._max_in_flight, max(rate * slot.timeout / 2, 1))
             if error is None:
-                self._succeeded(slot)
+                self._succeeded(quickly=seconds < slot.timeout / 2)
             elif isinstance(error, TransientError):
                 self._failed(slot, error)
-            self._wake()
 
-    def give_up(self) -> None:
-        """A call has used up its retries, and no other got through meanwhile."""
-        with self._lock:
-            self._given_up += 1
-            if self._given_up >= 3 and self.failures >= 10:  # One bad request proves nothing.
-                self._down_until = max(monotonic(), self._paused_until) + MEMORY
-                self._wake()
+    def call_failed(self) -> None:
+        """Record that a call used up its retries, while no other got through."""
+        with self.queue.lock:
+            if self.failures >= _FAILURES_OF_AN_OUTAGE:
+                self.breaker.failed()
+                if self.breaker.is_open:
+                    self.breaker.open(max(self.paused_until - monotonic(), 0))
+                    self.queue.wake()
 
-    def _succeeded(self, slot: Slot) -> None:
-        self.successes += 1
-        self.failures = self._given_up = 0
-        if self.down:
-            self._pace, self._width = Pace(), math.inf
-        self._down_until = -math.inf
-        self._width += 1 if monotonic() - slot.start < slot.timeout / 2 else 0.05
+    def queue_moved_at(self, successes_before: int) -> float:
+        """When the server last finished a request that may have been queued ahead of one.
+
+        A request that has seen twice as many finish as were ever in flight is lost, not queued.
+        """
+        finished = self.successes - successes_before
+        return self._last_success if 0 < finished <= 2 * self._peak_in_flight else -math.inf
+
+    def _succeeded(self, quickly: bool) -> None:
+        if self.breaker.is_open:  # What was learned during the outage no longer holds.
+            self._pace, self._max_in_flight = Pace(), math.inf
+        self.breaker.succeeded()
+        self.successes, self.failures, self._last_success = self.successes + 1, 0, monotonic()
+        self._max_in_flight += 1 if quickly else 0.05
 
     def _failed(self, slot: Slot, error: TransientError) -> None:
-        now, asked = monotonic(), error.retry_after or 0
-        if slot.start > max(self._last_failed, self._paused_until) + PATIENCE:
-            self.failures = self._given_up = 0
+        now, pause = monotonic(), error.retry_after or 0
+        if slot.start > max(self._last_failure, self.paused_until) + LONGEST_OUTAGE:
+            self.failures = 0  # Failures of an earlier run.
+            self.breaker.succeeded()
         if not self.failures:
-            self._failing_since = now + asked
+            self._failing_since = now + pause
         self.failures += 1
-        self._last_failed, self._complaint = now, str(error)
-        self._paused_until = max(self._paused_until, now + asked)
+        self._last_failure, self._last_error = now, str(error)
+        self.paused_until = max(self.paused_until, now + pause)
         if isinstance(error, ThrottledError):
-            self._pace.refused(slot.start, now, asked)
-        elif isinstance(error, DeadlineError):
-            # Allow half as many at once as the endpoint finished while this one waited.
-            self._width = min(self._width, max((self.successes - slot.successes) / 2, 1))
-        patience = min(PATIENCE, 12 * slot.timeout)
-        if self.down or (self.failures >= 10 and now > self._failing_since + patience):
+            self._pace.refused(slot.start, now, pause)
+        # A short time-out says that the user expects answers soon, so it shortens the wait too.
+        too_long = now > self._failing_since + min(LONGEST_OUTAGE, 12 * slot.timeout)
+        if self.breaker.is_open or (too_long and self.failures >= _FAILURES_OF_AN_OUTAGE):
             if isinstance(error, DeadlineError):  # Finding out again would take as long again.
-                self._paused_until = now + slot.timeout
-            self._down_until = max(now, self._paused_until) + MEMORY
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Gate, ()
+                self.paused_until = now + slot.timeout
+            self.breaker.open(max(self.paused_until - now, 0))
 
 
 @lru_cache(maxsize=1024)
-def shared_gate(address: Hashable) -> Gate:
-    return Gate()
+def endpoint_at(address: Hashable) -> Endpoint:
+    return Endpoint()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=shared_gate.cache_clear)
+async def connected(call: Call, send: Send) -> ChatReply:
+    """Find the call's endpoint, and load its SDK before any deadline starts."""
+    call.endpoint = endpoint_at(call.provider.address())
+    call.provider.load()
+    return await send(call)
+
+
+async def paced(call: Call, send: Send) -> ChatReply:
+    """Wait until the server can take the request, and learn from how it ends."""
+    if call.batched:
+        return await send(call)
+    endpoint = call.endpoint
+    number, _ = await endpoint.queue.acquire(lambda: endpoint.try_enter(call.timeout or math.inf))
+    try:
+        reply = await send(call)
+    except BaseException as error:
+        endpoint.leave(number, error)
+        raise
+    endpoint.leave(number, None)
+    return reply
+
+
+async def timed(call: Call, send: Send) -> ChatReply:
+    """Give up on a request after `timeout` seconds without progress.
+
+    Progress is a piece of its stream, or the server finishing a request that was ahead of it.
+    So a server that works through a long queue is waited for, and none of its work is wasted.
+    """
+    if (timeout := call.timeout) is None or call.batched:
+        return await send(call)
+    loop, successes = asyncio.get_running_loop(), call.endpoint.successes
+    timer: asyncio.TimerHandle
+
+    def expire_unless_progressing() -> None:
+        nonlocal timer
+        progress = max(call.last_text_at, call.endpoint.queue_moved_at(successes))
+        if (left := progress + timeout - monotonic()) > 0:
+            timer = loop.call_later(left, expire_unless_progressing)
+        else:
+            deadline.reschedule(loop.time())
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            timer = loop.call_later(timeout, expire_unless_progressing)
+            try:
+                return await send(call)
+            finally:
+                timer.cancel()
+    except TimeoutError as error:
+        raise DeadlineError(f"The judge timed out after {timeout:g} s.") from error

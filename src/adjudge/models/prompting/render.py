@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,23 +13,8 @@ from adjudge.models.chat import ChatRequest, Message
 from adjudge.models.prompting.schemas import check_schema, rate_schema, write_schema
 from adjudge.questions import Check, Question, Rate, Task, Write
 
-MAX_ITEMS = 40
-"""In one request. Beyond this, judges lose their place and schemas meet providers' limits."""
-
-_BASE_TOKENS = 2048  # Hidden reasoning counts against the cap.
+_BASE_TOKENS = 2048
 _ITEM_TOKENS = 96
-
-
-def split(question: Question[Any]) -> list[Question[Any]]:
-    """The question, or for a long check, even parts of it that each fit one request."""
-    if not isinstance(question, Check) or 0 < len(question.items) <= MAX_ITEMS:
-        return [question]
-    items = question.items
-    parts = -(-len(items) // MAX_ITEMS)
-    return [
-        replace(question, items=items[len(items) * n // parts : len(items) * (n + 1) // parts])
-        for n in range(parts)
-    ]
 
 
 def render(question: Question[Any]) -> ChatRequest:
@@ -43,6 +27,7 @@ def render(question: Question[Any]) -> ChatRequest:
             top_logprobs=5 if question.graded else 0,
             temperature=0,
             max_tokens=_BASE_TOKENS + _ITEM_TOKENS * len(question.items),
+            judging=True,
         )
     if isinstance(question, Rate):
         return ChatRequest(
@@ -51,6 +36,7 @@ def render(question: Question[Any]) -> ChatRequest:
             top_logprobs=question.top_logprobs,
             temperature=0,
             max_tokens=_BASE_TOKENS,
+            judging=True,
         )
     if isinstance(question, Write):
         wording = [f"Write in {question.language}."] if question.language else []

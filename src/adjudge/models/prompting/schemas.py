@@ -66,6 +66,14 @@ def check_schema(count: int, labels: tuple[str, ...], quoted: bool) -> Schema:
     return Schema({"$defs": {"item": entry}, **_object(items)})
 
 
+def as_verdict_list(schema: Mapping[str, Any], *, over: int) -> Schema | None:
+    """A check's schema in a form that is the same for any count, if it has `over` so many items."""
+    if len(schema.get("properties", ())) <= over or "item" not in schema.get("$defs", ()):
+        return None
+    entry = _object({"id": {"type": "integer"}, **schema["$defs"]["item"]["properties"]})
+    return Schema(_object({"verdicts": {"type": "array", "items": entry}}))
+
+
 @lru_cache(maxsize=64)
 def rate_schema(low: int, high: int) -> Schema:
     if not 0 < high - low <= 100:

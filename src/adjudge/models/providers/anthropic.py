@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from adjudge.images import MLLMImage
-from adjudge.models.chat import (
-    AccessError,
-    BadReplyError,
-    ChatReply,
-    ChatRequest,
-    RejectedError,
-    billed,
-)
-from adjudge.models.providers.abilities import Abilities
-from adjudge.models.providers.base import Json, turns
-from adjudge.models.providers.json_post import JsonProvider
+from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest, Json, RejectedError, billed
+from adjudge.models.prompting.schemas import as_verdict_list
+from adjudge.models.providers.abilities import ROOM_TO_THINK, Abilities
+from adjudge.models.providers.connection import headers_from
 from adjudge.models.providers.prices import Tokens
-from adjudge.models.providers.settings import headers_from
+from adjudge.models.providers.remote import RemoteProvider
+from adjudge.models.providers.sdk import client_options
+from adjudge.models.providers.translate import parameters, turns
 
-DEFAULT_CAP = 4096
-"""The API demands one."""
+_ABILITIES = Abilities(
+    top_logprobs=0, cap_names=("max_tokens",), needs_cap=True, extras=frozenset({"verdict_list"})
+)
+_MOST_NUMBERED_ITEMS = 3
+"""Anthropic compiles each new schema, and only a few dozen a minute. So longer checks share one
+schema, a list, while these short and common ones keep the schema that can't miss an item.
+"""
+_AS_LIST = '\nPut the entries in a list under "verdicts", each with its item\'s number as "id".'
 
 _PARAMETERS = {
     "temperature": "temperature",
@@ -31,49 +33,56 @@ _PARAMETERS = {
 }
 
 
-class AnthropicModel(JsonProvider):
+class Anthropic(RemoteProvider):
     sdk = "anthropic"
-    client_name = "AsyncAnthropic"
     path = "/v1/messages"
-    vendor = batch_api = "anthropic"
-    default_url = "https://api.anthropic.com"
-    url_variables = ("ANTHROPIC_BASE_URL",)
-    key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-    other_names = {"_anthropic_api_key": "api_key", "auth_token": "api_key"}
-    usual = Abilities(top_logprobs=0)
-    error_kinds = {
-        r"enforced_spend_limit|billing_error": AccessError,
-        r"credit balance is too low|api usage limits": AccessError,
-    }
+    batch_api: str | None = "anthropic"
 
-    def api_root(self, url: str) -> str:
-        return url.removesuffix("/v1")
+    @property
+    def base_url(self) -> str:
+        return self.connection.url().removesuffix("/v1")
 
-    def environment_headers(self) -> dict[str, str]:
-        return headers_from("ANTHROPIC_CUSTOM_HEADERS")
+    def make_client(self, http: Any, key: str | None) -> Any:
+        from anthropic import AsyncAnthropic
 
-    def wishes(self, request: ChatRequest) -> ChatRequest:
+        return AsyncAnthropic(api_key="unused", base_url=self.base_url, **client_options(http))
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        ambient = {} if self.connection.given_url else headers_from("ANTHROPIC_CUSTOM_HEADERS")
+        return ambient | super().headers(key)
+
+    def abilities(self, request: ChatRequest) -> Abilities:
+        return _ABILITIES
+
+    def with_own_settings(self, request: ChatRequest) -> ChatRequest:
         """The API has dropped `temperature`, so only a user's own is tried."""
-        return super().wishes(replace(request, temperature=None))
+        return super().with_own_settings(replace(request, temperature=None))
+
+    def fixed_output(self, request: ChatRequest) -> int:
+        thinking = self.generation_kwargs.get("thinking", {})
+        return self.own_cap(request) or int(thinking.get("budget_tokens", 0))
+
+    def build(self, request: ChatRequest, abilities: Abilities) -> Json:
+        if request.judging and abilities.format == "schema" and "verdict_list" in abilities.extras:
+            listed = as_verdict_list(request.schema or {}, over=_MOST_NUMBERED_ITEMS)
+            request = replace(request.ending_with(_AS_LIST), schema=listed) if listed else request
+        return super().build(request, abilities)
 
     def write(self, request: ChatRequest, abilities: Abilities) -> Json:
         system, messages = turns(request, _part)
         body: Json = {
             "model": self.name,
             "messages": [{"role": role, "content": parts} for role, parts in messages],
-            "max_tokens": request.max_tokens or DEFAULT_CAP,
+            "max_tokens": (request.max_tokens or ROOM_TO_THINK) + self.fixed_output(request),
         }
         if system:
             body["system"] = system
         if request.temperature is not None:
             body["temperature"] = request.temperature
-        body |= self.generation_kwargs | self.translated(request, _PARAMETERS)
+        body |= self.generation_kwargs | parameters(request, _PARAMETERS, self.name)
         if request.schema is not None and abilities.format == "schema":
             format = {"type": "json_schema", "schema": request.schema}
             body["output_config"] = {**body.get("output_config", {}), "format": format}
-        budget = body.get("thinking", {}).get("budget_tokens", 0)
-        if not self.fixed_cap(request):
-            body["max_tokens"] += budget
         return body
 
     def fold(self, whole: Json, event: Json) -> str:
@@ -90,7 +99,7 @@ class AnthropicModel(JsonProvider):
 
     def parse(self, data: Json) -> ChatReply:
         model, stop = str(data.get("model") or self.name), data.get("stop_reason")
-        usage = self.usage(_tokens(data.get("usage") or {}), model)
+        usage = self.usage(_tokens(data.get("usage") or {}), model, data.get("service_tier"))
         if stop == "refusal":
             category = (data.get("stop_details") or {}).get("category") or "no reason given"
             raise billed(RejectedError(f"{model} refused ({category})."), usage)

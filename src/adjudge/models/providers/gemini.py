@@ -10,13 +10,13 @@ from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage
-from adjudge.models.chat import AccessError, ChatReply, ChatRequest, RejectedError, billed
-from adjudge.models.environment import environment
+from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest, Json, RejectedError, billed
 from adjudge.models.providers.abilities import Abilities
-from adjudge.models.providers.base import Json, Provider, turns
+from adjudge.models.providers.connection import Connection, digest, environment
 from adjudge.models.providers.prices import Tokens
-from adjudge.models.providers.remote import Key
-from adjudge.models.providers.settings import digest
+from adjudge.models.providers.registry import SERVICES, Service
+from adjudge.models.providers.remote import RemoteProvider
+from adjudge.models.providers.translate import parameters, turns
 
 _PARAMETERS = {
     "temperature": "temperature",
@@ -27,79 +27,40 @@ _PARAMETERS = {
     "seed": "seed",
 }
 _VERTEX_VARIABLES = ("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
+_FROM_VERSION_3 = re.compile(r"(models/)?gemini-(?![12]\b)")
 
 
-class GeminiModel(Provider):
-    """`generation_kwargs` are fields of the SDK's `GenerateContentConfig`."""
+class VertexAccess:
+    """A Google Cloud project and location, and the service account to use there, if one is given.
 
-    sdk = "google.genai"
-    vendor = "google"
-    default_url = "https://generativelanguage.googleapis.com"
-    url_variables = ("GOOGLE_GEMINI_BASE_URL",)
-    key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
-    # A 429 for the minute also speaks of quota and billing, so only the quota's id tells.
-    error_kinds = {r"API_KEY_INVALID|API key not valid|quotaId': '[^']*PerDay": AccessError}
+    Args:
+        connection: Its URL, if one was given, gets only the credentials that were given too.
+        project: By default, `GOOGLE_CLOUD_PROJECT`.
+        location: By default, `GOOGLE_CLOUD_LOCATION`, or else `global`.
+        account: A service account's key, as JSON or a dict.
+    """
 
     def __init__(
         self,
-        *args: Any,
-        project: str | None = None,
-        location: str | None = None,
-        service_account_key: str | Mapping[str, str] | None = None,
-        use_vertexai: bool | None = None,
-        **settings: Any,
+        connection: Connection,
+        project: str | None,
+        location: str | None,
+        account: str | Mapping[str, str] | None,
     ) -> None:
-        super().__init__(*args, **settings)
-        if use_vertexai is None:
-            ambient = (environment(*_VERTEX_VARIABLES) or "").lower() in ("1", "true")
-            use_vertexai = bool(project) or (ambient and not self._url and self._key is None)
-        account = service_account_key
+        self.project = project or environment("GOOGLE_CLOUD_PROJECT")
+        self.location = location or environment("GOOGLE_CLOUD_LOCATION") or "global"
         self._account = json.dumps(dict(account)) if isinstance(account, Mapping) else account
-        self._vertex = None
-        if use_vertexai:
-            location = location or environment("GOOGLE_CLOUD_LOCATION") or "global"
-            self._vertex = (project or environment("GOOGLE_CLOUD_PROJECT"), location)
-            if not re.fullmatch(r"[a-z0-9-]+", location):
-                raise InputError(f"{location!r} is not the name of a Google Cloud location.")
-            if self._url and self._key is None and not account:
-                raise InputError(
-                    "A `base_url` gets only the credentials given with it. Give `api_key` or "
-                    "`service_account_key`."
-                )
+        keyless = connection.given_key is None
+        self.settings = (self.project, self.location, keyless, digest(self._account))
+        if not re.fullmatch(r"[a-z0-9-]+", self.location):
+            raise InputError(f"{self.location!r} is not the name of a Google Cloud location.")
+        if connection.given_url and keyless and not account:
+            raise InputError(
+                "A `base_url` gets only the credentials given with it. Give `api_key` or "
+                "`service_account_key`."
+            )
 
-    @property
-    def base_url(self) -> str:
-        if self._vertex and not self._url:  # Only a name: the SDK picks the location's host.
-            return "https://aiplatform.googleapis.com"
-        return super().base_url
-
-    def api_root(self, url: str) -> str:
-        return url.removesuffix("/v1")
-
-    def _credential(self) -> Key | None:
-        return self._key if self._vertex else super()._credential()
-
-    def auth_headers(self, key: str) -> dict[str, str]:
-        return {"x-goog-api-key": key}
-
-    def client_settings(self) -> Any:
-        return self._vertex and (*self._vertex, self._key is None, digest(self._account))
-
-    def make_client(self, http: Any) -> Any:
-        from google import genai
-
-        options: Any = {"httpx_async_client": http, "retry_options": {"attempts": 1}}
-        if not self._vertex or self._url:
-            options["base_url"] = self.base_url
-        if not self._vertex:
-            return genai.Client(vertexai=False, api_key="unused", http_options=options)
-        project, location = self._vertex
-        access: Json = {"api_key": "unused"} if self._key else {"credentials": self._credentials()}
-        return genai.Client(
-            vertexai=True, project=project, location=location, http_options=options, **access
-        )
-
-    def _credentials(self) -> Any:
+    def credentials(self) -> Any:
         """`None` leaves the SDK to find the application's default credentials."""
         from google.oauth2.service_account import Credentials
 
@@ -111,6 +72,56 @@ class GeminiModel(Provider):
             )
         except (ValueError, AttributeError):
             raise InputError("`service_account_key` must be a service account's JSON.") from None
+
+
+class Gemini(RemoteProvider):
+    """`generation_kwargs` are fields of the SDK's `GenerateContentConfig`."""
+
+    sdk = "google.genai"
+
+    def __init__(
+        self,
+        service: Service,
+        model: str,
+        *,
+        project: str | None = None,
+        location: str | None = None,
+        service_account_key: str | Mapping[str, str] | None = None,
+        use_vertexai: bool | None = None,
+        **settings: Any,
+    ) -> None:
+        if use_vertexai is None:
+            ambient = (environment(*_VERTEX_VARIABLES) or "").lower() in ("1", "true")
+            given = settings.get("base_url") or settings.get("api_key") is not None
+            use_vertexai = service == SERVICES["vertex"] or bool(project or (ambient and not given))
+        super().__init__(SERVICES["vertex"] if use_vertexai else service, model, **settings)
+        self._vertex = None
+        if use_vertexai:
+            self._vertex = VertexAccess(self.connection, project, location, service_account_key)
+        if _FROM_VERSION_3.match(model):  # Google warns that it may loop at temperature 0.
+            self.assumed = self.assumed._replace(temperature=self.temperature is not None)
+
+    @property
+    def base_url(self) -> str:
+        return self.connection.url().removesuffix("/v1")
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"x-goog-api-key": key} if key else {}
+
+    def client_settings(self) -> Any:
+        return self._vertex and self._vertex.settings
+
+    def make_client(self, http: Any, key: str | None) -> Any:
+        from google import genai
+
+        options: Any = {"httpx_async_client": http, "retry_options": {"attempts": 1}}
+        if not self._vertex or self.connection.given_url:  # Else the location decides the host.
+            options["base_url"] = self.base_url
+        if not (vertex := self._vertex):
+            return genai.Client(vertexai=False, api_key="unused", http_options=options)
+        access: Json = {"api_key": "unused"} if key else {"credentials": vertex.credentials()}
+        access |= {"project": vertex.project, "location": vertex.location}
+        return genai.Client(vertexai=True, http_options=options, **access)
 
     def write(self, request: ChatRequest, abilities: Abilities) -> Json:
         """The arguments of the SDK's `generate_content`."""
@@ -124,7 +135,7 @@ class GeminiModel(Provider):
             config["response_json_schema"] = request.schema
         if request.top_logprobs:
             config |= {"response_logprobs": True, "logprobs": request.top_logprobs}
-        config |= self.generation_kwargs | self.translated(request, _PARAMETERS)
+        config |= self.generation_kwargs | parameters(request, _PARAMETERS, self.name)
         roles = {"user": "user", "assistant": "model"}
         contents = [{"role": roles[role], "parts": parts} for role, parts in messages]
         return {"model": self.name, "contents": contents, "config": config}
@@ -132,12 +143,10 @@ class GeminiModel(Provider):
     def stream_fields(self, abilities: Abilities) -> Json:
         return {}
 
-    async def post(self, client: Any, body: Json, headers: dict[str, str]) -> Any:
+    async def post(self, client: Any, body: Json, headers: Json) -> Any:
         return _plain(await client.aio.models.generate_content(**_arguments(body, headers)))
 
-    async def events(
-        self, client: Any, body: Json, headers: dict[str, str]
-    ) -> AsyncGenerator[Json]:
+    async def events(self, client: Any, body: Json, headers: Json) -> AsyncGenerator[Json]:
         stream = await client.aio.models.generate_content_stream(**_arguments(body, headers))
         async with aclosing(stream):
             async for response in stream:
@@ -160,6 +169,8 @@ class GeminiModel(Provider):
             "finish_reason"
         )
         cut = finish in ("MAX_TOKENS", "CONTINUATION")
+        if finish in ("MALFORMED_RESPONSE", "MALFORMED_FUNCTION_CALL"):
+            raise billed(BadReplyError(f"{model} stopped with {finish}."), usage)
         if not cut and finish not in ("STOP", None):
             raise billed(RejectedError(f"{model} refused ({finish})."), usage)
         return ChatReply(
@@ -171,7 +182,7 @@ class GeminiModel(Provider):
         )
 
 
-def _arguments(body: Json, headers: dict[str, str]) -> Json:
+def _arguments(body: Json, headers: Json) -> Json:
     ours = {"http_options": {"headers": headers}, "automatic_function_calling": {"disable": True}}
     return {**body, "config": body["config"] | ours}
 

@@ -5,66 +5,20 @@ from __future__ import annotations
 import asyncio
 import ssl
 import urllib.request
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import aiohttp
 import httpx2
 
-from adjudge.models.providers.settings import SECRET_HEADER
+from adjudge._internal.secrets import is_secret
 
 MAX_CLIENTS = 64
 SHORTEST_KEY_IN_ERRORS, SHORTEST_KEY_IN_REPLIES = 8, 16
 """A shorter one is a placeholder, such as `ollama` or `anything`, that honest text may hold."""
 
 _DROPPED = (b"content-encoding", b"content-length", b"set-cookie")
-_streams: ContextVar[ExitStack | None] = ContextVar("adjudge_streams", default=None)
-
-
-@contextmanager
-def closed_with(stack: ExitStack) -> Iterator[None]:
-    """Hang up on the streams that this block opens when `stack` ends. Not every SDK does."""
-    token = _streams.set(stack)
-    try:
-        yield
-    finally:
-        _streams.reset(token)
-
-
-class _Target(NamedTuple):
-    """All of a request but its body, as aiohttp takes it."""
-
-    arguments: dict[str, Any]
-    keys: list[bytes]
-
-    @classmethod
-    def of(cls, request: httpx2.Request) -> _Target:
-        url = request.url
-        sent = [pair for pair in request.headers.multi_items() if pair[0] != "content-length"]
-        values = (value.rpartition(" ")[2] for name, value in sent if SECRET_HEADER.search(name))
-        arguments = {
-            "method": request.method,
-            "url": str(url),
-            "headers": sent,
-            "allow_redirects": False,
-            "proxy": _proxy(url.scheme, url.host),
-            "ssl": _trust() if url.scheme == "https" else True,
-        }
-        return cls(arguments, [v.encode() for v in values if len(v) >= SHORTEST_KEY_IN_ERRORS])
-
-
-def form(blank: httpx2.Request) -> Callable[[bytes], httpx2.Request]:
-    """Makes requests that differ from this one only in their body, far faster than an SDK can."""
-    extensions = {"target": _Target.of(blank)}
-
-    def filled(content: bytes) -> httpx2.Request:
-        body = httpx2.ByteStream(content)
-        return httpx2.Request(blank.method, blank.url, stream=body, extensions=extensions)
-
-    return filled
 
 
 class _Client(httpx2.AsyncClient):
@@ -82,37 +36,39 @@ class _Client(httpx2.AsyncClient):
     async def send(
         self, request: httpx2.Request, *, stream: bool = False, **_: Any
     ) -> httpx2.Response:
-        arguments, keys = request.extensions.get("target") or _Target.of(request)
+        url, headers = request.url, request.headers.multi_items()
+        secrets = (text.rpartition(" ")[2] for name, text in headers if is_secret(name))
+        keys = [key.encode() for key in secrets if len(key) >= SHORTEST_KEY_IN_ERRORS]
         try:
-            response = await self._session.request(data=await request.aread() or None, **arguments)
-            if response.status == 200:
+            response = await self._session.request(
+                request.method,
+                str(url),
+                data=await request.aread() or None,
+                headers=[pair for pair in headers if pair[0] != "content-length"],
+                allow_redirects=False,
+                proxy=_proxy(url.scheme, url.host),
+                ssl=_trust() if url.scheme == "https" else True,
+            )
+            if succeeded := response.status == 200:
                 keys = [key for key in keys if len(key) >= SHORTEST_KEY_IN_REPLIES]
-            if stream and response.status == 200:
-                if stack := _streams.get():
-                    stack.callback(response.release)
-                return _answer(request, response, keys, _Events(response, keys))
-            content = _blanked(await response.read(), keys)
+            if stream and succeeded:
+                body: Any = _Events(response, keys)
+            else:
+                body = httpx2.ByteStream(_blanked(await response.read(), keys))
         except aiohttp.ClientError as error:
             raise _network_error(error, keys) from None
-        answer = _answer(request, response, keys, httpx2.ByteStream(content))
-        answer._content, answer.is_closed = content, True  # As if read, without its decoders.
+        kept = [  # The SDKs read no header of a success but its type.
+            (name, _blanked(value, keys))
+            for name, value in response.raw_headers
+            if name.lower() == b"content-type" or not (succeeded or name.lower() in _DROPPED)
+        ]
+        answer = httpx2.Response(response.status, headers=kept, request=request, stream=body)
+        if not (stream and succeeded):
+            answer.read()
         return answer
 
     async def aclose(self) -> None:
         await self._session.close()
-
-
-def _answer(
-    request: httpx2.Request, response: aiohttp.ClientResponse, keys: list[bytes], body: Any
-) -> httpx2.Response:
-    """The SDKs read no header of a success but its type."""
-    headers = [
-        (name, _blanked(value, keys))
-        for name, value in response.raw_headers
-        if name.lower() == b"content-type"
-        or (response.status != 200 and name.lower() not in _DROPPED)
-    ]
-    return httpx2.Response(response.status, headers=headers, request=request, stream=body)
 
 
 class _Events(httpx2.AsyncByteStream):
@@ -124,7 +80,7 @@ class _Events(httpx2.AsyncByteStream):
         try:
             async with self._response:
                 async for chunk in self._response.content.iter_any():
-                    lines, end, rest = (rest + chunk).rpartition(b"\n")
+                    lines, end, rest = (rest + chunk).rpartition(b"\n")  # Never half a key.
                     yield _blanked(lines + end, self._keys)
         except aiohttp.ClientError as error:
             raise _network_error(error, self._keys) from None

@@ -18,7 +18,10 @@ class Tokens:
 
 
 def list_price(vendor: str, model: str, tokens: Tokens) -> float | None:
-    """In US dollars, or `None` if genai-prices doesn't know this vendor's model."""
+    """In US dollars, or `None` if genai-prices doesn't know this vendor's model.
+
+    With an empty `vendor`, the model's name alone decides.
+    """
     prices = _prices(vendor, model)
     if prices is None or (tokens.output and not prices[1]):
         return None
@@ -37,10 +40,10 @@ def _prices(vendor: str, model: str) -> list[list[tuple[int, float]]] | None:
     import genai_prices
 
     try:
-        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=vendor).model_price
+        price = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=vendor or None)
     except LookupError:
         return None
-    if found.input_mtok is None:
+    if (found := price.model_price).input_mtok is None:
         return None
     cached = (found.cache_read_mtok, found.cache_write_mtok)
     kinds = (found.input_mtok, found.output_mtok, *(p or found.input_mtok for p in cached))

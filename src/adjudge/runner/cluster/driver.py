@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +19,7 @@ from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
 from adjudge.runner.support import supported
 from adjudge.test_case import Case
+from adjudge.usage import Usage
 
 MAX_LOSSES = 3
 """Workers that may die under one case. It is alone on all but the first."""
@@ -99,7 +99,7 @@ class _Life:
         self.actor: Any = ray.remote(Worker).options(num_cpus=1, max_concurrency=10**6).remote()
         self.seats = asyncio.Semaphore(width)
         self.jobs: dict[int, _Job] = {}
-        self.turns = Counter[int]()
+        self.granted: dict[int, tuple[Any, Any]] = {}
         self.scored = False
 
     async def live(self) -> None:
@@ -153,17 +153,17 @@ class _Life:
     async def _read_mail(self, tasks: asyncio.TaskGroup) -> None:
         letters: list[Any] = []
         while letters := await self.actor.mail.remote(len(letters)):
-            for ticket, number, outcome in letters:
-                if ticket is None:
-                    self.turns[number] -= 1
-                    self.kept[number].charge(outcome)
+            for ticket, number, content in letters:
+                if number is None:
+                    resource, grant = self.granted.pop(ticket)
+                    resource.release(grant, content)
                 else:
-                    tasks.create_task(self._grant(ticket, number))
+                    tasks.create_task(self._grant(ticket, self.kept[number], content))
 
-    async def _grant(self, ticket: int, number: int) -> None:
+    async def _grant(self, ticket: int, resource: Any, request: Any) -> None:
         try:
-            outcome = await self.kept[number].admit()
-            self.turns[number] += 1
+            outcome = await resource.admit(request)
+            self.granted[ticket] = resource, outcome
         except JudgeError as error:
             outcome = error
         await self.actor.grant.remote(ticket, outcome)
@@ -171,8 +171,8 @@ class _Life:
     def _end(self) -> None:
         ray.kill(self.actor)
         self.driver.actors = [actor for actor in self.driver.actors if actor is not self.actor]
-        for number in self.turns.elements():
-            self.kept[number].charge(None)
+        for resource, grant in self.granted.values():
+            resource.release(grant, Usage(calls=1, cost=None))
         for job in self.jobs.values():
             if job.losses < MAX_LOSSES:
                 self.driver.jobs.put_nowait(job)

@@ -19,9 +19,10 @@ from adjudge import spans
 from adjudge._internal.call_options import current_options
 from adjudge.errors import InputError, describe
 from adjudge.metrics._core.steps import Steps
-from adjudge.models.calling.limits import Limits
+from adjudge.models.calling.budget import Quote
+from adjudge.models.calling.limits import Limits, Permit
 from adjudge.models.embedded.model import EmbeddedModel
-from adjudge.models.providers.base import Provider
+from adjudge.models.providers.remote import RemoteProvider
 from adjudge.questions import Write
 from adjudge.runner.scorer import Scorer
 from adjudge.tracing import configure
@@ -31,9 +32,9 @@ from adjudge.usage import Usage
 class Link(Protocol):
     """A worker's way to the driver, from any thread. Every turn that is taken is given back."""
 
-    async def take(self, number: int) -> Any: ...
+    async def take(self, number: int, request: Any = None) -> tuple[int, Any]: ...
 
-    def give(self, number: int, outcome: Any) -> None: ...
+    def give(self, ticket: int, outcome: Any) -> None: ...
 
 
 class _Authorship:
@@ -42,13 +43,13 @@ class _Authorship:
     def __init__(self, steps: Steps) -> None:
         self.written, self.turn = steps.written, asyncio.Lock()
 
-    async def admit(self) -> Any:
+    async def admit(self, request: None) -> Any:
         await self.turn.acquire()
         return self.written
 
-    def charge(self, written: Any) -> None:
-        """`None` gives the turn back unused."""
-        self.written.update(written or {})
+    def release(self, granted: Any, written: Any) -> None:
+        """Anything but a dict gives the turn back unused."""
+        self.written.update(written if isinstance(written, dict) else {})
         self.turn.release()
 
 
@@ -66,12 +67,13 @@ class Parcel:
         prefixes |= {"OTEL_"} if spans.opener else set()
 
         def stand_in(value: Any) -> Any:
-            if isinstance(value, Provider):
-                names = (*value.key_variables, *value.url_variables)
+            if isinstance(value, RemoteProvider):
+                service = value.connection.service
+                names = (*service.key_variables, *service.url_variables)
                 prefixes.update(name.partition("_")[0] + "_" for name in names)
             elif isinstance(value, Limits):
                 self.kept[id(value)] = value
-                return _RemoteLimits, id(value)
+                return _RemoteLimits, id(value), value.max_cost
             elif isinstance(value, Steps) and not value.given:
                 self.kept.setdefault(id(value), _Authorship(value))
                 return _RemoteSteps, id(value)
@@ -79,7 +81,13 @@ class Parcel:
 
         scorer, data = self.scorer, io.BytesIO()
         settings = {name: getattr(scorer, name) for name in ("repeats", "skip_missing", "task")}
-        options = {"cache": self.options.cache, "allowance": self.options.allowance}
+        # Concurrency is divided among the workers, so only rate and spend need the driver.
+        shared = [
+            limits
+            for limits in self.options.limits
+            if limits.max_cost is not None or getattr(limits, "requests_per_minute", None)
+        ]
+        options = {"cache": self.options.cache, "limits": tuple(shared)}
         pickler = _Packer(data)
         pickler.stand_in = stand_in
         modules = [sys.modules[name] for name in self.by_value]
@@ -139,7 +147,7 @@ def unpack(
 
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, stand_in: Any) -> Any:
-            return stand_in[0](link, stand_in[1])
+            return stand_in[0](link, *stand_in[1:])
 
     return Unpacker(io.BytesIO(data)).load()
 
@@ -153,11 +161,18 @@ class _Remote:
 
 
 class _RemoteLimits(_Remote):
-    async def admit(self) -> None:
-        await self.link.take(self.number)
+    max_concurrent: int | None = None
 
-    def charge(self, usage: Usage | None) -> None:
-        self.link.give(self.number, usage)
+    def __init__(self, link: Link, number: int, max_cost: float | None) -> None:
+        super().__init__(link, number)
+        self.max_cost = max_cost
+
+    async def admit(self, quote: Quote | None) -> Permit:
+        ticket, permit = await self.link.take(self.number, quote)
+        return Permit(ticket, permit.cap)
+
+    def release(self, permit: Permit, usage: Usage) -> None:
+        self.link.give(permit.number, usage)
 
 
 class _RemoteSteps(_Remote, Steps):
@@ -169,11 +184,11 @@ class _RemoteSteps(_Remote, Steps):
         self, criteria: str | None, fields: Sequence[str], ask: Callable[[Write], Awaitable[Any]]
     ) -> list[str]:
         async def ask_once(question: Write) -> Any:
-            written, key = await self.link.take(self.number), (criteria, *fields)
+            (ticket, written), key = await self.link.take(self.number), (criteria, *fields)
             try:
                 written[key] = written.get(key) or (await ask(question)).steps
             finally:
-                self.link.give(self.number, written)
+                self.link.give(ticket, written)
             return SimpleNamespace(steps=written[key])
 
         return await super().get(criteria, fields, ask_once)

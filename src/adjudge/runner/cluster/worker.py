@@ -13,20 +13,23 @@ from adjudge._internal.loop import in_thread
 from adjudge.errors import AdjudgeError, describe
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.definition import definition
+from adjudge.models.calling.limits import Limits, within
 from adjudge.runner.cluster.parcel import unpack
 from adjudge.runner.scorer import Scorer
 from adjudge.test_case import Case
 from adjudge.tracing import flush_traces
+from adjudge.usage import Usage
 
 
 class Worker:
     async def load(self, width: int, contents: tuple[Any, ...]) -> Exception | None:
         """Get ready, or return why not."""
         self._loop = asyncio.get_running_loop()
-        self._mail = asyncio.Queue[tuple[int | None, int, Any]]()
+        self._mail = asyncio.Queue[tuple[int, int | None, Any]]()
         self._tickets, self._waiting = count(), dict[int, Future[Any]]()
         try:
             metrics, settings, self._options = unpack(self, *contents)
+            self._limits = Limits(max_concurrent=width)
             self._scorer = Scorer(metrics, width=width, **settings)
             await prepare(metrics)
         except Exception as error:
@@ -35,7 +38,7 @@ class Worker:
 
     async def score(self, index: int, case: Case) -> tuple[Any, ...]:
         scorer = self._scorer
-        with using(**self._options):
+        with using(**self._options), within(self._limits):
             result = await scorer.score(index, case)
         defined = {name: definition(metric, name) for name, metric in scorer.span_metrics.items()}
         return result, defined, scorer.stopped, scorer.first_error and _portable(scorer.first_error)
@@ -48,8 +51,8 @@ class Worker:
     async def stop(self, why: str) -> None:
         self._scorer.stopped = self._scorer.stopped or why
 
-    async def mail(self, handled: int) -> list[tuple[int | None, int, Any]]:
-        """Each turn that is wanted, with a ticket, or given back, with none."""
+    async def mail(self, handled: int) -> list[tuple[int, int | None, Any]]:
+        """Return the pending acquire requests, and the releases, which name no resource."""
         for _ in range(handled):
             self._mail.task_done()
         first = await self._mail.get()
@@ -58,26 +61,26 @@ class Worker:
     async def grant(self, ticket: int, outcome: Any) -> None:
         self._waiting.pop(ticket).set_result(outcome)
 
-    async def take(self, number: int) -> Any:
+    async def take(self, number: int, request: Any = None) -> tuple[int, Any]:
         ticket = next(self._tickets)
         waiter = self._waiting[ticket] = Future()
         waiter.set_running_or_notify_cancel()
-        self._post(ticket, number, None)
+        self._post(ticket, number, request)
         try:
             outcome = await asyncio.wrap_future(waiter)
         except asyncio.CancelledError:  # The turn will still come, and must go back unused.
             waiter.add_done_callback(
                 lambda _: (
-                    None if isinstance(waiter.result(), Exception) else self.give(number, None)
+                    None if isinstance(waiter.result(), Exception) else self.give(ticket, Usage())
                 )
             )
             raise
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome
+        return ticket, outcome
 
-    def give(self, number: int, outcome: Any) -> None:
-        self._post(None, number, outcome)
+    def give(self, ticket: int, outcome: Any) -> None:
+        self._post(ticket, None, outcome)
 
     def _post(self, *letter: Any) -> None:
         if asyncio._get_running_loop() is self._loop:

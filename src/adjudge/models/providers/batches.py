@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adjudge.models.providers.base import Json
+from adjudge.models.chat import Json
 from adjudge.models.providers.failures import Failure
 
 Outcomes = dict[str, Json | Failure]
@@ -24,10 +24,14 @@ _STATUS = {
 }
 
 
+class QueueFullError(Exception):
+    """The job was turned away whole, because the account may not queue that many tokens."""
+
+
 @dataclass
 class OpenAIBatches:
     client: Any
-    headers: dict[str, str]
+    headers: dict[str, Any]
     max_lines, max_bytes = 50_000, 190_000_000
 
     @staticmethod
@@ -60,9 +64,10 @@ class OpenAIBatches:
         job = await self.client.batches.retrieve(job_id, extra_headers=self.headers)
         if job.status not in ("completed", "failed", "expired", "cancelled"):
             return None
-        why = [
-            f"{error.message} ({error.code})" for error in (job.errors and job.errors.data) or ()
-        ]
+        errors = (job.errors and job.errors.data) or ()
+        why = [f"{error.message} ({error.code})" for error in errors]
+        if job.status == "failed" and any(e.code == "token_limit_exceeded" for e in errors):
+            raise QueueFullError(why[0])
         unanswered = Failure(500, " ".join([f"No reply in the {job.status} batch job.", *why[:3]]))
         found: Outcomes = {"": _CANCELLED if job.status == "cancelled" else unanswered}
         for file in filter(None, (job.error_file_id, job.output_file_id)):
@@ -79,7 +84,7 @@ class OpenAIBatches:
 @dataclass
 class AnthropicBatches:
     client: Any
-    headers: dict[str, str]
+    headers: dict[str, Any]
     max_lines, max_bytes = 100_000, 245_000_000
 
     @staticmethod
