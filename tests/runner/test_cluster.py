@@ -115,8 +115,8 @@ def test_a_case_that_kills_workers_is_the_only_error(on_ray, standin):
 
 
 def test_concurrency_and_a_models_spend_limit_hold_across_workers(on_ray, standin, tmp_path):
-    standin.respond = lambda request: Response(input_tokens=1, output_tokens=0, delay=0.05)
-    model = OpenAIModel(GPT, max_cost=20, cost_per_input_token=1, cost_per_output_token=0)
+    standin.respond = lambda request: Response(output_tokens=128, delay=0.05)
+    model = OpenAIModel(GPT, max_cost=20, cost_per_input_token=0, cost_per_output_token=1 / 128)
     metrics = [meeting(tmp_path), AnswerRelevancyMetric(model=model)]
     run = on_ray(cases(60), metrics, max_concurrent=3)
     assert standin.count == model.limits.budget.spent == 20
