@@ -100,6 +100,11 @@ class EvaluationResult:
         return Gate().decide(self)
 
     @property
+    def monitored(self) -> bool:
+        """Whether it holds traces that `adjudge monitor` scored."""
+        return self.hyperparameters.get("monitor") is True
+
+    @property
     def success(self) -> bool:
         return self.verdict.passed
 

@@ -1,7 +1,8 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
-from sample_runs import plain, run_of, save, varied
+from sample_runs import plain, run_of, save, scored, varied
 
 from adjudge.store import find_run
 from adjudge.store.outcome import band, outcome
@@ -13,6 +14,16 @@ from adjudge.store.search import Search, distributions, matching
     [
         (Search(), [2, 0, 1, 3]),
         (Search(sort="best"), [1, 0, 2, 3]),
+        (Search(sort="-input"), [3, 2, 1, 0]),
+        (Search(sort="name"), [1, 2, 0, 3]),
+        (Search(sort="-mark"), [3, 1, 0, 2]),
+        (Search(sort="score:Tone [GEval]"), [2, 0, 1, 3]),
+        (Search(sort="-score:Tone [GEval]"), [1, 0, 2, 3]),
+        (Search(mark="none"), [2, 0]),
+        (Search(text="not given away"), [0]),
+        (Search(text="FIND_order"), [2, 1]),
+        (Search(text="a-17"), [2, 1]),
+        (Search(text="sql"), [1]),
         (Search(sort="input"), [0, 1, 2, 3]),
         (Search(outcome="error"), [1]),
         (Search(metric="Tone [GEval]", outcome="passed"), [0, 1]),
@@ -21,12 +32,12 @@ from adjudge.store.search import Search, distributions, matching
         (Search(text="商店"), [2]),
         (Search(text="503"), [1]),
         (Search(text="%"), []),
-        (Search(text="' OR 1 --", metric="' OR 1 --"), []),
+        (Search(text="' OR 1 --"), []),
     ],
 )
 def test_cases_are_filtered_and_sorted(search, expected):
     save(run_of(varied()))
-    assert list(matching(find_run("latest"), search)) == expected
+    assert matching(find_run("latest"), search, {3: True, 1: False}).indexes == expected
 
 
 def test_the_store_and_the_report_put_scores_in_the_same_bands():
@@ -35,3 +46,25 @@ def test_the_store_and_the_report_put_scores_in_the_same_bands():
     counted = Counter((band(one.metrics_data[0].score), outcome(one)) for one in results)
     assert distributions(find_run("latest")) == {"Faithfulness": counted}
     assert (counted[2, "failed"], counted[9, "passed"], counted[None, "error"]) == (10, 11, 1)
+
+
+def test_a_case_that_fails_and_has_an_error_is_found_as_both():
+    results = plain([0.4, None, None, None, 1, None])
+    results[2].metrics_data.append(scored(0, "Tone"))
+    results[3].metrics_data.append(scored(0, "Length", report_only=True))
+    results[5] = replace(results[5], failure="The answer is blank.")
+    stored = find_run(save(run_of(results)).run_id)
+    assert matching(stored, Search(), {}).indexes[:3] == [2, 0, 5]
+    assert matching(stored, Search(outcome="error", sort="input"), {}).indexes == [1, 2, 3, 5]
+    found = matching(stored, Search(outcome="failed"), {0: True})
+    assert found.indexes == [2, 0, 5]
+    assert found.counts == {
+        "outcome": {"": 6, "passed": 1, "failed": 3, "error": 4, "not_applicable": 0},
+        "metric": {"": 3, "Faithfulness": 1, "Tone": 1, "Length": 1},
+        "mark": {"": 3, "none": 2, "right": 1, "wrong": 0},
+    }
+
+
+def test_names_sort_by_their_numbers():
+    save(run_of(plain([1] * 12)))
+    assert matching(find_run("latest"), Search(sort="-name"), {}).indexes[:3] == [11, 10, 9]

@@ -11,9 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from sample_runs import INVENTED, MARKUP, POLICY, plain, run_of, save, varied
+from sample_runs import INVENTED, MARKUP, POLICY, plain, result, run_of, save, scored, varied
 
 from adjudge.store import Mark, marks
+from adjudge.test_case import LLMTestCase
 
 QUIET = ("background-networking", "component-update", "sync", "quic")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -67,8 +68,9 @@ def test_a_person_finds_a_case_and_marks_it_from_the_keyboard(page):
     press(page, "Enter")
     expect(page.get_by_text("No cases match")).to_be_visible()
     page.get_by_label("Search").fill("")
+    press(page, "Enter")
     with page.expect_navigation():
-        page.get_by_label("Outcome").select_option("failed")
+        page.get_by_label("Outcome").get_by_text("Failed").click()
     expect(page.locator("tbody tr")).to_have_count(2)
     with page.expect_navigation():
         page.get_by_text("repair", exact=True).click()
@@ -144,6 +146,64 @@ def test_neither_a_stale_tab_nor_a_double_click_changes_an_unseen_case(page):
     page.mouse.up(click_count=2)
     press(page, "u")
     assert len(marks(run.run_id)) == 3
+
+
+def test_filters_work_by_arrow_keys_and_agree_with_the_list_after_back(page):
+    run = save(run_of(varied(), 12))
+    page.goto(f"/runs/{run.run_id}")
+    page.get_by_label("Outcome").get_by_role("link", name="All 4").focus()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(":focus")).to_have_text("Failed 2")
+    press(page, "Enter")
+    page.get_by_label("Search").fill("helmet")
+    press(page, "Enter")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.go_back()
+    expect(page.get_by_label("Search")).to_have_value("")
+    page.go_back()
+    expect(page.get_by_label("Outcome").locator("[aria-current]")).to_have_text("All 4")
+    page.locator(".menu summary").first.focus()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(":focus")).to_have_text("Faithfulness 3")
+    for first in ("repair", "order"):
+        with page.expect_navigation():
+            page.locator("th", has_text="Tone").get_by_role("link").click()
+        expect(page.locator("tbody .name-line").first).to_have_text(first)
+
+
+def test_ticks_last_from_page_to_page_and_unpaired_cases_can_be_opened(page):
+    results = [result(n, LLMTestCase(f"Question {n}?", "Yes."), scored(1)) for n in range(4)]
+    old = save(run_of(results[:3], 13, identifier="old"))
+    new = save(run_of(results[1:], 14, identifier="new"))
+    for run in (new, old):
+        page.goto(f"/?name={run.identifier}")
+        page.get_by_label(f"Compare {run.run_id}").check()
+    expect(page.get_by_text("2 ticked")).to_be_visible()
+    press(page, "c")
+    for group, number, run in (("Removed 1", 0, old), ("Added 1", 3, new)):
+        page.get_by_role("link", name=group).click()
+        page.get_by_role("link", name=f"Question {number}?").click()
+        page.wait_for_url(f"**/runs/{run.run_id}/cases/{number}")
+        page.go_back()
+
+
+def test_a_phone_shows_a_tests_parameter_its_question_and_its_metrics(page, tmp_path):
+    name = "tests/support/test_refund_policy.py::TestAnswers::test_is_grounded_in_policy[late-7]"
+    run = save(run_of([replace(varied()[0], name=name)], 15))
+    run.export(report := tmp_path / "report.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    for address, row in (
+        (f"/runs/{run.run_id}", "tbody tr"),
+        (report.as_uri(), ".entry > summary"),
+    ):
+        page.goto(address)
+        row = page.locator(row)
+        row.scroll_into_view_if_needed()
+        for words in ("[late-7]", "Faithfulness", "Tone [GEval]"):
+            expect(row.get_by_text(words, exact=True)).to_be_in_viewport(ratio=0.99)
+        assert row.get_by_text("How long do I have").bounding_box()["width"] > 250
 
 
 def test_markup_stays_text_and_nothing_outside_is_loaded(page, url, tmp_path):

@@ -5,9 +5,8 @@ from fastapi.testclient import TestClient
 from sample_runs import plain, run_of, save, scored, varied
 
 from adjudge.analysis.compare import compare
-from adjudge.store import RunWriter, find_run, list_runs, marks
+from adjudge.store import RunWriter, find_run, marks
 from adjudge.viewer.app import create_app
-from adjudge.viewer.runs import trends
 
 
 @pytest.fixture
@@ -16,7 +15,7 @@ def client():
 
 
 def names(response):
-    return re.findall(r"<b>(case-\d+)</b>", response.text)
+    return re.findall(r'title="(case-\d+)"', response.text)
 
 
 def test_an_empty_store_says_how_to_start(client):
@@ -69,6 +68,9 @@ def test_a_run_can_be_read_while_it_is_written(client):
         ("/runs/latest/cases/x", 400),
         ("/runs/latest?sort=other", 400),
         ("/runs/latest?band=10", 400),
+        ("/runs/latest?metric=' OR 1 --", 400),
+        ("/?sort=other", 400),
+        ("/compare/latest", 404),
         ("/compare?run=latest", 400),
         ("/elsewhere", 404),
     ],
@@ -85,21 +87,14 @@ def test_another_host_name_is_refused(client):
     assert client.get("/", headers={"host": "rebound.example"}).status_code == 403
 
 
-def test_the_trend_breaks_at_a_new_judge_and_skips_unfinished_runs():
-    for minute, judge in enumerate(["embedded", "embedded", "openai:gpt-6-luna"]):
-        save(run_of(plain([minute / 2]), minute, judge))
-    save(run_of(plain([0]), 3, stopped="Interrupted."))
-    points = trends(list_runs()[0][::-1])["Faithfulness"]
-    assert [(p.row.mean, p.joined) for p in points] == [(0, False), (0.5, True), (1, False)]
-
-
 def test_two_runs_are_compared_oldest_first(client):
     old = save(run_of(plain([1] * 12)))
     new = save(run_of(plain([0.3] * 8 + [0.1, None, 1]), 1))
     path = f"/compare?run={new.run_id}&run={old.run_id}"
     page = client.get(path)
     assert "Faithfulness fell significantly" in page.text
-    assert "Cases only before (1): case-11" in page.text
+    assert names(client.get(f"{path}&show=removed")) == ["case-11"]
+    assert names(client.get(f"{path}&sort=-score:Faithfulness"))[-1] == "case-8"
     assert names(page)[:2] == ["case-8", "case-0"]
     assert names(client.get(f"{path}&show=unscored")) == ["case-9"]
     assert names(client.get(f"{path}&show=same")) == ["case-10"]
@@ -142,3 +137,21 @@ def test_a_pair_that_another_judge_scored_is_not_listed_as_worse(client):
     old, new = judged(0, *[("a", 1)] * 3), judged(1, ("a", 1), ("a", 0.9), ("b", 0))
     assert names(client.get(f"/compare?run={old}&run={new}")) == ["case-1"]
     assert names(client.get(f"/compare?run={old}&run={new}&show=unscored")) == ["case-2"]
+
+
+def test_a_stopped_run_counts_the_cases_that_it_never_reached(client):
+    save(run_of(plain([1] * 10), planned=40, stopped="Interrupted."))
+    assert "10 of 40 cases passed, 30 not run." in client.get("/runs/latest").text
+    assert "10 of 40" in client.get("/").text
+
+
+def test_runs_are_filtered_and_sorted_over_all_their_pages(client):
+    ids = [save(run_of(plain([n / 60]), n, identifier="ab"[n % 2])).run_id for n in range(55)]
+
+    def listed(query):
+        return re.findall(r'name="run" value="([^"]+)"', client.get(f"/?{query}").text)
+
+    assert listed("sort=mean") == ids[:50]
+    assert listed("name=a&verdict=passed&sort=-mean") == ids[30::2][::-1]
+    counts = re.findall(r'>(\w+)</span> <span class="count">(\d+)', client.get("/?name=a").text)
+    assert {("a", "28"), ("b", "27"), ("Passed", "13"), ("Failed", "15")} <= set(counts)

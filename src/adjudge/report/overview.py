@@ -33,13 +33,15 @@ def counts_text(row: MetricSummary) -> str:
 
 def cases_line(run: EvaluationResult) -> str:
     cases = run.cases
-    line = f"{cases.passed:,} of {cases.total:,} cases passed"
+    line = f"{cases.passed:,} of {run.planned or cases.total:,} cases passed"
     if run.blank_answers:
         line += f", {run.blank_answers:,} had a blank answer"
     if cases.errors:
         line += f", {cases.errors:,} had errors"
     if cases.not_applicable:
         line += f", {cases.not_applicable:,} had nothing to score"
+    if (run.planned or 0) > cases.total:
+        line += f", {(run.planned or 0) - cases.total:,} not run"
     return line + "."
 
 

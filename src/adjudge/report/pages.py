@@ -11,7 +11,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from adjudge._internal.printing import percent
+from adjudge._internal.printing import percent, plural
 from adjudge._internal.values import plain
 from adjudge.images import PLACEHOLDER
 from adjudge.report import changes, overview
@@ -48,6 +48,7 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         score_text=score_text,
         shorten=shorten,
         percent=percent,
+        plural=plural,
         sentence=sentence,
         thousands="{:,}".format,
         score=lambda score: "–" if score is None else f"{score:.2f}",
@@ -57,6 +58,13 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         name_images=lambda text: PLACEHOLDER.sub(lambda found: f"[image {found[1][:6]}]", text),
         readable=_readable,
         halves=_halves,
+        answer=lambda case: (
+            case.turns[-1].content if hasattr(case, "turns") else case.actual_output or ""
+        ),
+    )
+    pages.tests["failing"] = lambda result: (
+        bool(result.failure)
+        or any(outcome(data) == "failed" and not data.report_only for data in result.metrics_data)
     )
     return pages
 

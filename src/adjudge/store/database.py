@@ -14,7 +14,8 @@ FORMAT_VERSION = 1
 SUFFIX = ".sqlite3"
 
 # `results` is the record. `cases`, `scores` and `texts` are narrow copies, to sort and search,
-# and `outlines` to compare. The first release wrote no `outlines`.
+# `outlines` to compare, and `minutes` to chart a monitor's traces. The first release wrote
+# neither of the last two.
 TABLES = f"""
 BEGIN;
 CREATE TABLE run (json TEXT NOT NULL, git_commit TEXT, closed INTEGER NOT NULL);
@@ -25,6 +26,7 @@ CREATE TABLE scores (
 ) WITHOUT ROWID;
 CREATE TABLE texts (idx INTEGER PRIMARY KEY, folded BLOB NOT NULL);
 CREATE TABLE outlines (idx INTEGER PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE minutes (idx INTEGER PRIMARY KEY, minute INTEGER NOT NULL);
 CREATE TABLE marks (idx INTEGER PRIMARY KEY, good INTEGER NOT NULL, random INTEGER NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;

@@ -1,5 +1,6 @@
 """How results are grouped: by how they ended, and by tenths of the score."""
 
+from bisect import bisect
 from collections import Counter
 
 from adjudge.results import MetricResult, Status, TestResult
@@ -13,11 +14,11 @@ OUTCOMES = {
 
 Bands = Counter[tuple[int | None, str]]
 """Results, counted by band and outcome."""
-BAND_SQL = "min(CAST(score * 10 + 1e-9 AS INTEGER), 9)"
+BAND_EDGES = [tenth / 10 - 1e-10 for tenth in range(1, 10)]
 
 
 def band(score: float | None) -> int | None:
-    return None if score is None else min(int(score * 10 + 1e-9), 9)
+    return None if score is None else bisect(BAND_EDGES, score)
 
 
 def outcome(result: TestResult | MetricResult) -> str:

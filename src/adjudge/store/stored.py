@@ -57,6 +57,11 @@ class StoredRun:
     def state(self) -> str:
         return "running" if self.running else "interrupted" if self.run.stopped else "finished"
 
+    @property
+    def has_outlines(self) -> bool:
+        """False for a run of the first release."""
+        return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = 'outlines'"))
+
     def query(self, sql: str, values: Any = ()) -> list[Any]:
         with database.opened(self.path) as connection:
             return connection.execute(sql, values).fetchall()
@@ -74,7 +79,7 @@ class StoredRun:
 
     def table(self) -> ScoreTable:
         """The run's scores and the fingerprints of its cases, without reading the results."""
-        if not self.query("SELECT 1 FROM sqlite_master WHERE name = 'outlines'"):
+        if not self.has_outlines:
             return ScoreTable(self.run, list(map(outline, self.results())), self.pick)
         rows = self.query(
             "SELECT idx, json FROM outlines WHERE idx <= ? ORDER BY idx", [self.last_index]

@@ -24,7 +24,7 @@ from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
 from adjudge.store import database
 from adjudge.store.outcome import outcome
-from adjudge.test_case import LLMTestCase
+from adjudge.store.searched import searched
 
 _COMMIT_SECONDS = 0.25
 _COMMIT_BYTES = 2**21
@@ -67,7 +67,9 @@ class RunWriter:
             rows["results"].append((index, text))
             rows["cases"].append((index, outcome(result), min(scores, default=None)))
             rows["outlines"].append((index, json.dumps(outline(result), separators=(",", ":"))))
-            rows["texts"].append((index, database.fold("\n".join(_searched(result)))))
+            rows["texts"].append((index, searched(result)))
+            if self._run.monitored:
+                rows["minutes"].append((index, _minute(result)))
             for data in result.metrics_data:
                 rows["scores"].append((data.name, index, outcome(data), data.score))
             self._tally.add(result)
@@ -145,6 +147,13 @@ def _create(path: Path, run: EvaluationResult) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
 
 
+def _minute(result: TestResult) -> int:
+    """When a trace began, in minutes since the epoch. A clock that is ahead or unset gives now."""
+    spans = getattr(result.test_case, "trace", None) or ()
+    start = min((span.start for span in spans if span.start > 0), default=time.time())
+    return int(min(start, time.time()) // 60)
+
+
 def _header(run: EvaluationResult) -> str:
     return to_json(replace(run, test_results=[])).decode()
 
@@ -159,13 +168,3 @@ def _git_commit() -> str | None:
     commit = re.search(rb"^# branch.oid ([0-9a-f]+)$", status, re.MULTILINE)
     dirty = any(not line.startswith(b"#") for line in status.splitlines())
     return commit[1].decode() + "-dirty" * dirty if commit else None
-
-
-def _searched(result: TestResult) -> Iterator[str]:
-    case = result.test_case
-    yield from (result.name, result.id or "", *(case.tags or ()))
-    if isinstance(case, LLMTestCase):
-        yield from (case.input, case.actual_output or "", case.expected_output or "")
-    else:
-        yield from (turn.content for turn in case.turns)
-    yield from (data.error or data.reason or "" for data in result.metrics_data)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import urlencode
 
+import numpy as np
 from fastapi import Depends, HTTPException
 from fastapi.responses import HTMLResponse
+from numpy.typing import NDArray
 
 from adjudge.errors import InputError
 from adjudge.report.pages import environment
@@ -20,6 +22,7 @@ T = TypeVar("T")
 
 FOLDER = Path(__file__).parent
 PAGE_SIZE = 50
+VERDICTS = {"passed": "Passed", "failed": "Failed", "error": "Errors", "unfinished": "Unfinished"}
 
 
 def address(path: str, *groups: dict[str, Any], **values: Any) -> str:
@@ -29,8 +32,13 @@ def address(path: str, *groups: dict[str, Any], **values: Any) -> str:
     return f"{path}?{query}" if query else path
 
 
+def standing(stored: StoredRun) -> str:
+    """A key of `VERDICTS`: the run's own verdict, unless it has yet to end or never did."""
+    return "unfinished" if stored.run.stopped else stored.run.verdict.status
+
+
 _pages = environment(FOLDER / "templates", max_text=200_000, max_items=1_000)
-_pages.globals["address"] = address
+_pages.globals.update(address=address, VERDICTS=VERDICTS)
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
@@ -50,6 +58,17 @@ class Paged(Generic[T]):
         self.number = min(max(self.number, 1), self.last)
         self.skipped = (self.number - 1) * PAGE_SIZE
         self.rows = self.everything[self.skipped : self.skipped + PAGE_SIZE]
+
+
+def by_column(
+    rows: NDArray[np.intp], columns: Mapping[str, NDArray[np.float64]], sort: str
+) -> list[int]:
+    """Sort rows by the column that `sort` names, downwards after a `-`. NaN comes last."""
+    if (column := columns.get(sort.removeprefix("-"))) is None:
+        raise InputError(f"The cases can't be sorted by {sort!r}.")
+    keys = -column[rows] if sort.startswith("-") else column[rows]
+    order: list[int] = rows[np.argsort(keys, kind="stable")].tolist()
+    return order
 
 
 def open_run(ref: str) -> StoredRun:

@@ -2,43 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
 from adjudge._internal.paths import home_dir
-from adjudge.analysis.compare import check_comparable
 from adjudge.errors import InputError
-from adjudge.run_record import MetricDefinition, MetricSummary
-from adjudge.store import StoredRun, list_runs
-from adjudge.store.catalog import run_files
+from adjudge.store import StoredRun
 from adjudge.viewer import render
+from adjudge.viewer.chart import Chart
+from adjudge.viewer.opened import all_runs
+from adjudge.viewer.traffic import traffic
+from adjudge.viewer.trends import trends
 
 router = APIRouter()
 
 
-class Point(NamedTuple):
-    stored: StoredRun
-    row: MetricSummary
-    joined: bool
-    """The point before was measured in the same way, so a line between them means something."""
-
-
 @router.get("/")
-def front(page: int = 1, trend: str | None = None) -> Response:
-    paged = render.Paged(run_files(), page)
-    runs, problems = list_runs(render.PAGE_SIZE, paged.skipped)
-    names = list(dict.fromkeys(map(_name, runs)))
-    trend = trend if trend in names else next(iter(names), None)
+def front(
+    name: str = "",
+    verdict: str = "",
+    metric: str = "",
+    span: Literal["hour", "day", "week", "all"] = "day",
+    sort: str = "-started",
+    page: int = 1,
+) -> Response:
+    runs, problems = all_runs()
+    named = [stored for stored in runs if name in ("", _name(stored))]
+    decided = [stored for stored in runs if verdict in ("", render.standing(stored))]
+    charted = name or next((_name(stored) for stored in runs), "")
+    series = [stored for stored in reversed(runs) if _name(stored) == charted]
+    if series and series[-1].run.monitored:
+        points, period = traffic([stored for stored in series if stored.run.monitored], span)
+    else:
+        points, period = trends(series), None
+    metric = metric if metric in points else next(iter(points), "")
+    shown = [stored for stored in named if verdict in ("", render.standing(stored))]
+    names, verdicts = Counter(map(_name, decided)), Counter(map(render.standing, named))
     return render.page(
         "runs.html",
-        runs=runs,
+        total=len(runs),
         problems=problems,
-        paged=paged,
-        names=names,
-        trend=trend,
-        trends=trends([stored for stored in reversed(runs) if _name(stored) == trend]),
+        paged=render.Paged(_sorted(shown, sort, metric), page),
+        query={
+            "name": name,
+            "verdict": verdict,
+            "metric": metric,
+            "span": period and span,
+            "sort": sort,
+        },
+        names={"": len(decided)} | {_name(stored): names[_name(stored)] for stored in runs},
+        verdicts={"": len(named)} | {key: verdicts[key] for key in render.VERDICTS},
+        charted=charted,
+        trends=points,
+        period=period,
+        chart=Chart(points[metric], to_scale=bool(period)) if points else None,
         home=home_dir(),
     )
 
@@ -47,23 +67,18 @@ def _name(stored: StoredRun) -> str:
     return stored.run.identifier or "Unnamed"
 
 
-def trends(runs: Sequence[StoredRun]) -> dict[str, list[Point]]:
-    """Each metric's points, from the runs that finished."""
-    points: dict[str, list[Point]] = {}
-    latest: dict[str, MetricDefinition] = {}
-    for stored in runs:
-        for metric in stored.run.metrics:
-            row = stored.run.summary.get(metric.name)
-            if row and row.scored and not stored.run.stopped:
-                joined = metric.name in latest and _comparable(latest[metric.name], metric)
-                points.setdefault(metric.name, []).append(Point(stored, row, joined))
-                latest[metric.name] = metric
-    return points
-
-
-def _comparable(before: MetricDefinition, after: MetricDefinition) -> bool:
-    try:
-        check_comparable([before], [after])
-    except InputError:
-        return False
-    return True
+def _sorted(runs: list[StoredRun], sort: str, metric: str) -> list[StoredRun]:
+    """Runs that lack the value come last in either direction."""
+    columns: dict[str, Callable[[StoredRun], Any]] = {
+        "name": lambda stored: _name(stored).casefold(),
+        "verdict": lambda stored: list(render.VERDICTS).index(render.standing(stored)),
+        "started": lambda stored: stored.run.started_at,
+        "passed": lambda stored: (
+            (run := stored.run).cases.passed / (run.planned or run.cases.total or 1)
+        ),
+        "mean": lambda stored: (row := stored.run.summary.get(metric)) and row.mean,
+    }
+    if (value := columns.get(sort.removeprefix("-"))) is None:
+        raise InputError(f"The runs can't be sorted by {sort!r}.")
+    known = sorted((s for s in runs if value(s) is not None), key=value, reverse=sort[0] == "-")
+    return known + [stored for stored in runs if value(stored) is None]
