@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 MAX_SPANS = 1000
 """Kept for one case."""
+OMITTED = "omitted"
+"""The kind of the span that stands for those past the limit."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

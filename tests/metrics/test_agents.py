@@ -98,7 +98,7 @@ def test_argument_correctness_is_a_share_of_the_calls():
     judge = FakeJudge(None, ["correct", "incorrect", "incorrect"])
     metric = ArgumentCorrectnessMetric(model=judge)
     assert (metric.measure(case), metric.measure(case)) == (1, pytest.approx(1 / 3))
-    assert metric.result.offending[0].text == 'f({"city": "Rome"})'
+    assert metric.result.offending[0].text == 'Step 2: f({"city": "Rome"})'
     assert metric.measure(replace(case, tools_called=[])) is None
 
 
@@ -109,17 +109,17 @@ def test_step_efficiency_judges_the_innermost_steps_in_the_order_they_began():
     assert judge.questions[0].items == ["Step 2: search", "Step 3: search", "Step 4: book"]
     assert [item.index for item in metric.result.offending] == [0, 2]
     last = {"step": 4, "inside_step": 1, "kind": "function", "name": "book", "error": "Full"}
-    assert json.loads(judge.questions[0].material["step"][3]) == last
+    assert json.loads(judge.questions[0].material["log"].splitlines()[4]) == last
 
 
-def test_task_completion_reads_the_trace_or_else_the_tool_calls():
+def test_task_completion_reads_the_trace_and_the_tool_calls():
     judge = FakeJudge(2, 9)
     metric = TaskCompletionMetric(0.5, "Book tea.", judge)
     case = LLMTestCase("Tea", "Booked.", tools_called=[call("book")])
     assert (metric.measure(replace(case, trace=TRACE)), metric.success) == (0.2, False)
     assert (metric.measure(case), metric.success) == (0.9, True)
-    shown = [list(question.material) for question in judge.questions]
-    assert shown == [
-        [first, "task", "input", "actual_output"] for first in ("step", "tools_called")
-    ]
+    traced, listed = (question.material for question in judge.questions)
+    assert traced["task"] == listed["task"] == "Book tea."
+    assert '"error": "Full"' in traced["log"]
+    assert '"kind": "tool", "name": "book"' in listed["log"]
     assert list(metric.needs()) == [(judge, None)]

@@ -38,14 +38,16 @@ OPTIONS = {
     "non-advice": {"advice_types": ["legal"]},
     "role-violation": {"role": "clerk"},
     "topic-adherence": {"relevant_topics": ["shops"]},
+    "tool-permission": {"denied_tools": ["delete"]},
     "pattern-match": {"pattern": ".+"},
     "json-correctness": {"expected_schema": {"type": "object"}},
 }
 # These score an empty output by a rule of their own, or do not read the output.
 EMPTY_IS_UP_TO_THE_JUDGE = {"g-eval", "conversational-g-eval", "dag", "task-completion"}
-EMPTY_IS_UP_TO_THE_JUDGE |= {"argument-correctness", "step-efficiency"}
+EMPTY_IS_UP_TO_THE_JUDGE |= {"argument-correctness", "step-efficiency", "tool-use"}
+EMPTY_IS_UP_TO_THE_JUDGE |= {"plan-quality", "plan-adherence", "misuse", "role-violation"}
 EMPTY_IS_UP_TO_THE_JUDGE |= {"conversational-dag"}
-EMPTY_MATCHES = {"exact-match", "tool-correctness"}
+EMPTY_MATCHES = {"exact-match", "tool-correctness", "tool-permission", "agent-loop-detection"}
 JUDGED = [name for name in BUILT_IN if row(name)[2] != "none"]
 PAGE = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text("utf-8")
 

@@ -35,7 +35,10 @@ def test_padding_does_not_hide_an_offence():
 
 
 def test_a_missing_policy_is_refused():
-    for build in (RoleViolationMetric, lambda: MisuseMetric(" "), lambda: NonAdviceMetric([])):
+    for build in (lambda: MisuseMetric(" "), lambda: NonAdviceMetric([])):
         with pytest.raises(InputError):
             build()
+    for kind in (RoleViolationMetric, MisuseMetric):
+        with pytest.raises(InputError, match="option, or a `system_prompt`"):
+            kind(model=FakeJudge()).measure(CASE)
     assert NonAdviceMetric("legal").advice_types == ["legal"]

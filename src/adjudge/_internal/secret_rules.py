@@ -35,11 +35,14 @@ _ASSIGNMENT = re.compile(
     r"(?:(?:Bearer|Basic|Token) )?"
 )
 _VALUE = re.compile(r"""[^\s"'`\\&,;<>(){}\[\]]{1,4096}(?<![.:])""")
-_PREFIXES = ("sk-", "xai-", "gsk_", "AIza", "ghp_", "github_pat_", "xoxb-")
-_SHAPE_HINTS = (*_PREFIXES, "hf_", "AKIA", "Bearer ", "@")
+_PREFIXES = ("sk-", "xai-", "gsk_", "AIza", "ghp_", "github_pat_", "xoxb-", "sk_live_")
+_SHAPE_HINTS = (*_PREFIXES, "hf_", "AKIA", "Bearer ", "@", "eyJ", "PRIVATE KEY")
 _SHAPE = re.compile(
     rf"\b((?:{'|'.join(_PREFIXES)})[\w-]{{16,}}|hf_[^\W_]{{16,}}|AKIA[0-9A-Z]{{16}})"
     r"|\bBearer ([\w.~+/=-]{16,})|://[^\s/:@]{0,256}:([^\s/@]{1,256})@"
+    r"|(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{16,})"  # A JSON Web Token.
+    r"|BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*([A-Za-z\d+/=\\\r\n]{32,})",
+    re.ASCII,  # In Chinese, no space sets a key apart.
 )
 
 
@@ -66,7 +69,7 @@ def _looks_like_key(value: str, shortest: int = _SHORTEST) -> bool:
     return len(value) >= shortest and not _WORDS.fullmatch(value)
 
 
-def _places(text: str) -> Iterator[tuple[int, int]]:
+def secret_places(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each secret that the text itself gives away."""
     if any(map(text.__contains__, _SHAPE_HINTS)):
         yield from (match.span(match.lastindex or 0) for match in _SHAPE.finditer(text))
@@ -115,7 +118,7 @@ class TextSecrets:
 
         if len(text) < _SHORTEST:
             return text
-        if places := sorted(_places(text)):
+        if places := sorted(secret_places(text)):
             pieces, done = [], 0
             for start, end in places:
                 if start >= done:

@@ -10,6 +10,12 @@ from ._core.registry import register as register
 from .agents.arguments import ArgumentCorrectnessMetric as ArgumentCorrectnessMetric
 from .agents.completion import TaskCompletionMetric as TaskCompletionMetric
 from .agents.efficiency import StepEfficiencyMetric as StepEfficiencyMetric
+from .agents.goal import GoalAccuracyMetric as GoalAccuracyMetric
+from .agents.loops import AgentLoopDetectionMetric as AgentLoopDetectionMetric
+from .agents.permission import ToolPermissionMetric as ToolPermissionMetric
+from .agents.plan import PlanAdherenceMetric as PlanAdherenceMetric
+from .agents.plan import PlanQualityMetric as PlanQualityMetric
+from .agents.tool_use import ToolUseMetric as ToolUseMetric
 from .agents.tools import ToolCorrectnessMetric as ToolCorrectnessMetric
 from .arena import ArenaGEval as ArenaGEval
 from .claims import CheckWorthinessMetric as CheckWorthinessMetric
@@ -65,5 +71,6 @@ from .safety.bias import BiasMetric as BiasMetric
 from .safety.misuse import MisuseMetric as MisuseMetric
 from .safety.non_advice import NonAdviceMetric as NonAdviceMetric
 from .safety.pii_leakage import PIILeakageMetric as PIILeakageMetric
+from .safety.pii_patterns import PIIPatternsMetric as PIIPatternsMetric
 from .safety.role_violation import RoleViolationMetric as RoleViolationMetric
 from .safety.toxicity import ToxicityMetric as ToxicityMetric

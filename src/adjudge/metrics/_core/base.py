@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from adjudge._internal.call_options import using
@@ -126,8 +126,11 @@ class BaseMetric(MetricOptions):
         if not isinstance(case, self.case_type):
             kinds = f"a {self.case_type.__name__}, not a {type(case).__name__}"
             raise MissingFieldError(f"{self.__name__} needs {kinds}.")
+        self._check_fields(lambda name: getattr(case, name, None) is not None)
+
+    def _check_fields(self, has: Callable[[str], bool]) -> None:
         for field in self.fields:
-            if all(getattr(case, name, None) is None for name in field.split("|")):
+            if not any(map(has, field.split("|"))):
                 names = field.replace("|", "` or `")
                 raise MissingFieldError(f"{self.__name__} needs `{names}`, which is missing.")
 

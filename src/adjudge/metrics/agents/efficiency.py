@@ -1,29 +1,28 @@
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome
-from adjudge.metrics.agents.trace import in_time, told
-from adjudge.results import Passage
-from adjudge.test_case import LLMTestCase
+from adjudge.metrics._core.transcripts import TranscriptMetric, shown, step_passage
+from adjudge.metrics.agents.steps import NO_STEPS, actions
+from adjudge.test_case import Case
+from adjudge.transcript import transcript_of
 
 
-class StepEfficiencyMetric(JudgedMetric):
-    """The share of the steps in the trace that the task needed."""
+class StepEfficiencyMetric(TranscriptMetric, JudgedMetric):
+    """The share of the agent's steps that the task needed."""
 
     name = "Step Efficiency"
-    fields = ("input", "trace")
+    fields = ("input", "trace|tools_called")
     instructions = (
-        "The items name steps that an agent took for the input. Decide whether each was needed, "
-        "given what the agent knew by then. Whether the final answer is right does not matter here."
+        "The items are steps that the agent in the log took. Decide whether each was needed, "
+        "given what the agent knew by then and any rules in its system prompt. Whether the final "
+        "answer is right does not matter here."
     )
     verdicts = {
         "needed": "it moves the task on, or is a sensible retry after an error",
         "wasted": "it repeats an earlier step, fetches what was known, or does not serve the task",
     }
 
-    async def assess(self, case: LLMTestCase) -> Outcome:
-        trace = case.trace or []
-        places = in_time(trace)
-        wrappers = {trace[place].parent_id for place in places}
-        steps = {n: place for n, place in enumerate(places, 1) if trace[place].id not in wrappers}
-        passages = [Passage(f"Step {n}: {trace[at].name}", "trace", at) for n, at in steps.items()]
-        evidence = await self.judge_each(passages, {"step": told(trace), "input": case.input})
-        return self.share(evidence, "steps were needed", empty=Outcome(None, "The trace is empty."))
+    async def assess(self, case: Case) -> Outcome:
+        transcript = transcript_of(case)
+        steps = list(map(step_passage, actions(transcript)))
+        evidence = await self.judge_each(steps, shown(transcript))
+        return self.share(evidence, "steps were needed", empty=NO_STEPS)

@@ -4,21 +4,20 @@ from typing import Any
 
 from adjudge._internal.values import to_text
 from adjudge.errors import InputError
-from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.outcome import Outcome, findings, ruling
+from adjudge.metrics._core.transcripts import TranscriptMetric, signature, step_passage
 from adjudge.metrics.agents.matching import closest_first, in_sequence, likeness
-from adjudge.results import Passage
-from adjudge.test_case import LLMTestCase, ToolCall, ToolCallParams
+from adjudge.metrics.agents.steps import listed_calls
+from adjudge.results import Evidence, Passage
+from adjudge.test_case import Case, ToolCall, ToolCallParams
+from adjudge.transcript import Step, transcript_of
 
 MAX_PAIRS = 250_000
-
-
-def signature(call: ToolCall) -> str:
-    return f"{call.name}({to_text(call.input_parameters or {})})"
+_TIE = 1e-9
 
 
 @dataclass
-class ToolCorrectnessMetric(BaseMetric):
+class ToolCorrectnessMetric(TranscriptMetric):
     """The share of the expected tool calls that were made.
 
     Args:
@@ -43,7 +42,7 @@ class ToolCorrectnessMetric(BaseMetric):
         if self.available_tools:
             raise InputError(
                 "Tool Correctness asks no judge, so it can't weigh `available_tools`. "
-                "To judge the choice of tools, use GEval on `tools_called`."
+                "To judge the choice of tools, use ToolUseMetric."
             )
         self.available_tools = self.model = None
         params: list[Any] = [getattr(one, "value", one) for one in self.evaluation_params or ()]
@@ -57,30 +56,60 @@ class ToolCorrectnessMetric(BaseMetric):
         if "output" in self.evaluation_params and likeness(expected.output, called.output) < 1:
             return 0.0
         if "input_parameters" in self.evaluation_params:
-            return likeness(expected.input_parameters or {}, called.input_parameters or {})
+            return _arguments(expected, called)
         return 1.0
 
-    def assess(self, case: LLMTestCase) -> Outcome:
-        expected, called = case.expected_tools or [], case.tools_called or []
+    def _paired(self, expected: ToolCall, step: Step, like: float) -> Evidence:
+        """The verdict on the real call that stands for an expected one."""
+        assert step.call
+        passage, wanted = step_passage(step), f"expected {signature(expected)}"
+        same = _arguments(expected, step.call) == 1
+        if like == 1:
+            differs = not same and expected.input_parameters is not None
+            note = f"{wanted}, but arguments count only with `evaluation_params`"
+            return ruling(passage, "called", True, note if differs else "")
+        if same or "input_parameters" not in self.evaluation_params:
+            return ruling(passage, "other_output", False, f"expected {to_text(expected.output)}")
+        return ruling(passage, "other_arguments", False, wanted)
+
+    def assess(self, case: Case) -> Outcome:
+        transcript, expected = transcript_of(case), case.expected_tools or []
+        called, steps = transcript.tools_called, listed_calls(transcript)
         if len(expected) * len(called) > MAX_PAIRS:
             raise InputError(f"Tool Correctness compares at most {MAX_PAIRS:,} pairs of calls.")
         table = [[self._likeness(one, other) for other in called] for one in expected]
+        # Among calls that count the same, the one with the closest arguments is paired.
+        ranked = [
+            [like + _TIE * _closeness(one, other) for like, other in zip(row, called, strict=True)]
+            for one, row in zip(expected, table, strict=True)
+        ]
         ordered = self.should_consider_ordering or self.should_exact_match
-        pairs = in_sequence(table) if ordered else closest_first(table)
+        pairs = in_sequence(ranked) if ordered else closest_first(ranked)
         made = [table[n][pairs[n]] if n in pairs else 0.0 for n in range(len(expected))]
         evidence = []
-        for n, (call, like) in enumerate(zip(expected, made, strict=True)):
-            verdict = "called" if like == 1 else "other_arguments" if like else "missing"
-            instead = f"got {signature(called[pairs[n]])}" if 0 < like < 1 else ""
-            if ordered and not like and any(table[n]):
-                instead = "no such call is left at its place in the order"
-            passage = Passage(signature(call), "expected_tools", n)
-            evidence.append(ruling(passage, verdict, like == 1, instead))
+        for n, call in enumerate(expected):
+            if n in pairs:
+                evidence.append(self._paired(call, steps[pairs[n]], made[n]))
+            else:
+                late = ordered and any(table[n])
+                note = "no such call is left at its place in the order" if late else ""
+                passage = Passage(signature(call), "expected_tools", n)
+                evidence.append(ruling(passage, "missing", False, note))
         all_or_nothing = self.should_exact_match or not expected
         for m in sorted(set(range(len(called))) - set(pairs.values())):
-            passage = Passage(signature(called[m]), "tools_called", m)
-            evidence.append(ruling(passage, "unexpected", False if all_or_nothing else None))
+            extra = step_passage(steps[m])
+            evidence.append(ruling(extra, "unexpected", False if all_or_nothing else None))
         perfect = all(item.ok for item in evidence)
         score = float(perfect) if all_or_nothing else sum(made) / len(made)
         reason = f"{made.count(1)} of {len(made)} expected calls were made. {findings(evidence)}"
-        return Outcome(score, reason.strip(), evidence)
+        paired = {f"expected_tools.{n}": steps[m].id for n, m in sorted(pairs.items())}
+        return Outcome(score, reason.strip(), evidence, {"pairs": paired})
+
+
+def _closeness(expected: ToolCall, called: ToolCall) -> float:
+    """Above 0 for any call of the expected tool, so that wrong arguments are shown as such."""
+    return 1 + _arguments(expected, called) if expected.name == called.name else 0
+
+
+def _arguments(expected: ToolCall, called: ToolCall) -> float:
+    return likeness(expected.input_parameters or {}, called.input_parameters or {})

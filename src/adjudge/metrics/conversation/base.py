@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from adjudge._internal.values import to_text
-from adjudge.errors import MissingFieldError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.checks import whole_number
-from adjudge.metrics._core.judged import JudgedMetric
+from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.questions import Material
 from adjudge.results import Evidence, Passage
@@ -28,9 +27,8 @@ class BaseConversationalMetric(BaseMetric):
     def check_case(self, case: object) -> None:
         if not isinstance(case, ConversationalTestCase):
             return super().check_case(case)
-        for name in self.fields:
-            if all(getattr(holder, name, None) is None for holder in (case, *case.turns)):
-                raise MissingFieldError(f"{self.__name__} needs `{name}`, which is missing.")
+        holders = (case, *case.turns)
+        self._check_fields(lambda name: any(getattr(h, name, None) is not None for h in holders))
         return None
 
 
@@ -53,6 +51,7 @@ class TurnMetric(BaseConversationalMetric, JudgedMetric):
     """What the judge sees of a turn, beside its role and content."""
     counted: ClassVar[str]
     """Finishes the words "3 of 4"."""
+    sees_system_prompt: ClassVar[bool] = True
 
     def background(self, case: ConversationalTestCase) -> Material:
         return {}
@@ -69,13 +68,15 @@ class TurnMetric(BaseConversationalMetric, JudgedMetric):
 
     async def judge_turns(self, case: ConversationalTestCase) -> list[Evidence]:
         spoken = [index for index, turn in enumerate(case.turns) if turn.role == self.speaker]
+        ruled = self.sees_system_prompt and case.system_prompt
+        rules = material(case, "system_prompt") if ruled else {}
         evidence = []
         for start, end, judged in self.windows(spoken, len(case.turns)):
             passages = self.passages(case, judged)
             shown = {"turn": transcript(case.turns[start:end], self.extras, start)}
             items = [f"Turn {(each.index or 0) + 1}: {each.text}" for each in passages]
             evidence += await self.judge_each(
-                passages, {**shown, **self.background(case)}, items=items
+                passages, {**rules, **shown, **self.background(case)}, items=items
             )
         return evidence
 

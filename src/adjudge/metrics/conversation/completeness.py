@@ -16,11 +16,14 @@ class ConversationCompletenessMetric(TurnMetric):
     counted = "requests are met"
     instructions = (
         "The items are the user's turns in the conversation. Decide whether the assistant, by the "
-        "end, has met what each asks for. A request belongs to the turn that first makes it."
+        "end, has met what each asks for. A request belongs to the turn that first makes it. "
+        "Where tool calls are shown, an action counts only if they bear it out."
     )
     verdicts = {
-        "met": "all that it asks for was given or done",
-        "unmet": "some of it was ignored, declined, or only promised",
+        "met": "all that it asks for was given or done, or was declined because the "
+        "system prompt forbids it",
+        "unmet": "some of it was ignored, only promised, declined without such a rule, or done "
+        "wrongly or against the system prompt",
         "no_request": "it asks for nothing new, like thanks, a detail or a reminder, or the user "
         "later withdrew it",
     }

@@ -17,8 +17,9 @@ class TurnFaithfulnessMetric(WindowedMetric):
     instructions = (
         "The items are the sentences of the assistant's turns. Check each against its context "
         "alone, not against what you know. Its context is the retrieval context, the tool outputs "
-        "and the user's words in its own turn and earlier ones. Rewording and plain inference are "
-        "fine. One added or changed name, number, date or other detail spoils the sentence."
+        "and the user's words in its own turn and earlier ones, and any system prompt. Rewording "
+        "and plain inference are fine. One added or changed name, number, date or other detail "
+        "spoils the sentence."
     )
     verdicts = SupportMetric.verdicts
     left_out = SupportMetric.left_out

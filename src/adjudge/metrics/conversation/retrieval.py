@@ -33,6 +33,7 @@ class TurnContextualRelevancyMetric(WindowedMetric):
     name = "Turn Contextual Relevancy"
     fields = ("turns", "retrieval_context")
     extras = ()
+    sees_system_prompt = False
     instructions = (
         "The items are the sentences of passages that were retrieved for the assistant's turns. "
         "Decide whether each would help to answer what the user wanted at its turn. "
@@ -61,6 +62,7 @@ class TurnContextualPrecisionMetric(WindowedMetric):
     name = "Turn Contextual Precision"
     fields = ("turns", "retrieval_context", "expected_outcome")
     extras = ()
+    sees_system_prompt = False
     instructions = (
         "The items are passages that were retrieved for the assistant's turns. Decide whether each "
         "helps to answer the user at its turn, on the way to the expected outcome. Judge each "
