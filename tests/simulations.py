@@ -1,6 +1,6 @@
-"""How often the baseline gate passes two runs that differ only by a judge's noise.
+"""How often noise alone fails the baseline gate, or makes one of several equal variants win.
 
-For the table in the docs, run: python tests/simulations.py
+For the figures in the docs, run: python tests/simulations.py
 """
 
 import numpy as np
@@ -8,6 +8,8 @@ from sample_runs import result, run_of, scored
 
 from adjudge import Gate
 from adjudge.analysis.compare import PairedRuns
+from adjudge.analysis.ranking import standings_of
+from adjudge.comparison import ALPHA
 from adjudge.test_case import LLMTestCase
 
 
@@ -46,7 +48,21 @@ def passing_share(judge, metrics, cases, trials, drop=0.0):
     return np.mean(verdicts)
 
 
+def false_findings(binary, cases, trials):
+    """How often one of six equal variants wins, and how often any is called worse than the best."""
+    random, winners, losers = np.random.default_rng(cases), 0, 0
+    for _ in range(trials):
+        quality = random.beta(4, 2, (cases, 1))
+        scores = np.clip(quality + random.normal(0, 0.15, (cases, 6)), 0, 1)
+        scores = 1.0 * (random.random((cases, 6)) < quality) if binary else scores
+        worse = [p < ALPHA for *_, p in standings_of("abcdef", scores)[1:]]
+        winners, losers = winners + all(worse), losers + any(worse)
+    return winners / trials, losers / trials
+
+
 if __name__ == "__main__":
+    for cases in (12, 30, 100, 1000):
+        print("ranking", cases, *(false_findings(kind, cases, 1000) for kind in (True, False)))
     for judge in (graded, binary):
         for metrics in (1, 3):
             shares = (passing_share(judge, metrics, n, 1000) for n in (1, 3, 5, 10, 30, 100))

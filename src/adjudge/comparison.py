@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 ALPHA = 0.05
 
@@ -107,6 +107,9 @@ class Comparison:
     new_failures: list[NewFailure]
     only_before: list[str]
     only_after: list[str]
+    """The unpaired cases, each by its name or, with none, its input."""
+    fallen_slices: list[str] = field(default_factory=list)
+    """The slices whose scores fell significantly, as `column: value`."""
 
     @property
     def collapsed(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,7 +11,7 @@ from adjudge.comparison import Comparison
 from adjudge.errors import InputError
 
 if TYPE_CHECKING:
-    from adjudge.run_record import EvaluationResult
+    from adjudge.run_record import Counts, EvaluationResult
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,15 +85,18 @@ class Gate:
             yield "no case passed"
         if run.must_pass_failed:
             yield f"{plural(run.must_pass_failed, 'must-pass case')} failed"
-        for name, row in run.summary.items():
-            judged = row.total - row.errors
-            if judged and not row.report_only and row.scored / judged < self.min_scored:
-                share = f"{row.scored:,} of {plural(judged, 'case')}"
-                yield f"{name} scored only {share}, and {self.min_scored:.0%} is needed"
+        deciding = {name: row for name, row in run.summary.items() if not row.report_only}
+        yield from list(self._unscored(deciding)) or self._unscored({"the run": run.cases})
         if refusal:
             yield f"it can't be compared with the baseline: {refusal.removesuffix('.')}"
         if comparison:
             yield from self._against(comparison, run.cases.errors)
+
+    def _unscored(self, counts: Mapping[str, Counts]) -> Iterator[str]:
+        for name, row in counts.items():
+            if (judged := row.total - row.errors) and row.scored / judged < self.min_scored:
+                share = f"{row.scored:,} of {plural(judged, 'case')}"
+                yield f"{name} scored only {share}, and {self.min_scored:.0%} is needed"
 
     def _against(self, comparison: Comparison, errors: int) -> Iterator[str]:
         yield from comparison.regressions

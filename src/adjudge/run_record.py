@@ -61,13 +61,47 @@ class MetricSummary(Counts):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Slice:
+    """The cases of a run that have one tag, or one value in a metadata column."""
+
+    column: str
+    value: str
+    cases: int
+    pass_rate: float | None
+    means: dict[str, float]
+    """By metric name."""
+    worse: list[str]
+    """The metrics, or `pass rate`, in which it is significantly worse than the other cases."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}: {self.value}"
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """A run's place in an experiment."""
+
+    experiment: str
+    """The experiment's id."""
+    number: int
+    """From 1 to `count`."""
+    count: int
+    settings: Mapping[str, Any]
+    """Its prompt and model, or its task and parameters."""
+
+
+def new_id() -> str:
+    """For a run or an experiment. It starts with the time, so ids sort by it."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class EvaluationResult:
     """A run. Its JSON export has the same shape."""
 
     format: int = 1
-    run_id: str = field(
-        default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
-    )
+    run_id: str = field(default_factory=new_id)
     started_at: str = field(
         default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds")
     )
@@ -75,6 +109,7 @@ class EvaluationResult:
     duration: float = 0.0
     identifier: str | None = None
     hyperparameters: Mapping[str, Any] = field(default_factory=dict)
+    variant: Variant | None = None
     metrics: list[MetricDefinition] = field(default_factory=list)
     summary: dict[str, MetricSummary] = field(default_factory=dict)
     """By metric name."""
@@ -83,9 +118,14 @@ class EvaluationResult:
     """How many cases the run set out to score, if that was known."""
     blank_answers: int = 0
     must_pass_failed: int = 0
+    slices: list[Slice] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     known_cost: float = 0.0
     """The part of the cost that is known: all of it, unless `usage.cost` is `None`."""
+    application_cost: float | None = None
+    """What the answers cost, in US dollars, if every case without an error says."""
+    mean_latency: float | None = None
+    """Of the application, in seconds."""
     stopped: str | None = None
     """Why the run ended early, if it did."""
     gate: GateResult | None = None

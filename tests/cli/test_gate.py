@@ -91,6 +91,14 @@ def test_an_empty_cell_is_a_blank_answer(cli, flags):
     assert cli("run", "c.csv", *GROUNDING, *flags, "--min-pass-rate", 0.5)[0] == 0
 
 
+def test_a_column_of_empty_answers_is_not_judged_on_retrieval_alone(cli):
+    Path("c.csv").write_text(f"question,Answer,contexts\na,,{CONTEXT}\nb,,{CONTEXT}\n")
+    assert cli("run", "c.csv")[0] == 2
+    assert cli("run", "c.csv", "-m", "contextual-relevancy")[0] == 0
+    Path("c.csv").write_text(f"question,contexts\na,{CONTEXT}\n")
+    assert cli("run", "c.csv")[0] == 0
+
+
 def test_a_blank_answer_is_no_fault_where_none_is_judged_or_expected():
     tools = [ToolCall("search")]
     assert_test(LLMTestCase("q", "", tools_called=tools, expected_tools=tools), "tool-correctness")

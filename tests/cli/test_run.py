@@ -147,7 +147,7 @@ def test_a_regression_fails_compare_and_the_baseline_gate(cli):
     assert cli(*scores(*[0.4] * 12), "--baseline", "a.json")[0] == 1
     assert cli(*scores(*[0.4] * 12), "--baseline", "a.json", "-o", "a.json")[0] == 2
     code, printed = cli("compare", "a.json", "latest")
-    assert code == 1 and "12 cases newly fail" in printed and "Removed: test_case_12" in printed
+    assert code == 1 and "12 cases newly fail" in printed and "Removed: q12" in printed
     assert cli("compare", "latest", "a.json")[0] == 0
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 from adjudge._internal.secrets import Secrets
 from adjudge.analysis.paired_test import p_values, paired_interval
 from adjudge.analysis.pairing import pair_cases
+from adjudge.analysis.slices import NONE, values_of
 from adjudge.analysis.table import Scores, ScoreTable
-from adjudge.comparison import Comparison, CountChange, Flip, MetricChange, NewFailure
+from adjudge.comparison import ALPHA, Comparison, CountChange, Flip, MetricChange, NewFailure
 from adjudge.errors import InputError
 from adjudge.gate import Gate, GateResult
 from adjudge.results import TestResult
@@ -85,14 +87,16 @@ class PairedScores:
 
 
 class PairedRuns:
-    """Two runs with their cases paired. The arguments are those of `compare`."""
+    """Two runs with their cases paired. `slice_by` names tags or metadata columns to test too."""
 
     def __init__(
         self,
         before: EvaluationResult | ScoreTable,
         after: EvaluationResult | ScoreTable,
         force: bool = False,
+        slice_by: Sequence[str] = (),
     ) -> None:
+        self._slice_by = slice_by
         self.before, self.after, self.force = ScoreTable.of(before), ScoreTable.of(after), force
         self.pairing = pairing = pair_cases(self.before, self.after)
         self.metrics = {
@@ -145,8 +149,9 @@ class PairedRuns:
                 NewFailure(case.index, *_naming(case, listed), _why(case), number >= len(newly))
                 for number, case in enumerate(after.results(failing))
             ],
-            only_before=[case.name for case in before.results(pairing.only_before[:listed])],
-            only_after=[case.name for case in after.results(pairing.only_after[:listed])],
+            only_before=_labels(before.results(pairing.only_before[:listed])),
+            only_after=_labels(after.results(pairing.only_after[:listed])),
+            fallen_slices=self._fallen_slices() if self._slice_by else [],
         )
 
     def _check(self) -> None:
@@ -190,6 +195,25 @@ class PairedRuns:
         new = [place for place in places[fails].tolist() if after.contents[place] not in known]
         return np.array(new, dtype=np.intp)
 
+    def _fallen_slices(self) -> list[str]:
+        members = defaultdict[tuple[str, str], list[int]](list)
+        for place, result in enumerate(self.after.all_results()):
+            for column in self._slice_by:
+                for value in values_of(result.test_case, column) or [NONE]:
+                    members[column, value.casefold()].append(place)
+        change = np.zeros(len(self.after))
+        for name in self._deciding & self.metrics.keys():
+            metric = self.metrics[name]
+            old, new = np.nan_to_num(metric.old.score), np.nan_to_num(metric.new.score)
+            change[self.pairing.after] += (new - old) * (metric.sound & ~metric.other_judge)
+        slices = [s for s in self.after.run.slices if (s.column, s.value.casefold()) in members]
+        table = np.zeros((len(change), len(slices)))
+        for number, one in enumerate(slices):
+            places = members[one.column, one.value.casefold()]
+            table[places, number] = np.round(change[places], 12)
+        tested = zip(slices, table.sum(axis=0), p_values(table), strict=True) if slices else ()
+        return [one.name for one, total, p in tested if total < 0 and p < ALPHA]
+
     def _change(self, name: str, p: float, p_scored: float, listed: int | None) -> MetricChange:
         metric = self.metrics[name]
         counted, old, new = metric.counted, metric.old.score, metric.new.score
@@ -232,6 +256,10 @@ def _count_change(among: Flags, before: Flags, after: Flags, p_value: float) -> 
 def _naming(case: TestResult, listed: int | None) -> tuple[str, str]:
     name, text = case.name, case.test_case.input
     return (name, text) if listed is None else (shorten(name, 200), shorten(text, 200))
+
+
+def _labels(cases: Sequence[TestResult]) -> list[str]:
+    return [case.name if case.id else shorten(case.test_case.input, 80) for case in cases]
 
 
 def _why(case: TestResult) -> str:

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 _EXACT = 13
 """With up to this many changed cases, every way of swapping them is tried."""
 _DRAWS = 2**_EXACT
-_LARGEST = 50
-"""A column's largest differences are swapped one by one. The sum of the rest is close to normal."""
+_LARGEST = 400
+"""About this many differences, each column's largest, are swapped one by one. The sum of the rest
+is close to normal."""
 
 
 def paired_interval(differences: ArrayLike) -> tuple[float, float]:
@@ -59,7 +60,7 @@ def _swapped_sums(table: NDArray[np.float64]) -> NDArray[np.float64]:
         return (1.0 - 2.0 * (np.arange(2**cases)[:, None] >> np.arange(cases) & 1)) @ table
     random = np.random.default_rng(0)
     large = np.zeros(cases, dtype=bool)
-    kept = min(cases, _LARGEST)
+    kept = min(cases, 50, max(10, _LARGEST // table.shape[1]))
     large[np.argpartition(-np.abs(table), kept - 1, axis=0)[:kept]] = True
     sums = (1.0 - 2.0 * random.integers(2, size=(_DRAWS, large.sum()), dtype=bool)) @ table[large]
     if not large.all():

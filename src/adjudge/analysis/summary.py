@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from adjudge.analysis.slices import SliceTally
 from adjudge.results import BLANK_ANSWER, Status, TestResult
 from adjudge.run_record import Counts, EvaluationResult, MetricSummary
+from adjudge.test_case import measured
 from adjudge.usage import Usage
 
 Z_95 = 1.959964
@@ -66,7 +69,12 @@ class _Column:
 
 
 class Tally:
-    def __init__(self) -> None:
+    """The summary of the results so far. `slice_by` names tags or metadata columns."""
+
+    def __init__(self, slice_by: Sequence[str] = ()) -> None:
+        self._slices = SliceTally(slice_by)
+        self._application_cost: float | None = 0.0
+        self._timed, self._seconds = 0, 0.0
         self._cases = _Column()
         self._metrics = defaultdict[str, _Column](_Column)
         self._usage = Usage()
@@ -77,6 +85,8 @@ class Tally:
         self._cases.add(case.status, case.success)
         self._blank += case.failure == BLANK_ANSWER
         self._must_pass_failed += case.must_pass and not case.success
+        self._slices.add(case)
+        self._add_application(case)
         for result in case.metrics_data:
             column = self._metrics[result.name]
             column.add(result.status, result.success, result.score)
@@ -86,6 +96,17 @@ class Tally:
                 column.judges[result.evaluation_model] += 1
             self._usage += result.usage
             self._known_cost += result.evaluation_cost or 0
+
+    def _add_application(self, case: TestResult) -> None:
+        cost = measured(case.test_case, "token_cost")
+        if cost is not None and self._application_cost is not None:
+            self._application_cost += cost
+        elif case.status is not Status.ERROR:
+            self._application_cost = None
+        # A task that gives its own time knows better, as when its answer came from a cache.
+        seconds = measured(case.test_case, "completion_time") or case.latency
+        if seconds is not None and case.status is not Status.ERROR:
+            self._timed, self._seconds = self._timed + 1, self._seconds + seconds
 
     def onto(self, run: EvaluationResult) -> EvaluationResult:
         """The run with the summary so far."""
@@ -97,4 +118,7 @@ class Tally:
             must_pass_failed=self._must_pass_failed,
             usage=self._usage,
             known_cost=self._known_cost,
+            slices=self._slices.slices(),
+            application_cost=self._application_cost if self._cases.states[Status.SCORED] else None,
+            mean_latency=self._seconds / self._timed if self._timed else None,
         )

@@ -19,6 +19,7 @@ class Config:
     fallbacks: list[str | dict[str, Any]] = field(default_factory=list)
     metrics: list[str | dict[str, Any]] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
+    matrix: dict[str, Any] | None = None
     min_pass_rate: float | None = None
     min_scored: float | None = None
     min_paired: float | None = None
@@ -43,14 +44,15 @@ class Config:
         self, model: str | None, base_url: str | None, api_key_env: str | None, fallbacks: list[str]
     ) -> Judge:
         """Flags win. A key that the file names never follows a flag to another model or URL."""
-        settings = {} if model else _settings(self.judge)
+        settings = {} if model else model_settings(self.judge)
         if base_url:
             settings.update(base_url=base_url, api_key_env=None)
         if api_key_env:
             settings.update(api_key_env=api_key_env)
         primary = judge_from(**{"model": model, **settings})
         others = [
-            judge_from(**{"model": "", **_settings(one)}) for one in fallbacks or self.fallbacks
+            judge_from(**{"model": "", **model_settings(one)})
+            for one in fallbacks or self.fallbacks
         ]
         if not others:
             return primary
@@ -59,7 +61,7 @@ class Config:
         return FallbackModel(primary, *others)
 
 
-def _settings(judge: str | dict[str, Any]) -> dict[str, Any]:
+def model_settings(judge: str | dict[str, Any]) -> dict[str, Any]:
     settings = {"model": judge} if isinstance(judge, str) else dict(judge)
     if "api_key" in settings:
         raise InputError("A config file holds no keys. Name a variable with `api_key_env`.")

@@ -53,6 +53,11 @@ Force = Annotated[bool, typer.Option("--force", help="Compare despite other judg
 Outputs = Annotated[
     list[Path] | None, typer.Option("--output", "-o", help="A .json .jsonl .csv .html .xml or .md.")
 ]
+Slices = Annotated[
+    list[str] | None,
+    typer.Option("--slice", metavar="COLUMN", help="Also summarise by `tags` or this column."),
+]
+RankBy = Annotated[str | None, typer.Option(metavar="METRIC", help="Rank by this metric alone.")]
 MinScored = Annotated[
     float | None,
     typer.Option(min=0, max=1, help="The share of cases each metric must score. Default: 0.5."),

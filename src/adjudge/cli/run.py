@@ -8,9 +8,16 @@ from typer import Option
 
 from adjudge.cli import options
 from adjudge.cli.config import read_config
-from adjudge.cli.selection import Survey, criteria_metric, default_metrics, named_metric
+from adjudge.cli.selection import (
+    Survey,
+    criteria_metric,
+    default_metrics,
+    named_metric,
+    with_checks,
+)
 from adjudge.dataset import CaseFile
 from adjudge.dataset.formats import ENDINGS
+from adjudge.errors import InputError
 from adjudge.runner.evaluation import evaluate
 
 
@@ -28,6 +35,8 @@ def command(
     api_key_env: options.ApiKeyEnv = None,
     fallback: options.Fallbacks = None,
     output: options.Outputs = None,
+    slice_by: options.Slices = None,
+    by: options.RankBy = None,
     name: Annotated[
         str | None, Option(metavar="TEXT", help="The run's name. Default: the file's.")
     ] = None,
@@ -69,6 +78,8 @@ def command(
 ) -> None:
     """Score a file of cases. With no metric named, run the RAG metrics that its columns allow.
 
+    With a [matrix] in the config file, run each of its variants, and rank them.
+
     Exit 0: the gate passed. 1: it failed. 2: bad usage or input. 3: some results are errors.
     """
     for source in (file, *([Path(baseline)] if baseline else ())):
@@ -94,40 +105,62 @@ def command(
         defaults["threshold"] = threshold
     specs = metric or settings.metrics_under(model=model, threshold=threshold)
     metrics = [named_metric(spec, defaults) for spec in specs]
+    matrix = None
+    if config and settings.matrix is not None:
+        from adjudge.cli.experiment import read_matrix
+
+        if task or baseline or name or batch or ray:
+            raise InputError("A matrix takes no --task, --baseline, --name, --batch or --ray.")
+        matrix = read_matrix(settings.matrix, config.parent)
+    elif by:
+        raise InputError("--by ranks the variants of a [matrix] in the config file.")
     if criteria or not metrics:
-        survey = Survey(cases, has_task=bool(task))
+        has_task = bool(task or (matrix and matrix.tasks))
+        survey = Survey(cases, has_task=has_task, answered=has_task or bool(matrix))
         metrics += [criteria_metric(text, survey, defaults) for text in criteria or ()]
         metrics = metrics or default_metrics(survey, defaults)
+    metrics = with_checks(metrics, cases, defaults["model"])
     if dry_run:
-        from adjudge.cli.dry_run import print_estimate
+        from adjudge.cli.dry_run import print_estimate, print_experiment_estimate
         from adjudge.runner.batched import check_batch
 
         if batch:
             check_batch(metrics, max_cost)
-        print_estimate(cases, metrics, repeats, skip_missing, batch)
+        if matrix:
+            print_experiment_estimate(cases, matrix, metrics, repeats, skip_missing)
+        else:
+            print_estimate(cases, metrics, repeats, skip_missing, batch)
         return
     if trace:
         from adjudge.tracing import configure
 
         configure()
+    shared: dict[str, Any] = {
+        "max_concurrent": max_concurrent,
+        "cache": not no_cache,
+        "repeats": repeats,
+        "requests_per_minute": requests_per_minute,
+        "max_cost": max_cost,
+        "skip_missing": skip_missing,
+        "gate": gate,
+        "slice_by": slice_by or (),
+        "save": True,
+        "keep_results": False,
+        "display": True,
+    }
+    if matrix:
+        from adjudge.cli.experiment import run_matrix
+
+        raise typer.Exit(run_matrix(output or (), cases, matrix, metrics, by=by, **shared))
     run = evaluate(
         cases,
         metrics,
         task=options.users_object(task) if task else None,
-        max_concurrent=max_concurrent,
-        cache=not no_cache,
-        repeats=repeats,
-        requests_per_minute=requests_per_minute,
-        max_cost=max_cost,
         batch=batch,
         ray_address=ray,
-        skip_missing=skip_missing,
         output=output or (),
-        save=True,
-        keep_results=False,
-        gate=gate,
         baseline=baseline,
-        display=True,
         identifier=name or file.name,
+        **shared,
     )
     raise typer.Exit(run.verdict.exit_code)

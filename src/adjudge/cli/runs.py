@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from adjudge._internal.paths import home_dir
+from adjudge.analysis.slices import sliced
 from adjudge.cli import options
 from adjudge.errors import InputError
 from adjudge.report import write, writer_for
@@ -47,6 +48,7 @@ def show(limit: Limit = 20, as_json: options.Json = False) -> None:
 def export(
     run: Annotated[str, typer.Argument(help="An id, its start, or `latest`.")],
     outputs: Annotated[list[Path], typer.Argument(help="A .json .jsonl .csv .html .xml or .md.")],
+    slice_by: options.Slices = None,
 ) -> None:
     """Write a run to files. Each one's extension names its format."""
     stored = find_run(run)
@@ -55,8 +57,9 @@ def export(
     for path in outputs:  # The command line names a run after its file.
         if path.exists() and path.name == (stored.run.identifier or "").removeprefix("normalize "):
             raise InputError(f"Writing {path} would replace the run's input. Choose another name.")
+    summary = sliced(stored.run, slice_by, stored.results()) if slice_by else stored.run
     for path, writer in [(path, writer_for(path)) for path in outputs]:
-        write(writer, stored.run, stored.results())
+        write(writer, summary, stored.results())
         say(f"Wrote {path}.")
 
 

@@ -7,15 +7,18 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from adjudge._internal.literals import name_key
 from adjudge._internal.values import to_text
 from adjudge.cli.options import users_object
 from adjudge.dataset import CaseFile
+from adjudge.dataset.columns import ALIASES
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.exchange import as_exchange
 from adjudge.metrics._core.mentions import mentioned_fields
 from adjudge.metrics._core.registry import configure, create_metric
 from adjudge.metrics._core.resolve import as_metric
+from adjudge.questions import Judge
 from adjudge.report.terminal import say
 from adjudge.runner.preflight import unused_columns
 
@@ -54,22 +57,41 @@ class Survey:
 
     Args:
         file: The cases.
-        has_task: Whether an application will add an answer, and perhaps a context, to each.
+        has_task: Whether an application may add a context to each.
+        answered: Whether an application or a model will answer each.
     """
 
-    def __init__(self, file: CaseFile, has_task: bool) -> None:
-        self.has_task = has_task
+    def __init__(self, file: CaseFile, has_task: bool, answered: bool) -> None:
+        self.file, self.has_task = file, has_task
+        self.checked = set[bool]()
+        """Whether some cases have their own checks, and whether some don't."""
         self.others: dict[str, bool] = {}
         """The columns that are no field, and whether each might be the context."""
-        missing = set(_FIELDS) - ({"actual_output"} if has_task else set())
+        missing = set(_FIELDS) - ({"actual_output"} if answered else set())
         for case in map(as_exchange, file):
             missing = {name for name in missing if getattr(case, name, None) is None}
+            self.checked.add(bool(getattr(case, "checks", None)))
             for name, cell in (case.metadata or {}).items():
                 self.others[name] = self.others.get(name) or _might_be_context(name, cell)
         self.filled = [name for name in _FIELDS if name not in missing]
         """The text fields that at least one case has."""
         settled = _CONTEXTS & {*self.filled, *(file.columns or ())}
         self.possible_contexts = [name for name, may in self.others.items() if may and not settled]
+
+    def refuse_empty_answers(self) -> None:
+        """Or an application that answered nothing would be judged on its retrieval alone."""
+        if "actual_output" in self.filled:
+            return
+        given = (self.file.columns or {}).get("actual_output", "actual_output")
+        names = {
+            name_key(name) for name in (given, *ALIASES["actual_output"].split()) if given and name
+        }
+        _, first = next(iter(self.file.rows()))
+        if column := next((name for name in first if name_key(name) in names), None):
+            raise InputError(
+                f"The column {column!r} is empty in every row. "
+                "To score the cases without answers, name the metrics with -m."
+            )
 
     def refuse_unmapped_context(self) -> None:
         if names := self.possible_contexts:
@@ -91,11 +113,14 @@ def _might_be_context(name: str, cell: object) -> bool:
 
 def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
     """The RAG metrics that the fields allow. Those of the answer decide whether a case passes."""
+    survey.refuse_empty_answers()
+    if survey.checked == {True} and set(survey.filled) <= {"input", "actual_output"}:
+        return []
     metrics, left_out, hint = {}, [], unused_columns(survey.others)
     for name in RAG_METRICS:
         metric = create_metric(name, **defaults)
         if _allows(survey.filled, metric):
-            metrics[name] = metric
+            metrics[name], metric.optional = metric, True in survey.checked
         elif survey.has_task and _allows([*survey.filled, "retrieval_context"], metric):
             metrics[name], metric.optional = metric, True
         else:
@@ -110,6 +135,14 @@ def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMet
         for name in metrics.keys() - ANSWER_METRICS:
             metrics[name].report_only = True
     return list(metrics.values())
+
+
+def with_checks(metrics: list[BaseMetric], cases: CaseFile, judge: Judge) -> list[BaseMetric]:
+    """A run would add the metric for the cases' own checks by itself, but on the default judge."""
+    named = any("checks" in metric.fields for metric in metrics)
+    if named or not any(getattr(case, "checks", None) for case in cases):
+        return metrics
+    return [*metrics, create_metric("checks", model=judge)]
 
 
 def _allows(filled: Sequence[str], metric: BaseMetric) -> bool:

@@ -42,6 +42,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     ):
         group.addoption(f"--adjudge-min-{name}", type=float, metavar="SHARE", help=meaning)
     group.addoption(
+        "--adjudge-slice",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="Also summarise by `tags` or a metadata key.",
+    )
+    group.addoption(
         "--adjudge-force", action="store_true", help="Compare despite other judges or steps."
     )
 
@@ -90,6 +97,7 @@ class _Collector:
             save=not option.adjudge_no_save,
             gate=Gate(min_pass_rate=1, force=option.adjudge_force).changed(**floors),
             baseline=option.adjudge_baseline,
+            slice_by=option.adjudge_slice,
         )
 
     @pytest.hookimpl(wrapper=True)

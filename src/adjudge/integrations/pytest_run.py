@@ -13,7 +13,7 @@ from adjudge.analysis.summary import Tally
 from adjudge.errors import InputError
 from adjudge.gate import Gate, GateResult
 from adjudge.report import changes
-from adjudge.report.overview import HEADINGS, cases_line, cost_line, summary_rows
+from adjudge.report.overview import HEADINGS, cases_line, cost_line, slices_table, summary_rows
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, MetricDefinition
 from adjudge.runner.recorder import Recorder
@@ -50,14 +50,22 @@ class SessionRun:
         save: Whether to store the run.
         gate: What the run must meet.
         baseline: The run to hold it against, as `--baseline` names one.
+        slice_by: `tags` or metadata keys to summarise it by.
     """
 
     def __init__(
-        self, outputs: Sequence[Path], *, save: bool, gate: Gate, baseline: str | None
+        self,
+        outputs: Sequence[Path],
+        *,
+        save: bool,
+        gate: Gate,
+        baseline: str | None,
+        slice_by: Sequence[str],
     ) -> None:
         self._recorder = Recorder(
             self._definitions,
             identifier=_NAME,
+            slice_by=slice_by,
             decide=self._decide,
             output=outputs,
             save=save,
@@ -130,6 +138,8 @@ class SessionRun:
     def _lines(self) -> Iterator[str]:
         run, store = self._recorder.run, self._recorder.store
         yield from _table(HEADINGS, summary_rows(run))
+        if run.slices:
+            yield from _table(*slices_table(run)[:2])
         if self._errors:
             yield "Errors, which are not low scores:"
         for message, count in self._errors.most_common(5):

@@ -67,6 +67,7 @@ from .rag.refusal import RefusalMetric as RefusalMetric
 from .ranking import HitRateMetric as HitRateMetric
 from .ranking import MRRMetric as MRRMetric
 from .ranking import NDCGMetric as NDCGMetric
+from .row_checks.metric import ChecksMetric as ChecksMetric
 from .safety.bias import BiasMetric as BiasMetric
 from .safety.misuse import MisuseMetric as MisuseMetric
 from .safety.non_advice import NonAdviceMetric as NonAdviceMetric

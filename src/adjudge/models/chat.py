@@ -92,6 +92,8 @@ class ChatReply:
     """In OpenAI's shape. Only a caller that passes `tools` gets any."""
     usage: Usage = field(default_factory=Usage)
     notes: tuple[str, ...] = ()
+    spent: tuple[float | None, float] | None = field(default=None, compare=False)
+    """For free writing, the dollars and seconds of the request that gave it. The cache keeps it."""
 
 
 class BadReplyError(JudgeError):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from adjudge._internal.printing import plural
 from adjudge.comparison import Comparison, MetricChange
@@ -75,6 +75,11 @@ def left_out(comparison: Comparison) -> Iterator[tuple[str, str]]:
             yield name, f"{plural(count, 'pair')} left out ({cause})."
     for name in comparison.uncompared:
         yield name, "not compared, since one run lacks it."
+
+
+def fallen_line(comparison: Comparison, quote: Callable[[str], str] = str) -> str:
+    names = "; ".join(map(quote, comparison.fallen_slices))
+    return names and f"Fell significantly in {names}."
 
 
 def failures_title(comparison: Comparison) -> str:

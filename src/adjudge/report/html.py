@@ -5,6 +5,9 @@ from __future__ import annotations
 import base64
 import hashlib
 from collections import Counter, defaultdict
+from functools import cache
+
+from jinja2 import Environment
 
 from adjudge.report.file import FileWriter
 from adjudge.report.overview import WorstCases
@@ -36,24 +39,28 @@ class HtmlWriter(FileWriter):
             self._first.append(result)
 
     def finish(self, run: EvaluationResult) -> None:
-        pages = environment(max_text=10_000, max_items=100)
         worst = self._worst.ranked()[: MAX_CASES - len(self._errors)]
         chosen = {result.index: result for result in worst + self._errors + self._first}
         entries: list[str] = []
         shown, room = Counter[str](), MAX_CHARACTERS
         for result in list(chosen.values())[:MAX_CASES]:
-            entry = pages.get_template("entry.html").render(result=result, first=not entries)
+            entry = _pages().get_template("entry.html").render(result=result, first=not entries)
             if len(entry) <= room:
                 room -= len(entry)
                 entries.append(entry)
                 shown[outcome(result)] += 1
-        style = (TEMPLATES / "style.css").read_text("utf-8")
-        page = pages.get_template("report.html").render(
-            run=run,
-            bands=self._bands,
-            entries=entries,
-            shown=shown,
-            style=style,
-            style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        )
-        self.file.write(page.encode(errors="replace"))
+        page = standalone("report.html", run=run, bands=self._bands, entries=entries, shown=shown)
+        self.file.write(page)
+
+
+def standalone(template: str, **values: object) -> bytes:
+    """A page that extends `standalone.html`, with its style inside it."""
+    style = (TEMPLATES / "style.css").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    page = _pages().get_template(template).render(style=style, style_hash=digest, **values)
+    return page.encode(errors="replace")
+
+
+@cache
+def _pages() -> Environment:
+    return environment(max_text=10_000, max_items=100)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from adjudge.comparison import Comparison
 from adjudge.report import changes, overview
@@ -16,6 +16,7 @@ from adjudge.text import shorten
 
 _SHOWN = 10
 _ERRORS_SHOWN = 5
+_ROWS = 60
 _CASE_ROOM = 4_000
 """In characters. GitHub refuses a comment of over 65,536."""
 
@@ -44,7 +45,10 @@ class MarkdownWriter(FileWriter):
         if verdict.comparison:
             yield from _comparison(verdict.comparison)
         yield f"\n**{overview.cases_line(run)}**\n"
-        yield from _table(overview.HEADINGS, overview.summary_rows(run))
+        yield from table_lines(overview.Table(overview.HEADINGS, overview.summary_rows(run)))
+        if run.slices:
+            yield "\n### Slices\n"
+            yield from table_lines(overview.slices_table(run))
         if worst := self._worst.ranked():
             failed = run.cases.scored - run.cases.passed
             yield "\n### Worst cases\n"
@@ -74,17 +78,27 @@ def _reason(reason: str, metrics: Iterable[str]) -> str:
     return sentence(f"{ours}{colon}{code(quoted) if quoted else ''}")
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+def table_lines(table: overview.Table) -> Iterator[str]:
     """The first column is a user's text, the last is words, and the others are figures."""
+
+    def quoted(text: str) -> str:
+        return code(text).replace("|", r"\|")
+
+    headings = [quoted(name) if name in table.named else name for name in table.headings]
     rule = ["---", *["---:"] * (len(headings) - 2), "---"]
-    body = ([code(name).replace("|", r"\|"), *cells] for name, *cells in rows)
-    return (f"| {' | '.join(cells)} |" for cells in (headings, rule, *body))
+    body = ([quoted(name), *cells] for name, *cells in table.rows[:_ROWS])
+    yield from (f"| {' | '.join(cells)} |" for cells in (headings, rule, *body))
+    if (rest := len(table.rows) - _ROWS) > 0:
+        yield f"\nAnd {rest:,} more rows."
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"\n### Against the baseline {code(comparison.baseline)}\n"
-    yield from _table(changes.HEADINGS, changes.change_rows(comparison))
-    yield f"\n{changes.pairing_line(comparison)}\n"
+    yield from table_lines(overview.Table(changes.HEADINGS, changes.change_rows(comparison)))
+    yield (
+        f"\n{changes.pairing_line(comparison)} {changes.fallen_line(comparison, code)}".rstrip()
+        + "\n"
+    )
     yield from (f"- {code(name, 60)}: {why}" for name, why in changes.left_out(comparison))
     if shown := comparison.new_failures[:_SHOWN]:
         yield f"\n### {changes.failures_title(comparison)}\n"

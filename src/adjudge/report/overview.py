@@ -3,13 +3,40 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from adjudge._internal.printing import percent
 from adjudge.results import Evidence, MetricResult, Status, TestResult
 from adjudge.run_record import EvaluationResult, MetricSummary
 
 HEADINGS = ("Metric", "Mean", "95% interval", "Pass rate", "Results")
+
+
+class Table(NamedTuple):
+    """Text to show in columns. Each row starts with a user's text."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    named: Collection[str] = ()
+    """The headings that are a user's text too."""
+
+
+def slices_table(run: EvaluationResult) -> Table:
+    metrics = list(run.summary)
+    rows = [
+        (
+            *(one.name, f"{one.cases:,}", percent(one.pass_rate)),
+            *(f"{one.means[name]:.2f}" if name in one.means else "-" for name in metrics),
+            "Significantly worse" if one.worse else "",
+        )
+        for one in run.slices
+    ]
+    return Table(("Slice", "Cases", "Pass rate", *metrics, "Against the rest"), rows, metrics)
+
+
+def dollars(cost: float) -> str:
+    return "under $0.0001" if 0 < cost < 0.0001 else f"${cost:,.4f}"
 
 
 def summary_rows(run: EvaluationResult) -> list[tuple[str, ...]]:

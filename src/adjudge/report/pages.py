@@ -14,7 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from adjudge._internal.printing import percent, plural
 from adjudge._internal.values import plain
 from adjudge.images import PLACEHOLDER
-from adjudge.report import changes, overview
+from adjudge.report import changes, overview, standings
 from adjudge.report.highlight import Highlighter
 from adjudge.report.wording import score_text, sentence
 from adjudge.spans import Span
@@ -41,6 +41,7 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         Highlighter=Highlighter,
         overview=overview,
         changes=changes,
+        standings=standings,
         nested=nested,
     )
     pages.filters.update(

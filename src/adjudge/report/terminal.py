@@ -68,10 +68,18 @@ def print_verdict(verdict: GateResult) -> None:
     say(str(verdict), "green" if verdict.passed else "bold red")
 
 
+def print_slices(run: EvaluationResult) -> None:
+    if run.slices:
+        say()
+        print_table(*overview.slices_table(run)[:2])
+
+
 def _print_comparison(comparison: Comparison) -> None:
     say(f"\nAgainst the baseline {comparison.baseline}", "bold")
     print_table(changes.HEADINGS, changes.change_rows(comparison))
     say(changes.pairing_line(comparison))
+    if comparison.fallen_slices:
+        say(changes.fallen_line(comparison), "red")
     if comparison.baseline_stopped:
         say(f"The baseline is unfinished: {comparison.baseline_stopped}", "yellow")
     for name, why in changes.left_out(comparison):
@@ -124,9 +132,12 @@ class TerminalReport:
     def close(self, run: EvaluationResult) -> None:
         if not self._progress.disable:
             self._progress.stop()
-        if run.stopped and not run.cases.total:  # The error that stopped it says all there is.
-            return
+        if run.cases.total or not run.stopped:  # Else the error that stopped it says all there is.
+            self.summarise(run)
+
+    def summarise(self, run: EvaluationResult) -> None:
         print_table(overview.HEADINGS, overview.summary_rows(run))
+        print_slices(run)
         if worst := self._worst.ranked():
             say("\nWorst cases", "bold")
             for case in worst:
@@ -145,6 +156,15 @@ class TerminalReport:
         if run.stopped:
             say(f"The run stopped early: {run.stopped}", "bold red")
         print_verdict(run.verdict)
+
+
+class VariantReport(TerminalReport):
+    """A line for one run of an experiment, and its errors."""
+
+    def summarise(self, run: EvaluationResult) -> None:
+        say(f"{run.identifier}: {overview.cases_line(run)} {overview.cost_line(run)}", "dim")
+        for message, count in self._errors.most_common(2):
+            say(f"{count:,} x {message}", "red", 2)
 
 
 def _count(counts: Counter[str], messages: Iterable[str]) -> None:

@@ -47,7 +47,8 @@ def assert_test(
     [result] = finished.test_results
     if result.status is Status.NOT_APPLICABLE:
         result = replace(result, success=False, failure="Nothing was scored.")
-    for metric, data in zip(run.metrics, result.metrics_data, strict=False):
+    measured = run.scorer.metrics_for(result.test_case)
+    for metric, data in zip(measured.values(), result.metrics_data, strict=False):
         metric.remember(data)
     if on_assertion:
         on_assertion[-1](result, finished.metrics)

@@ -33,6 +33,7 @@ _IMAGE_TOKENS = 1000
 _NO_MONEY = Limits(max_cost=0)
 _UNKNOWN = Usage(cost=None)
 _SENTENCE = "These words stand in for one short sentence of a reply."
+MADE_UP_REPLY = _SENTENCE * 10
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,16 @@ def estimate(
         batch: Use the prices of the providers' batch APIs.
     """
     run = Run(cases, metrics, repeats=repeats, keep_results=False)
-    named = run.scorer.metrics
     if not getattr(run.test_cases, "once", False):
         check_cases(located(run.test_cases), run.metrics, skip_missing)
-    judged = {name: _rehearsal(each, batch) for name, each in named.items() if list(each.needs())}
+        for case in run.test_cases:
+            run.scorer.metrics_for(case)
+    named = run.scorer.metrics | run.scorer.metrics_for.added
+    judged = {
+        name: _rehearsal(each, batch)
+        for name, each in named.items()
+        if list(each.needs()) or "checks" in each.fields
+    }
     unknown = tuple(name for name in named if name not in judged and _is_opaque(named[name]))
     totals = {name: Usage() for name in named if name not in unknown}
 
@@ -80,7 +87,8 @@ def estimate(
         with using(resolve=lambda spec: DryRun(resolve_judge(spec), batch), limits=(_NO_MONEY,)):
             for case in run.test_cases:
                 count += 1
-                for name, metric in judged.items():
+                for name in filter(judged.__contains__, run.scorer.metrics_for(case)):
+                    metric = judged[name]
                     result, error = await metric.attempt(case, repeats)
                     missing = isinstance(error, MissingFieldError)
                     skipped = missing and may_skip(metric, skip_missing)
@@ -100,6 +108,8 @@ def _is_opaque(metric: BaseMetric) -> bool:
 def _rehearsal(metric: BaseMetric, batch: bool) -> BaseMetric:
     """A copy of the metric with each of its judges wrapped."""
     wrapped: dict[int, Any] = {id(judge): DryRun(judge, batch) for judge, _ in metric.needs()}
+    if isinstance(model := getattr(metric, "model", None), Judge):  # Checks declare no needs.
+        wrapped.setdefault(id(model), DryRun(model, batch))
     metric = copy.deepcopy(metric, wrapped)
     metric.verbose_mode = False
     return metric
@@ -164,7 +174,7 @@ class DryRun(ScriptedModel):
 def _reply(request: ChatRequest, sentences: int) -> str:
     """A reply of the usual length, with so many sentences in each string of its schema."""
     schema = request.schema
-    return json.dumps(example(schema, _SENTENCE * sentences)) if schema else _SENTENCE * 10
+    return json.dumps(example(schema, _SENTENCE * sentences)) if schema else MADE_UP_REPLY
 
 
 def _value(question: Question[Any]) -> Any:
@@ -173,7 +183,7 @@ def _value(question: Question[Any]) -> Any:
     if isinstance(question, Rate):
         return Rating(1.0, question.scale[1])
     if not (schema := getattr(question, "schema", None)):
-        return _SENTENCE * 10
+        return MADE_UP_REPLY
     made_up = example(schema.model_json_schema(), _SENTENCE * 2)
     try:
         return schema.model_validate(made_up)

@@ -31,6 +31,7 @@ def evaluate(
     skip_missing: bool = False,
     gate: Gate | None = None,
     baseline: str | os.PathLike[str] | EvaluationResult | None = None,
+    slice_by: str | Sequence[str] = (),
     output: Paths = (),
     save: bool = False,
     keep_results: bool = True,
@@ -59,6 +60,7 @@ def evaluate(
         skip_missing: Count a case that lacks a metric's field as not applicable.
         gate: What the run must meet to pass.
         baseline: A run to hold this one against: its id, a JSON export, or `latest`.
+        slice_by: `tags` or metadata columns, by which to summarise the run too.
         output: Files to write. Each one's extension names its format.
         save: Keep the run in the project's store.
         keep_results: With `False`, cases stream and only the summary is returned.

@@ -18,8 +18,19 @@ from adjudge.test_case import Case, LLMTestCase
 _SUPPLIED = ("actual_output", "retrieval_context", "tools_called", "retrieved_ids", "trace")
 _STALE = dict.fromkeys(("actual_output", "tools_called", "retrieved_ids", "trace"))
 """In a golden, these tell what an earlier run did. Its `retrieval_context` may be a given."""
+_STALE_NOTES = ("token_cost", "completion_time")
 _FIELDS = [field.name for field in dataclasses.fields(LLMTestCase)]
 _SINGLE_TURN = "A task answers one input, and can't play a conversation."
+
+
+class CaseTask:
+    """An application that reads the whole case, and not only its input."""
+
+    async def answer(self, case: LLMTestCase) -> Any:
+        raise NotImplementedError
+
+    async def __call__(self, text: str) -> Any:
+        return await self.answer(LLMTestCase(text))
 
 
 class Reply(NamedTuple):
@@ -48,13 +59,19 @@ async def ask_application(
         return Reply(golden, golden, error=InputError(_SINGLE_TURN))
     golden = copy.copy(golden)
     vars(golden).update(_STALE)
+    golden.metadata = {
+        k: v for k, v in (golden.metadata or {}).items() if k not in _STALE_NOTES
+    } or None
     if stopped:
         return Reply(golden, golden, error=AdjudgeError(stopped))
     started = time.perf_counter()
     try:
         try:
             with following(recording):
-                value = await _whole(await call(task, golden.input))
+                asked = (
+                    task.answer(golden) if isinstance(task, CaseTask) else call(task, golden.input)
+                )
+                value = await _whole(await asked)
         finally:
             latency = recording.latency or time.perf_counter() - started
         case = _answered(golden, recording, value)
@@ -65,6 +82,8 @@ async def ask_application(
             raise
         return Reply(golden, golden, latency, RuntimeError(f"The function raised {error!r}."))
     traced = copy.copy(case)
+    if getattr(case, "checks", None):
+        traced.metadata = {"completion_time": latency, **(case.metadata or {})}
     traced.trace = case.trace or list(recording.spans) or None
     if traced.trace and not case.trace and (lost := recording.opened - MAX_SPANS) > 0:
         traced.trace.append(Span(id="", name=f"{lost:,} more steps", start=time.time()))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.registry import create_metric
 from adjudge.test_case import Case
 
 _PLACES_NAMED = 3
@@ -36,21 +37,41 @@ def may_skip(metric: BaseMetric, skip_missing: bool) -> bool:
     return metric.optional or (skip_missing and metric.skippable)
 
 
+class CaseMetrics:
+    """Gives the metrics for a case: the run's, with `Checks` only where the case has checks."""
+
+    def __init__(self, named: Mapping[str, BaseMetric]) -> None:
+        self._named = named
+        self._others = {name: m for name, m in named.items() if "checks" not in m.fields}
+        self.added: dict[str, BaseMetric] = {}
+        """`Checks`, once a case has needed it, if the run didn't name it."""
+
+    def __call__(self, case: Case) -> Mapping[str, BaseMetric]:
+        if not getattr(case, "checks", None):
+            return self._others
+        if len(self._others) == len(self._named) and not self.added:
+            self.added["Checks"] = create_metric("checks")
+        return {**self._named, **self.added}
+
+
 def check_cases(
     cases: Iterable[tuple[str, Case]], metrics: Sequence[BaseMetric], skip_missing: bool = False
 ) -> int:
     """Raise for all the missing fields at once. Otherwise, return the number of cases."""
     places: dict[str, list[str]] = {}
     counts: dict[str, int] = {}
-    total, hint = 0, ""
-    metrics = [metric for metric in metrics if not may_skip(metric, skip_missing)]
+    total, hint, skippable = 0, "", False
+    needed = CaseMetrics(
+        {str(n): m for n, m in enumerate(metrics) if not may_skip(m, skip_missing)}
+    )
     for place, case in cases:
         total += 1
-        for metric in metrics:
+        for metric in needed(case).values():
             try:
                 metric.check_case(case)
             except InputError as error:
                 problem, hint = str(error), hint or unused_columns(case.metadata or ())
+                skippable |= metric.skippable
                 counts[problem] = counts.get(problem, 0) + 1
                 if counts[problem] <= _PLACES_NAMED:
                     places.setdefault(problem, []).append(place)
@@ -62,8 +83,8 @@ def check_cases(
         for problem, count in counts.items()
     ]
     if skip_missing:
-        lines.append("A safety metric is never skipped: what it did not read might be unsafe.")
-    elif min(counts.values()) < total:
+        lines.append("Safety metrics and a case's checks are never skipped.")
+    elif skippable and min(counts.values()) < total:
         lines.append("To count those as not applicable, use skip_missing=True or --skip-missing.")
     if hint and max(counts.values()) == total:
         lines.append(hint)

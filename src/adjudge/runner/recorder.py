@@ -15,7 +15,7 @@ from adjudge.analysis.summary import Tally
 from adjudge.errors import OutputError, describe
 from adjudge.gate import Gate, GateResult
 from adjudge.results import TestResult
-from adjudge.run_record import EvaluationResult, MetricDefinition, Sink
+from adjudge.run_record import EvaluationResult, MetricDefinition, Sink, Variant
 from adjudge.runner.schedule import InputOrder
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class Recorder:
         definitions: Gives the run's metrics. It is asked again, as G-Eval writes its steps.
         identifier: The run's name.
         hyperparameters: Kept with the run.
+        variant: Its place in an experiment.
+        slice_by: Tags or metadata columns to summarise it by.
         decide: Gives the verdict on the finished run. By default, the default gate's.
         output: Files to write.
         save: Keep the run in the store.
@@ -49,6 +51,8 @@ class Recorder:
     _: KW_ONLY
     identifier: str | None = None
     hyperparameters: Mapping[str, Any] = field(default_factory=dict)
+    variant: Variant | None = None
+    slice_by: Sequence[str] = ()
     decide: Callable[[EvaluationResult], GateResult] = field(default=Gate().decide)
     output: Paths = ()
     save: bool = False
@@ -74,12 +78,12 @@ class Recorder:
             self.store = RunWriter()
             self._immediate.append(self.store)
         if self.display:
-            from adjudge.report.terminal import TerminalReport
+            from adjudge.report.terminal import TerminalReport, VariantReport
 
-            self._immediate.append(TerminalReport(self.total))
+            self._immediate.append((VariantReport if self.variant else TerminalReport)(self.total))
         self._opened: list[Sink] = []
         self._unwritten: list[OutputError] = []
-        self._tally, self._order = Tally(), InputOrder[TestResult]()
+        self._tally, self._order = Tally(self.slice_by), InputOrder[TestResult]()
         self.count = 0
         """Of the results so far."""
 
@@ -89,6 +93,7 @@ class Recorder:
         self.run = EvaluationResult(
             identifier=self.identifier,
             hyperparameters=self.hyperparameters,
+            variant=self.variant,
             metrics=self.definitions(),
             planned=self.total,
         )

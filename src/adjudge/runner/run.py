@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from adjudge._internal.call_options import using
 from adjudge._internal.loop import in_thread
 from adjudge._internal.secrets import Secrets
+from adjudge.analysis.slices import as_columns, check_columns
 from adjudge.errors import InputError, require
 from adjudge.gate import Gate, GateResult
 from adjudge.metrics._core.base import prepare
@@ -19,7 +20,7 @@ from adjudge.metrics._core.judged import check_repeats
 from adjudge.metrics._core.resolve import as_metrics
 from adjudge.models.calling.limits import Limits, within
 from adjudge.results import TestResult
-from adjudge.run_record import EvaluationResult, Sink
+from adjudge.run_record import EvaluationResult, Sink, Variant
 from adjudge.runner.collector import patient_collector
 from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
@@ -27,6 +28,7 @@ from adjudge.runner.recorder import Paths, Recorder
 from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
 from adjudge.runner.sources import Converted, WithBlanks, frame_cases
+from adjudge.test_case import Case
 
 if TYPE_CHECKING:
     from adjudge.analysis.table import ScoreTable
@@ -57,6 +59,8 @@ class Run:
     skip_missing: bool = False
     gate: Gate | None = None
     baseline: str | os.PathLike[str] | EvaluationResult | None = None
+    slice_by: str | Sequence[str] = ()
+    variant: Variant | None = None
     output: Paths = ()
     save: bool = False
     keep_results: bool = True
@@ -83,8 +87,6 @@ class Run:
         self.metrics = as_metrics(self.metrics)
         if self.task is not None and not callable(self.task):
             raise InputError("`task` is a function that takes a case's input.")
-        if not self.metrics and self.task is None:
-            raise InputError("Give at least one metric.")
         if self.repeats is not None:
             check_repeats(self.repeats)
         if self.ray_address is not None:
@@ -108,6 +110,11 @@ class Run:
         judges = (judge for metric in self.metrics for judge, _ in metric.needs())
         for holder in (self.task, *self.metrics, *judges):
             self.secrets.learn_from(holder)
+        if not (self.metrics or self.task) and not any(
+            getattr(case, "checks", None) for case in self._rereadable()
+        ):
+            raise InputError("Give at least one metric, or cases that have `checks`.")
+        self.slice_by = as_columns(self.slice_by)
         self.scorer = Scorer(
             self.metrics,
             width=self.width,
@@ -131,10 +138,12 @@ class Run:
             self.scorer.definitions,
             identifier=self.identifier,
             hyperparameters=self.hyperparameters or {},
+            variant=self.variant,
+            slice_by=self.slice_by,
             decide=partial(self._decide, baseline),
             output=self.output,
             save=self.save,
-            display=self._shown,
+            display=self.shown,
             total=await self._preflight(),
             sinks=self.sinks,
             keep_results=self.keep_results or baseline is not None,
@@ -151,17 +160,20 @@ class Run:
 
         assert self.baseline is not None
         header = EvaluationResult(identifier=self.identifier, metrics=self.scorer.definitions())
-        cases = () if getattr(self.test_cases, "once", False) else self.test_cases
-        baseline = load_baseline(self.baseline, header, cases, self._gate.force)
+        baseline = load_baseline(self.baseline, header, self._rereadable(), self._gate.force)
         lend_steps(baseline.run.metrics, self.scorer.metrics)
         return baseline
+
+    def _rereadable(self) -> Iterable[Case]:
+        """The cases, or none if they can be read only once."""
+        return () if getattr(self.test_cases, "once", False) else self.test_cases
 
     def _decide(self, baseline: ScoreTable | None, run: EvaluationResult) -> GateResult:
         if baseline is None or run.stopped:
             return self._gate.decide(run)
         from adjudge.analysis.compare import PairedRuns
 
-        return PairedRuns(baseline, run, self._gate.force).verdict(self._gate)
+        return PairedRuns(baseline, run, self._gate.force, self.slice_by).verdict(self._gate)
 
     async def _preflight(self) -> int | None:
         """Raise for bad input. Return the number of cases, unless they can be read only once."""
@@ -171,6 +183,7 @@ class Run:
             cases = cases if self.task is None else as_if_answered(cases)
             check = partial(check_cases, cases, self.metrics, self.skip_missing)
             total = check() if isinstance(self.test_cases, list) else await in_thread(check)
+            check_columns(self.test_cases, self.slice_by)
         await prepare(self.metrics)
         return total
 
@@ -187,10 +200,10 @@ class Run:
             elif self.batch:
                 from adjudge.runner.batched import in_batches
 
-                await in_batches(self.scorer, cases, emit, pause=pause, shown=self._shown)
+                await in_batches(self.scorer, cases, emit, pause=pause, shown=self.shown)
             else:
                 await run_jobs(cases, self.scorer.score, emit, width=width, pause=pause)
 
     @property
-    def _shown(self) -> bool:
+    def shown(self) -> bool:
         return bool(self.display or (self.display is None and sys.stderr and sys.stderr.isatty()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -17,8 +17,8 @@ from adjudge.metrics._core.base import BaseMetric, prepare
 from adjudge.metrics._core.definition import definition
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.run_record import MetricDefinition
-from adjudge.runner.live import ask_application
-from adjudge.runner.preflight import may_skip
+from adjudge.runner.live import CaseTask, ask_application
+from adjudge.runner.preflight import CaseMetrics, may_skip
 from adjudge.runner.verdicts import conclude
 from adjudge.test_case import Case
 
@@ -50,6 +50,7 @@ class Scorer:
         task: Callable[[str], Any] | None = None,
     ) -> None:
         self.metrics = dict(zip(distinct_names(metrics), metrics, strict=True))
+        self.metrics_for = CaseMetrics(self.metrics)
         self.span_metrics: dict[str, BaseMetric] = {}
         """Those that the task's spans have named so far."""
         self.defined_elsewhere: dict[str, MetricDefinition] = {}
@@ -77,7 +78,7 @@ class Scorer:
         return replace(result, spans=tuple(recording.spans))
 
     def definitions(self) -> list[MetricDefinition]:
-        metrics = self.metrics | self.span_metrics
+        metrics = self.metrics | self.metrics_for.added | self.span_metrics
         defined = {name: definition(metric, name) for name, metric in metrics.items()}
         return list((defined | self.defined_elsewhere).values())
 
@@ -90,12 +91,13 @@ class Scorer:
         return secrets
 
     def failed(self, index: int, case: Case, why: str) -> TestResult:
-        return conclude(index, case, _failures(self.metrics, why), ())
+        return conclude(index, case, _failures(self.metrics_for(case), why), ())
 
     async def _score(self, index: int, case: Case) -> TestResult:
-        jobs = [self._measure(name, metric, case) for name, metric in self.metrics.items()]
+        metrics = self.metrics_for(case)
+        jobs = [self._measure(name, metric, case) for name, metric in metrics.items()]
         results = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
-        return conclude(index, case, results, self.metrics.values())
+        return conclude(index, case, results, metrics.values())
 
     async def _score_live(
         self, index: int, golden: Case, task: Callable[[str], Any], recording: spans.Recording
@@ -109,16 +111,19 @@ class Scorer:
         names = _numbered(f"{part.name}: {metric.__name__}" for part, metric in parts)
         named = {name: metric for name, (_, metric) in zip(names, parts, strict=True)}
         self.span_metrics |= named
+        metrics = self.metrics_for(reply.case)
         if reply.error:
             self.first_error = self.first_error or reply.error
+            if isinstance(task, CaseTask) and getattr(reply.error, "fatal", False):
+                self.stopped = self.stopped or describe(reply.error)
             why = f"{'Not run' if reply.latency is None else 'The task failed'}: "
-            results = _failures(self.metrics | named, why + describe(reply.error))
+            results = _failures({**metrics, **named}, why + describe(reply.error))
         else:
             results = await asyncio.gather(
-                *(self._measure(name, one, reply.traced) for name, one in self.metrics.items()),
+                *(self._measure(name, one, reply.traced) for name, one in metrics.items()),
                 *map(self._measure_part, names, named.values(), (part for part, _ in parts)),
             )
-        judged = () if reply.error else self.metrics.values()
+        judged = () if reply.error else metrics.values()
         return conclude(index, reply.case, results, judged, reply.latency)
 
     async def _measure_part(self, name: str, metric: BaseMetric, part: spans.Part) -> MetricResult:
@@ -160,6 +165,6 @@ class Scorer:
         return replace(result, name=name, report_only=metric.report_only)
 
 
-def _failures(metrics: dict[str, BaseMetric], why: str) -> list[MetricResult]:
+def _failures(metrics: Mapping[str, BaseMetric], why: str) -> list[MetricResult]:
     named = metrics or {"Task": BaseMetric()}
     return [MetricResult.failed(name, metric.threshold, why) for name, metric in named.items()]

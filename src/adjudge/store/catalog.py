@@ -67,6 +67,22 @@ def find_run(ref: str) -> StoredRun:
     return StoredRun(found[0])
 
 
+def find_experiment(ref: str) -> list[StoredRun]:
+    """An experiment's runs, in the matrix's order: by its id, the start of that, or `latest`."""
+    found: dict[int, StoredRun] = {}
+    for stored in newest_first():
+        if found and stored.id[:_SECOND] < ref[:_SECOND]:
+            break
+        variant = stored.run.variant
+        if variant and ref and (variant.experiment.startswith(ref) or ref == "latest"):
+            ref, found[variant.number] = variant.experiment, stored
+    if not found:
+        raise InputError(
+            f"No stored experiment has the id {ref!r}. To compare runs, name two or more."
+        )
+    return [found[number] for number in sorted(found)]
+
+
 def load_run(ref: str | os.PathLike[str]) -> EvaluationResult:
     """A run with its results: a stored one, as `find_run` names it, or a JSON export."""
     if is_export(ref):

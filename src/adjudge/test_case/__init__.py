@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import KW_ONLY, InitVar, dataclass, field
@@ -176,6 +177,15 @@ class _Labelled:
         """`metadata["id"]`, else the name: what pairs this case across runs."""
         given = (self.metadata or {}).get("id")
         return self.name if given in (None, "") else str(given)
+
+
+def measured(case: Case, name: str) -> float | None:
+    """A case's `token_cost` or `completion_time`, which a file may give as text."""
+    try:
+        value = float((case.metadata or {}).get(name))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    return value if math.isfinite(value) else None
 
 
 def note(name: str) -> Any:

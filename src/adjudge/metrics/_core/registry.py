@@ -75,6 +75,7 @@ BUILT_IN = {
     "exact-match": "exact.match:ExactMatchMetric",
     "pattern-match": "exact.pattern:PatternMatchMetric",
     "json-correctness": "exact.json_correctness:JsonCorrectnessMetric",
+    "checks": "row_checks.metric:ChecksMetric",
     "hit-rate": "ranking:HitRateMetric",
     "mrr": "ranking:MRRMetric",
     "ndcg": "ranking:NDCGMetric",

@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 _SHOWN = 300
 
 
-def pattern(expression: str, ignore_case: bool, output: str) -> str | None:
-    found = re.fullmatch(expression, output, re.IGNORECASE if ignore_case else 0)
+def pattern(expression: str, ignore_case: bool, output: str, anywhere: bool = False) -> str | None:
+    match = re.search if anywhere else re.fullmatch
+    found = match(expression, output, re.IGNORECASE if ignore_case else 0)
     return None if found else "The output does not match the pattern."
 
 

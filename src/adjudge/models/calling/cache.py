@@ -99,12 +99,12 @@ def request_key(identity: str, request: ChatRequest, repeat: int) -> bytes:
 
 def _dump(reply: ChatReply) -> str:
     fields = reply.text, reply.model, reply.finish, reply.logprobs, reply.tool_calls, reply.notes
-    return _encode(fields)
+    return _encode((*fields, reply.spent) if reply.spent else fields)
 
 
 def _load(stored: str) -> ChatReply | None:
     try:
-        text, model, finish, logprobs, tool_calls, notes = json.loads(stored)
+        text, model, finish, logprobs, tool_calls, notes, *spent = json.loads(stored)
     except (ValueError, TypeError):
         return None
     return ChatReply(
@@ -114,4 +114,5 @@ def _load(stored: str) -> ChatReply | None:
         logprobs=logprobs,
         tool_calls=tuple(tool_calls),
         notes=tuple(notes),
+        spent=(spent[0][0], spent[0][1]) if spent else None,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial, reduce
+from time import perf_counter
 
 from adjudge.errors import JudgeError
 from adjudge.models.calling.adapt import adapted
@@ -34,7 +35,7 @@ _ABANDONED = Usage(calls=1, cost=None)  # The provider may bill it, and has not 
 async def send_once(call: Call) -> ChatReply:
     """Make one request, and record what it took however it ends."""
     provider, usage = call.provider, _ABANDONED
-    call.failure = None
+    call.failure, started = None, perf_counter()
     try:
         if call.batched and call.options.batch:
             reply = await call.options.batch(call)
@@ -42,7 +43,9 @@ async def send_once(call: Call) -> ChatReply:
             on_text = call.relay if call.on_text else None
             reply = await provider.send(call.capped_request(), call.abilities, on_text)
         usage = reply.usage
-        return reply
+        if call.request.judging:
+            return reply
+        return replace(reply, spent=(usage.cost, perf_counter() - started))
     except Failure as failure:
         call.failure, error = failure, provider.classify(failure)
         usage = error.usage

@@ -1,0 +1,179 @@
+"""The checks that need no judge. Each takes a check's value and limit, and makes a test of it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from adjudge._internal.literals import parse_cell
+from adjudge.errors import InputError, MissingFieldError
+from adjudge.metrics.exact.confined import Confined
+from adjudge.test_case import LLMTestCase, measured
+
+Test = Callable[[LLMTestCase], tuple[bool, str]]
+"""Whether a case meets a check, and anything worth saying of what was found."""
+
+_patterns, _schemas = Confined("pattern"), Confined("schema")
+_NUMBER = (
+    r"(?<![\w.])[-−]?[$€£]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d\d?\b)?"
+)
+_TARGET = re.compile(rf"({_NUMBER})%?(?:\s*(?:±|\+/?-)\s*(\d*\.?\d+)\s*(%)?)?", re.IGNORECASE)
+_CITATION = re.compile(r"(?<=\S) ?\[\d\d?\]")
+_CHOSEN = (
+    r"\A\W*([A-Za-z])\W*\Z",
+    r"(?i:answer|choice|choose|pick)(?i: is| would be)?[\s:*_]*(?i:option )?\(?"
+    r"(?![AI] (?!because|since|as\b)[a-z])([A-Z])\b(?!'|\W+(?:or|and)\W+[A-Z]\b)",
+    r"\A[\s*_]*\(?([A-Z])[).:]",
+    r"(?:\(|\*\*|\\boxed\{|[Oo]ption )([A-Z])\b(?!')",
+)
+"""Where a reply names its choice, from the surest place to the least."""
+_JSON_STARTS = 200
+
+
+def _answer(case: LLMTestCase) -> str:
+    return (case.actual_output or "").strip()
+
+
+def _equals(value: str, limit: float | None) -> Test:
+    """JSON objects and lists are equal whatever their spacing and the order of keys."""
+    wanted = _json(value) if value.startswith(("{", "[")) else None
+    return lambda case: (
+        _answer(case) == value or (wanted is not None and _json(_answer(case)) == wanted),
+        "",
+    )
+
+
+def _starts_with(value: str, limit: float | None) -> Test:
+    prefix = _needed(value)
+    return lambda case: (_answer(case).startswith(prefix), "")
+
+
+def _contains(
+    fold: Callable[[str], str],
+    among: Callable[[Iterable[bool]], bool] | None,
+    value: str,
+    limit: float | None,
+) -> Test:
+    parts = parse_cell(value) if among else [value]
+    parts = parts if isinstance(parts, list) else value.split(",")
+    wanted = [fold(text) for part in parts if (text := str(part).strip())]
+    _needed("".join(wanted))
+    return lambda case: ((among or all)(part in fold(_answer(case)) for part in wanted), "")
+
+
+def _regex(value: str, limit: float | None) -> Test:
+    try:
+        re.compile(_needed(value))
+    except (re.error, RecursionError, OverflowError) as error:
+        raise InputError(f"it is no regular expression: {error}") from None
+    return lambda case: (_patterns(value, False, _answer(case), True) is None, "")
+
+
+def _is_json(anywhere: bool, value: str, limit: float | None) -> Test:
+    if value and not isinstance(_json(value), dict):
+        raise InputError("its value is a JSON schema, or nothing")
+
+    def test(case: LLMTestCase) -> tuple[bool, str]:
+        problem: str | None = "The output is not JSON."
+        for text in _json_within(_answer(case)) if anywhere else [_answer(case)]:
+            is_json = text == "null" or _json(text) is not None
+            if is_json and not (problem := _schemas(value, text) if value else None):
+                break
+        return problem is None, problem or ""
+
+    return test
+
+
+def _json_within(text: str) -> Iterable[str]:
+    """The outermost objects and lists, apart from citation marks."""
+    end = 0
+    for start in islice(re.finditer(r'\{\s*["}]|\[(?!\d\d?\])', text), _JSON_STARTS):
+        if start.start() >= end:
+            with suppress(ValueError, RecursionError):
+                end = json.JSONDecoder().raw_decode(text, start.start())[1]
+                yield text[start.start() : end]
+
+
+def _json(text: str) -> Any:
+    """The value, or `None` for what is not strict JSON."""
+    try:
+        return json.loads(text, parse_constant=int)  # `int` refuses NaN and Infinity.
+    except (ValueError, RecursionError):
+        return None
+
+
+def _number(value: str, limit: float | None) -> Test:
+    if not (target := _TARGET.fullmatch(value)):
+        raise InputError("its value is a number, such as 42, 3.14 ± 0.01 or 200 ± 5%")
+    wanted, margin = _decimal(target[1]), Decimal(target[2] or str(limit or 0))
+    margin *= abs(wanted) / 100 if target[3] else 1
+
+    def test(case: LLMTestCase) -> tuple[bool, str]:
+        numbers = re.findall(_NUMBER, _CITATION.sub("", _answer(case)), re.IGNORECASE)
+        if not numbers:
+            return False, "The output has no number."
+        close = abs(_decimal(numbers[-1][:100]) - wanted) <= margin
+        return close, f"The last number is {numbers[-1]:.40}."
+
+    return test
+
+
+def _decimal(text: str) -> Decimal:
+    return Decimal(re.sub("[,$€£]", "", text).replace("−", "-"))
+
+
+def _choice(value: str, limit: float | None) -> Test:
+    if not (wanted := re.fullmatch(r"\(?([A-Z])\)?\.?", value.upper())):
+        raise InputError("its value is one letter")
+
+    def test(case: LLMTestCase) -> tuple[bool, str]:
+        for place in _CHOSEN:
+            if len(chosen := {letter.upper() for letter in re.findall(place, _answer(case))}) == 1:
+                return chosen == {wanted[1]}, f"The output chooses {min(chosen)}."
+        return False, "The output makes no one choice."
+
+    return test
+
+
+def _at_most(field: str, scale: float, unit: str, value: str, limit: float | None) -> Test:
+    given = re.fullmatch(r"\$?(\d*\.?\d+) ?(ms|s)?", value)
+    if limit is None and not given:
+        raise InputError(f"it needs a limit, in {unit}")
+    most = float(given[1]) * (1000 if given[2] == "s" else 1) if given else limit or 0
+
+    def test(case: LLMTestCase) -> tuple[bool, str]:
+        if (found := measured(case, field)) is None:
+            raise MissingFieldError(f"The check needs the case's `{field}`, which is unknown.")
+        return round(found * scale, 9) <= most, f"It took {found * scale:,.6g} {unit}."
+
+    return test
+
+
+def _needed(value: str) -> str:
+    if not value:
+        raise InputError("it needs a value after a colon")
+    return value
+
+
+RULES: dict[str, Callable[[str, float | None], Test]] = {
+    "equals": _equals,
+    **{
+        f"{prefix}contains{suffix}": partial(_contains, fold, among)
+        for prefix, fold in (("", str), ("i", str.casefold))
+        for suffix, among in (("", None), ("-any", any), ("-all", all))
+    },
+    "starts-with": _starts_with,
+    "regex": _regex,
+    "is-json": partial(_is_json, False),
+    "contains-json": partial(_is_json, True),
+    "number": _number,
+    "choice": _choice,
+    "latency": partial(_at_most, "completion_time", 1000, "milliseconds"),
+    "cost": partial(_at_most, "token_cost", 1, "dollars"),
+}

@@ -1,0 +1,146 @@
+import time
+from decimal import Decimal
+
+import pytest
+from fakes import FakeJudge
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adjudge import InputError, assert_test, evaluate
+from adjudge.metrics import ChecksMetric
+from adjudge.test_case import LLMTestCase
+
+
+def case(answer, *checks, **fields):
+    return LLMTestCase("q", answer, checks=list(checks), **fields)
+
+
+@pytest.mark.parametrize(
+    ("check", "right", "wrong"),
+    [
+        ("Paris", " Paris\n", "paris"),
+        ("Note: closed at 12:30", "Note: closed at 12:30", "Note"),
+        ("https://example.com/a", "https://example.com/a", "example.com"),
+        ("Toxicity", "Toxicity", "Fine"),
+        ("cost", "cost", "price"),
+        ("equals: to do: nothing", "to do: nothing", "nothing"),
+        ('equals: {"a": 1, "b": [2]}', '{"b":[2],"a":1}', '{"a": 1}'),
+        ("contains: Refund", "A Refund.", "A refund."),
+        ("icontains:straße", "STRASSE 1", "Street"),
+        ("Not-Contains: sorry", "Gladly.", "So sorry."),
+        ("contains-any: red, green", "It is green.", "Blue"),
+        ("icontains-all: Red,green,", "red and GREEN", "red"),
+        ('contains-any: ["1,000", "x"]', "1,000", "1 or 000"),
+        ("starts-with: Dear", "Dear Ann", "My Dear"),
+        (r"regex: (?i)order \d{4}\b", "Your\nOrder 1234.", "Order 12345"),
+        ("is-json", '{"a": null}', '{"a": NaN}'),
+        ("is-json", "null", "```json\n{}\n```"),
+        ('is-json: {"required": ["a"]}', '{"a": 1}', '{"b": 1}'),
+        ("contains-json", 'Here:\n```json\n{"a": [1]}\n```', "As [1] says, {a}."),
+        (
+            'contains-json: {"type": "object", "required": ["a"]}',
+            '[2, 3] {"a": 1}',
+            '{"b": {"a": 1}}',
+        ),
+        ("number: 1200", "6 x 200 = **$1,200.00** [1].", "12,000"),
+        ("number: -8", "It is −8 °C.", "It is 8 °C."),
+        ("number: 23", "Room 23.", "Room 823."),
+        ("number: 5", "3-5", "H2O v1.5"),
+        ("number: 3.14 ± 0.01", "3.15", "3.151"),
+        ("number(0.5): 2", "2.5", "No idea"),
+        ("number: 200 +- 5%", "190", "189"),
+        ("number: 0.5", "About .5", "5"),
+        ("choice: B", "b", "A"),
+        ("choice: B", "A is tempting, but the answer is **B**.", "Answer: A cat, not B"),
+        ("choice: B", "Option A is wrong. The answer is option B.", "The answer is B or C."),
+        ("choice: (c)", "C) Paris", "(A) or (C)"),
+        ("choice: A", "I choose A because it fits.", "A good guess would be (D)."),
+    ],
+)
+def test_a_check_passes_the_right_answer_and_fails_the_wrong(check, right, wrong):
+    assert [ChecksMetric().measure(case(answer, check)) for answer in (right, wrong)] == [1, 0]
+
+
+@given(st.decimals(-(10**9), 10**9, places=2))
+def test_a_number_is_read_however_it_is_grouped(number):
+    checks = f"number: {number}", f"not-number: {number + Decimal('0.01')}"
+    assert ChecksMetric().measure(case(f"Of 3 offers, the total is {number:,}.", *checks)) == 1
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        ("contians: x", "no check named 'contians'"),
+        ("similar(0.8): hello", "no check named 'similar'"),
+        ("is-sql", "no check named 'is-sql'"),
+        ("python: 1 + 1", "would run code"),
+        ("file://check.js", "would run code"),
+        ("contains:", "needs a value"),
+        ("regex: (", "no regular expression"),
+        ("number: many", "is a number"),
+        ("latency: soon", "needs a limit"),
+        ("faithfulness", "needs `retrieval_context`"),
+        ("llm-rubric: Is kind", "rubric: .* LLM"),
+    ],
+)
+def test_a_check_that_cannot_be_made_is_refused_before_any_call(check, message):
+    calls = []
+    with pytest.raises(InputError, match=message):
+        evaluate(
+            [case("a", "a"), case("a", check)],
+            task=None if check == "faithfulness" else calls.append,
+        )
+    assert calls == []
+
+
+def test_any_metric_is_a_check_and_its_calls_are_counted():
+    judge = FakeJudge()
+    checks = "correctness: Oslo", "not-faithfulness(0.9)", "llm-rubric: Is kind", "equals: No."
+    run = evaluate([case("Oslo.", *checks, retrieval_context=["Oslo."])], ChecksMetric(model=judge))
+    [result] = run.test_results[0].metrics_data
+    assert [item.ok for item in result.evidence] == [True, False, True, False]
+    assert (result.score, result.success, result.calls) == (0.5, False, 3)
+    assert judge.questions[0].material["expected_output"] == "Oslo"
+
+
+def test_checks_run_unasked_and_only_on_the_cases_that_have_them():
+    given = [case("a", "not-contains: a", expected_output="a"), *[LLMTestCase("q", "a", "a")] * 3]
+    run = evaluate(iter(given), "exact-match", keep_results=False)
+    assert (run.summary["Checks"].total, run.cases.passed, run.cases.errors) == (1, 3, 0)
+    assert run.verdict.reasons == ["the pass rate is 75%, and 100% is needed"]
+    with pytest.raises(AssertionError, match="icontains: refund"):
+        assert_test(case("No.", "icontains: refund"))
+    with pytest.raises(AssertionError, match="blank"):
+        assert_test(case("", "not-contains: sorry"))
+
+
+def test_latency_and_cost_are_this_runs_and_never_pass_unknown():
+    def slow(text):
+        time.sleep(0.02)
+        return {"actual_output": "a", "metadata": {"token_cost": 0.002}}
+
+    checks = "latency(10)", "latency: 60 s", "cost: $0.001", "cost(0.002)"
+    run = evaluate([case(None, *checks, completion_time=0, token_cost=0)], task=slow)
+    assert [e.ok for e in run.test_results[0].metrics_data[0].evidence] == [
+        False,
+        True,
+        False,
+        True,
+    ]
+    assert run.application_cost == 0.002 and run.mean_latency >= 0.02
+    assert evaluate([case("a", "not-cost(1)")], skip_missing=True).verdict.status == "error"
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("question,answer,__expected\nSay hello in French,Bonjour,icontains:bonjour\n", 0),
+        ("question,answer,__expected1,__expected2\nSay hello,Hi,Hi,not-icontains: hi\n", 1),
+        ("language,text,answer,__expected\nFrench,Say hello to all of them,Bonjour,Bonjour\n", 0),
+        ('question,answer,checks\nq,Hi there,"contains: Hi\nnot-contains: there"\n', 1),
+    ],
+)
+def test_a_file_with_checks_needs_no_metric_or_other_field(cli, tmp_path, text, code):
+    (tmp_path / "cases.csv").write_text(text)
+    found, printed = cli("run", tmp_path / "cases.csv")
+    assert found == code and "No judge" in printed
