@@ -73,7 +73,7 @@ def case_for(metric, text, expected=None):
         *(text, text, text and (expected or f"{text} More."), [text], [text], calls, calls),
         retrieved_ids=[text],
         expected_ids=[text],
-        checks=["contains: nine"] if "checks" in metric.fields else None,
+        checks=["regex: ."] if "checks" in metric.fields else None,
         trace=[{"id": "1", "name": "find", "input": text}],
     )
 
