@@ -22,6 +22,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 PROVIDERS = ("OPENAI", "AZURE", "ANTHROPIC", "GEMINI", "GOOGLE", "XAI", "GROQ", "OPENROUTER")
+PROVIDERS += ("AWS_", "VLLM", "LITELLM_PROXY", "LOCAL_MODEL", "MOONSHOT")
 
 
 @pytest.fixture(autouse=True)

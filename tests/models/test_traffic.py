@@ -109,18 +109,35 @@ def small_bucket(rate):
 
 @pytest.mark.parametrize("limiter", [sliding_window, fixed_window, bucket, small_bucket])
 @pytest.mark.parametrize(("retry_after", "refused"), [(None, 0.15), (1, 0.03)])
-def test_an_unknown_rate_limit_is_found(simulate, limiter, retry_after, refused):
+@pytest.mark.parametrize(("cases", "concurrency"), [(900, 64), (1800, 32)])
+def test_an_unknown_rate_limit_is_found(
+    simulate, limiter, retry_after, refused, cases, concurrency
+):
     allows, answers = limiter(30), []
     serve = server(lambda now: answers.append(allows(now)) or answers[-1], 0.3, retry_after)
-    seconds, lost = simulate(serve, 1800, concurrency=32)
-    assert lost == 0 and 1800 / seconds > 0.9 * 30
-    assert answers.count(False) < refused * len(answers)
+    seconds, lost = simulate(serve, cases, concurrency)
+    assert lost == 0 and cases / seconds > 0.9 * 30
+    assert cases < 1800 or answers.count(False) < refused * len(answers)
 
 
 @pytest.mark.parametrize("retry_after", [None, 1, 60])
 @pytest.mark.parametrize("limiter", [lambda: fixed_window(1, 60), lambda: bucket(0.5, 2.5)])
 def test_a_low_limit_loses_no_case(simulate, limiter, retry_after):
     assert simulate(server(limiter(), 1, retry_after), 130, concurrency=32)[1] == 0
+
+
+@pytest.mark.parametrize("retry_after", [None, 60])
+def test_a_limit_by_the_minute_is_used_in_full(simulate, retry_after):
+    seconds, lost = simulate(server(fixed_window(1, 60), 1, retry_after), 200, concurrency=8)
+    assert lost == 0 and seconds < 300
+
+
+@pytest.mark.parametrize(("retry_after", "allowed"), [(None, 12), (1, 1.2 * 31), (2, 1.2 * 62)])
+def test_stray_throttling_costs_only_the_waits_asked_for(simulate, retry_after, allowed):
+    """It takes 625 requests. Nearly every wave of 20 has a 429, so 31 pauses can't be avoided."""
+    chance = random.Random(2)
+    seconds, lost = simulate(server(lambda now: chance.random() > 0.2, 0.3, retry_after), 500)
+    assert lost == 0 and seconds < allowed
 
 
 @pytest.mark.parametrize(
@@ -152,7 +169,7 @@ def test_nothing_is_sent_during_any_retry_after(simulate):
     ]
 
 
-def test_a_serial_server_is_given_fewer_calls_at_once(simulate):
+def test_a_serial_server_is_waited_for_while_its_queue_moves(simulate):
     free_at = 0.0
 
     async def serve(now):
@@ -161,7 +178,45 @@ def test_a_serial_server_is_given_fewer_calls_at_once(simulate):
         await asyncio.sleep(free_at - now)
 
     seconds, lost = simulate(serve, 50, concurrency=50, timeout=5)
-    assert lost == 0 and seconds < 150  # It spends 50 s on the first, abandoned, attempts.
+    assert lost == 0 and seconds < 1.25 * 50
+
+
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+@pytest.mark.parametrize(
+    ("slots", "seconds_each", "cases"),
+    [(1, 10, 40), (1, 60, 40), (1, 100, 20), (1, 5, 300), (4, 40, 100)],
+)
+def test_a_slow_server_wastes_no_work_at_default_settings(
+    simulate, order, slots, seconds_each, cases
+):
+    chance, queue, workers = random.Random(4), [], set()
+
+    async def work():
+        while queue:
+            done = queue.pop(0 if order == "in turn" else chance.randrange(len(queue)))
+            await asyncio.sleep(seconds_each * chance.uniform(0.85, 1.15))
+            done.set()  # Even if its client has left.
+        workers.remove(asyncio.current_task())
+
+    async def serve(now):
+        queue.append(done := asyncio.Event())
+        if len(workers) < slots:
+            workers.add(asyncio.create_task(work()))
+        await done.wait()
+
+    seconds, lost = simulate(serve, cases, concurrency=32)
+    assert lost == 0 and seconds < 1.25 * cases * seconds_each / slots
+
+
+def test_a_lost_request_on_a_busy_server_times_out_on_time(simulate):
+    arrivals = []
+
+    async def serve(now):
+        arrivals.append(now)
+        await asyncio.sleep(1e6 if len(arrivals) == 1 else 1)
+
+    seconds, lost = simulate(serve, 150, concurrency=2)
+    assert lost == 0 and seconds < 140
 
 
 async def failing(now):
@@ -185,8 +240,9 @@ def outage(seconds):
 
 
 @pytest.mark.parametrize("concurrency", [4, 32])
-def test_an_outage_of_a_minute_loses_no_case(simulate, concurrency):
-    assert simulate(outage(60), 200, concurrency)[1] == 0
+@pytest.mark.parametrize("seconds", [4, 60])
+def test_an_outage_of_up_to_a_minute_loses_no_case(simulate, concurrency, seconds):
+    assert simulate(outage(seconds), 200, concurrency)[1] == 0
 
 
 @pytest.mark.parametrize(("settings", "allowed"), [({}, 80), ({"max_retries": 2}, 5)])

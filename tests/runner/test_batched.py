@@ -137,6 +137,38 @@ def test_a_job_that_fails_as_a_whole_says_why(api):
     assert api.sizes == [1]
 
 
+def test_a_job_over_the_queue_limit_is_sent_in_parts_one_at_a_time(api):
+    message = (
+        "Enqueued token limit reached for gpt in organization x. Limit: 1,500 enqueued tokens."
+    )
+    errors = {"data": [{"code": "token_limit_exceeded", "message": message}]}
+
+    def refuse_large(request):
+        if "/batches/" in request.path and len(api.jobs[int(request.path[-1])].lines) > 3:
+            return Response(body={"status": "failed", "errors": errors})
+        return None
+
+    def accepted(job):
+        assert all(earlier.results for earlier in api.jobs[1:-1])
+
+    api.before, api.accepted = refuse_large, accepted
+    run = evaluate(cases(12), relevancy(), batch=True)
+    assert [data.score for data in results(run)] == [1] * 12
+    assert api.sizes[0] == sum(api.sizes[1:]) == 12
+
+
+@pytest.mark.parametrize("model", [GPT, "gpt-6.2-sol"])
+def test_a_reasoning_model_takes_one_job(api, model):
+    def answer(request):
+        reasons = model != GPT or request.body.get("reasoning_effort") != "none"
+        refused = [name for name in ("temperature", "logprobs") if reasons and name in request.body]
+        return Response(status=400, error=f"Unsupported: '{refused[0]}'") if refused else None
+
+    api.answer = answer
+    evaluate(cases(3), [GEval("G", evaluation_steps=["Look."], model=model)], batch=True)
+    assert api.sizes == [3]
+
+
 def test_a_rejected_parameter_is_dropped(api):
     refusal = Response(status=400, error="Unsupported parameter: 'temperature'")
     api.answer = lambda request: refusal if "temperature" in request.body else None

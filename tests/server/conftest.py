@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import httpx
 import pytest
-import uvicorn
 from claim_judge import one_rewrite
 
 from adjudge.models.providers.registry import SERVICES
 from adjudge.server.app import create_app
 from adjudge.server.catalog import Catalog
+from adjudge.server.listening import http_server
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def serve(standin, elsewhere, monkeypatch):
 
     def start(catalog=None, **settings):
         app = create_app(catalog or Catalog(["local:m"], standin.base_url), **settings)
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+        server = http_server(app)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -121,3 +121,21 @@ def test_too_many_at_once_are_refused_until_one_ends(serve, standin, monkeypatch
         done.set()
     assert (first.result().status_code, refusal(second)) == (200, 429)
     assert http.post("/chat", json=POST).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [b"", b"GET /health HTTP/1.1\r\nHo", b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\nGE"],
+)
+def test_a_connection_that_never_finishes_its_headers_is_closed(serve, monkeypatch, sent):
+    monkeypatch.setattr("adjudge.server.protocol.HEADER_SECONDS", 0.2)
+    with socket.create_connection(("127.0.0.1", serve().base_url.port), timeout=4) as connection:
+        connection.sendall(sent)
+        received = b"".join(iter(lambda: connection.recv(4096), b""))
+    assert (b"200 OK" in received) == sent.endswith(b"GE")
+
+
+def test_a_slow_answer_outlasts_the_deadline_for_headers(serve, standin, monkeypatch):
+    monkeypatch.setattr("adjudge.server.protocol.HEADER_SECONDS", 1)
+    standin.latency = 1.3
+    assert serve().post("/chat", json=POST).status_code == 200

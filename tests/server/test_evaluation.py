@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from claim_judge import field, one_rewrite
 from standin import Response
 
@@ -92,3 +93,36 @@ def test_no_option_of_any_metric_crashes_the_service(serve, standin):
                     response = evaluate(http, test_cases=[case], metrics=[spec])
                     assert response.status_code != 500, spec
     assert len(tried) > 20
+
+
+def judged(text, cases=1):
+    return [{"input": "When?", "actual_output": text, "retrieval_context": [text]}] * cases
+
+
+JURY = {"metric": "jury", "base_metric": {"metric": "faithfulness", "repeats": 10}}
+
+
+@pytest.mark.parametrize(
+    ("cases", "metric", "words"),
+    [
+        (judged("The shop on the corner opens at nine. " * 29_000), "faithfulness", "One case"),
+        (judged("A. " * 6000), "faithfulness", "One case"),
+        (
+            judged("It opens at nine. " * 99, 500),
+            {"metric": "faithfulness", "repeats": 5},
+            "in all",
+        ),
+        (judged("It opens at nine. " * 99, 50), JURY | {"models": ["local:m"] * 5}, "in all"),
+        (judged("Hi", 1000), {"name": "Long", "criteria": "x" * 60_000}, "in all"),
+    ],
+    ids=["long", "many sentences", "repeats", "jury", "long criteria"],
+)
+def test_too_much_work_is_refused_before_any_starts(serve, standin, cases, metric, words):
+    response = evaluate(serve(), test_cases=cases, metrics=[metric])
+    assert (response.status_code, standin.count) == (422, 0)
+    assert words in response.json()["error"]["message"]
+
+
+def test_a_post_too_long_to_refine_is_refused_before_its_draft(serve, standin):
+    body = {"messages": [{"role": "user", "content": "A. " * 20_000}], "refine_claims": True}
+    assert (serve().post("/v1/chat/completions", json=body).status_code, standin.count) == (422, 0)

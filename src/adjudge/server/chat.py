@@ -27,6 +27,7 @@ from adjudge.runner.scorer import distinct_names
 from adjudge.server.bodies import CompletionBody, Extras, PostBody, has_options
 from adjudge.server.catalog import llm_behind, writer
 from adjudge.server.failures import error_response, explained
+from adjudge.server.work import check_work
 from adjudge.test_case import LLMTestCase
 
 Draft = Callable[[], Awaitable[ChatReply]]
@@ -112,7 +113,9 @@ def _stages(body: Extras, model: LLM) -> tuple[Refiner | None, Refiner | None]:
 async def _improved(
     body: Extras, model: LLM, case: LLMTestCase, draft: Draft
 ) -> tuple[ChatReply, Json]:
-    slow = has_options([*(body.refine_metrics or ()), *(body.post_norm_eval_metrics or ())])
+    metrics = [*(body.refine_metrics or ["claim-quality"]), *(body.post_norm_eval_metrics or ())]
+    check_work([case.input], metrics, rounds=1 + body.refine_max_iters * body.refine_claims)
+    slow = has_options(metrics)
     refiner, reporter = await in_thread(_stages, body, model) if slow else _stages(body, model)
     for stage in filter(None, (refiner, reporter)):
         await stage.check(case)

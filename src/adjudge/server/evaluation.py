@@ -15,11 +15,13 @@ from adjudge.run_record import EvaluationResult
 from adjudge.runner.run import Run
 from adjudge.server.bodies import CaseBody, EvaluateBody, has_options
 from adjudge.server.failures import explained
+from adjudge.server.work import check_work
 from adjudge.test_case import Case, LLMTestCase
 
 
 async def evaluate(body: EvaluateBody) -> EvaluationResult:
     """The run, unless every result in it is an error."""
+    check_work([row.model_extra for row in body.test_cases], body.metrics)
     slow = len(body.test_cases) > 10 or has_options(body.metrics)
     run = await in_thread(_plan, body) if slow else _plan(body)
     result = await run.execute()

@@ -37,8 +37,15 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
 def http_server(app: App) -> uvicorn.Server:
     import uvicorn
 
+    from adjudge.server.protocol import HeaderDeadline
+
     config = uvicorn.Config(
-        app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=10
+        app,
+        http=HeaderDeadline,
+        log_level="warning",
+        ws="none",
+        proxy_headers=False,
+        timeout_graceful_shutdown=10,
     )
     return uvicorn.Server(config)
 

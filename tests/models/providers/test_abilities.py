@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from calls import KEY, ask, rating, score
+from calls import KEY, ask, rating, relayed, score
 from standin import Response
 
 from adjudge.models import AnthropicModel, GeminiModel, LocalModel, OpenRouterModel
@@ -138,6 +138,21 @@ async def test_openrouter_finds_a_route_with_fewer_wishes(standin):
     last = standin.requests[-1]
     assert last.schema and "logprobs" not in last.body
     assert last.body["provider"] == {"require_parameters": True}
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Response(status=404, error="No endpoints found that can handle the requested parameters."),
+        Response(status=400, error=relayed({"message": "json_schema is not supported"})),
+        Response(status=400, error="No support for response_format. Use: temperature, logprobs."),
+    ],
+)
+async def test_a_refused_schema_costs_no_other_setting(standin, refusal):
+    standin.respond = lambda request: refusal if request.schema else score(7)
+    answer = await OpenRouterModel("a/b", KEY, standin.base_url).answer(rating())
+    assert answer.value.weighted and standin.requests[-1].body["temperature"] == 0
+    assert answer.notes == ("The server refused the JSON schema, so it was put in the prompt.",)
 
 
 async def test_a_stream_does_without_usage_if_it_must(standin):

@@ -2,13 +2,20 @@ import time
 from email.utils import formatdate
 
 import pytest
-from calls import KEY, ask
+from calls import KEY, ask, relayed
 from hypothesis import given
 from hypothesis import strategies as st
 from standin import Response
 
 from adjudge.errors import JudgeError
-from adjudge.models import AnthropicModel, GeminiModel, OpenAIModel, OpenRouterModel
+from adjudge.models import (
+    AnthropicModel,
+    GeminiModel,
+    GrokModel,
+    GroqModel,
+    OpenAIModel,
+    OpenRouterModel,
+)
 from adjudge.models.chat import (
     AccessError,
     BadReplyError,
@@ -25,6 +32,9 @@ def quota(name):
     message = "You exceeded your current quota, please check your plan and billing details."
     return {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": message, "details": details}
 
+
+DEPLETED = "Your prepayment credits are depleted. Please go to AI Studio to manage your project."
+RETIRED = "The model `llama3-70b-8192` has been decommissioned and is no longer supported."
 
 CASES = [
     (OpenAIModel, 429, {"code": "rate_limit_exceeded"}, ThrottledError),
@@ -51,6 +61,20 @@ CASES = [
     (GeminiModel, 429, quota("GenerateRequestsPerMinutePerProject"), ThrottledError),
     (GeminiModel, 429, quota("GenerateRequestsPerDayPerProject"), AccessError),
     (GeminiModel, 400, {"details": [{"reason": "API_KEY_INVALID"}]}, AccessError),
+    (
+        GeminiModel,
+        429,
+        {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": DEPLETED},
+        AccessError,
+    ),
+    (OpenRouterModel, 400, {"message": "acme/x is not a valid model ID", "code": 400}, AccessError),
+    (GrokModel, 400, "Model not found: grok-9", AccessError),
+    (GroqModel, 400, {"message": RETIRED, "code": "model_decommissioned"}, AccessError),
+    (OpenAIModel, 400, {"message": "Invalid model: x", "type": "invalid_model"}, AccessError),
+    (OpenAIModel, 400, "Model Not Exist", AccessError),
+    (OpenAIModel, 400, "/chat/completions: Invalid model name passed in model=x.", AccessError),
+    (OpenRouterModel, 400, relayed({"message": "prompt is too long: 9 > 8"}), TooLongError),
+    (OpenRouterModel, 429, relayed({"code": "rate_limit_exceeded"}), ThrottledError),
 ]
 
 

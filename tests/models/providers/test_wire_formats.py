@@ -118,8 +118,17 @@ def test_bad_settings_are_named(make, named):
         (LocalModel, "1, 2; 3. " * 2000, 4500, None, False),
         (LocalModel, LONG, 10, None, False),
         (LocalModel, LONG[:16000], 4096, None, False),
+        (OllamaModel, "商店九点开门。" * 700, 2050, None, True),
+        (OllamaModel, "店は九時に開きます。" * 900, 4098, None, True),
+        (OllamaModel, "店は九時に開きます。" * 1500, 5002, None, True),
+        (OllamaModel, "商店九点开门。" * 700, 2900, None, False),
+        (LocalModel, "商店九点开门。" * 700, 2050, "fp_ollama", True),
+        (LocalModel, "The shop on the corner opens early. " * 1000, 4000, None, True),
+        (LocalModel, "商店九点开门。" * 4000, 4000, None, True),
+        (LocalModel, "Cửa hàng mở cửa lúc chín giờ. " * 500, 4000, None, False),
+        (LocalModel, "दुकान सुबह नौ बजे खुलती है। " * 500, 3500, None, False),
     ],
-    ids=range(13),
+    ids=range(22),
 )
 async def test_input_cut_in_silence_is_an_error(standin, provider, text, read, fingerprint, cut):
     usage = {"prompt_tokens": read, "completion_tokens": 1}
@@ -136,6 +145,23 @@ async def test_input_cut_in_silence_is_an_error(standin, provider, text, read, f
 async def test_a_completion_with_no_content_is_asked_again(standin, body):
     standin.script(Response(body=body), score(7))
     assert (await LocalModel("m", base_url=standin.base_url).answer(rating())).value.chosen == 7
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+async def test_an_answer_filed_under_reasoning_is_read_but_a_thought_is_not(standin, field):
+    def filed(text):
+        body = completion(None)
+        body["choices"][0]["message"][field] = text
+        return Response(body=body)
+
+    standin.script(filed('Maybe {"score": 2}. Let me see.'), filed('{"reason": "ok", "score": 7}'))
+    answer = await LocalModel("m", base_url=standin.base_url).answer(rating())
+    assert (answer.value.chosen, answer.usage.calls) == (7, 2)
+
+
+async def test_geminis_malformed_response_is_asked_again(standin):
+    standin.script(Response("", finish="MALFORMED_RESPONSE"), score(7))
+    assert (await GeminiModel("m", KEY, standin.url).answer(rating())).value.chosen == 7
 
 
 async def test_a_reply_with_no_usage_scores_at_an_unknown_cost(standin):

@@ -25,7 +25,7 @@ class Quote(NamedTuple):
 
     model: str
     size: int
-    """Its input tokens at most."""
+    """Its prompt's bytes."""
     fixed_cost: float | None
     """The part of the cost that no cap can lower, or `None` if the model has no known prices."""
     cap: int = 0
@@ -44,14 +44,18 @@ def quote_for(call: Call) -> Quote:
     """Bound a request's cost. No tokenizer makes more than one token of a byte."""
     request, provider = call.request, call.provider
     others = [request.parameters, *(message.fields for message in request.messages)]
-    texts = [*request.texts, schema_text(request.schema or {}), json.dumps(others, default=str)]
-    size = sum(len(text.encode(errors="replace")) for text in texts)
-    size += _FRAMING_TOKENS + IMAGE_TOKENS * request.image_count
+    size = _bytes(*request.texts) + IMAGE_TOKENS * request.image_count + 1
+    framing = _bytes(schema_text(request.schema or {}), json.dumps(others, default=str))
+    read = size + framing + _FRAMING_TOKENS
     fixed, cap = provider.fixed_output(request), call.cap or 0
-    least, most = (provider.price(Tokens(size, n, cache_write=size)) for n in (fixed, fixed + cap))
+    least, most = (provider.price(Tokens(read, n, cache_write=read)) for n in (fixed, fixed + cap))
     if least is None or most is None:
         return Quote(provider.name, size, None)
     return Quote(provider.name, size, least, cap, (most - least) / cap if cap else 0.0)
+
+
+def _bytes(*texts: str) -> int:
+    return sum(len(text.encode(errors="replace")) for text in texts)
 
 
 class Budget:

@@ -119,7 +119,7 @@ class Endpoint:
         self._last_failure, self._last_error = now, str(error)
         self.paused_until = max(self.paused_until, now + pause)
         if isinstance(error, ThrottledError):
-            self._pace.refused(slot.start, now, pause)
+            self._pace.rejected(slot.start, now, pause)
         # A short time-out says that the user expects answers soon, so it shortens the wait too.
         too_long = now > self._failing_since + min(LONGEST_OUTAGE, 12 * slot.timeout)
         if self.breaker.is_open or (too_long and self.failures >= _FAILURES_OF_AN_OUTAGE):

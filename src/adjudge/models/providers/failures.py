@@ -46,7 +46,7 @@ _NAMED_KINDS: tuple[tuple[str, type[JudgeError]], ...] = (
     # Gemini's 429 for the minute also speaks of quota and billing, so only the quota's id tells.
     (r"\((TPD|RPD)\)|quotaId': '[^']*PerDay", AccessError),
     (r"invalid_api_key|incorrect api key|API_KEY_INVALID|API key not valid", AccessError),
-    (r"model.not.(found|exist|available)|model_decommissioned|invalid.model\b", AccessError),
+    (r"model.not.(found|exist)|model_decommissioned|invalid.model\b", AccessError),
     (r"not a valid model ID|model identifier is invalid", AccessError),
 )
 
