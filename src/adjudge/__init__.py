@@ -7,6 +7,7 @@ from adjudge._internal.lazy import exports
 
 if TYPE_CHECKING:
     from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
+    from adjudge.compat.hyperparameters import log_hyperparameters
     from adjudge.errors import InputError, JudgeError
     from adjudge.gate import Gate
     from adjudge.runner.assertion import assert_test
@@ -26,6 +27,7 @@ __all__ = [
     "assert_test",
     "compare",
     "evaluate",
+    "log_hyperparameters",
 ]
 __getattr__ = exports(
     __name__,
@@ -41,6 +43,7 @@ __getattr__ = exports(
         "assert_test": "runner.assertion",
         "compare": "runner.contest",
         "evaluate": "runner.evaluation",
+        "log_hyperparameters": "compat.hyperparameters",
     },
 )
 

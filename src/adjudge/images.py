@@ -140,3 +140,16 @@ def images_in(texts: Iterable[str], known: Iterable[MLLMImage] = ()) -> list[MLL
     given = {image.id: image for image in known}
     ids = dict.fromkeys(id for text in texts for id in PLACEHOLDER.findall(text))
     return [image for id in ids if (image := _formatted.take(id, given.get(id)))]
+
+
+def split_at_images(text: str, images: Iterable[MLLMImage]) -> list[str | MLLMImage]:
+    """The text in pieces, with each of these images in its placeholder's place."""
+    known = {image.id: image for image in images}
+    parts: list[str | MLLMImage] = []
+    start = 0
+    for found in PLACEHOLDER.finditer(text):
+        if image := known.get(found[1]):
+            parts += [text[start : found.start()], image]
+            start = found.end()
+    parts.append(text[start:])
+    return [part for part in parts if not isinstance(part, str) or part.strip()]

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,28 +7,76 @@ import adjudge.metrics
 from adjudge import CacheConfig, DisplayConfig, ErrorConfig, InputError, assert_test, evaluate
 from adjudge.dataset import Golden
 from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, ExactMatchMetric
-from adjudge.models import LocalModel
-from adjudge.test_case import LLMTestCase, RetrievedContextData, ToolCall, ToolCallType, Turn
+from adjudge.models import DeepEvalBaseLLM, GPTModel, LiteLLMModel, LocalModel
+from adjudge.test_case import (
+    ConversationalTestCase,
+    LLMTestCase,
+    MLLMImage,
+    RetrievedContextData,
+    ToolCall,
+    ToolCallType,
+    Turn,
+)
+from adjudge.utils import convert_to_multi_modal_array
 
-PROGRAM = (Path(__file__).parent / "moving_over.py").read_text("utf-8")
+SCORED = {
+    "rag": {"Faithfulness", "Contextual Precision", "Turn Faithfulness", "Turn Contextual Recall"},
+    "agents": {"Argument Correctness"},
+    "chatbots": {
+        "Role Adherence",
+        "Courtesy [Conversational GEval]",
+        "Booking [ConversationalDAG]",
+    },
+}
+LOOPS = {
+    "rag": ["Faithfulness", "search: Contextual Relevancy", "write: Answer Relevancy"],
+    "agents": ["Task Completion"],
+}
 
 
-@pytest.mark.parametrize("package", ["deepeval", "adjudge"])
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_deepeval_program_runs_with_only_its_imports_changed(
-    package, standin, tmp_path, monkeypatch
-):
+@pytest.fixture(params=["deepeval", "adjudge"])
+def run_program(request, standin, tmp_path, monkeypatch, tracing_off_afterwards):
+    """Runs a program that was written for DeepEval, as it is or with its imports changed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("STANDIN_URL", standin.base_url)
+    for name in ("STANDIN_URL", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, standin.base_url)
+    for name in ("ADJUDGE_MODEL", "OPENAI_MODEL_NAME"):
+        monkeypatch.setenv(name, "gpt-4.1")
+    monkeypatch.setenv("OPENAI_API_KEY", "k")
 
-    def respond(request):  # DeepEval's schema for a rating does not bound the score.
-        return {"reason": "Fine.", "score": 10} if '"score"' in request.prompt else None
+    def respond(asked):  # DeepEval's schema for a rating does not bound the score.
+        wanted = asked.body.get("response_format")
+        rating = '"score"' in asked.prompt and (not wanted or "'score'" in str(wanted))
+        return {"reason": "Fine.", "score": 10} if rating else None
 
     standin.respond = respond
-    names = {"__name__": "program"}
-    exec(PROGRAM.replace("deepeval", package), names)
+
+    def run(name):
+        source = Path(__file__).with_name("programs").joinpath(f"{name}.py").read_text("utf-8")
+        exec(source.replace("deepeval", request.param), names := {"__name__": "program"})
+        return names
+
+    yield run
+    if patch := sys.modules.get("deepeval.openai.patch"):  # Its import changed OpenAI's classes.
+        patch.unpatch_openai_classes()
+        sys.modules.pop("deepeval.openai", None)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_tour_of_deepeval_runs_with_only_its_imports_changed(run_program):
+    names = run_program("tour")
     assert len(names["scores"]) == 10 and set(names["scores"].values()) == {1}
     assert names["scores"].keys() >= {"Clear [GEval]", "Short", "Faithfulness", "Contextual Recall"}
+
+
+@pytest.mark.parametrize("name", SCORED)
+def test_a_first_program_runs_with_only_its_imports_changed(run_program, name):
+    names = run_program(name)
+    results = [data for run in names["runs"] for data in run.test_results[0].metrics_data]
+    assert all(data.score is not None and not data.error for data in results)
+    assert {data.name for data in results} >= SCORED[name]
+    if last_loop := getattr(names.get("dataset"), "result", None):  # Only adjudge keeps it.
+        assert last_loop.success and list(last_loop.summary) == LOOPS[name]
 
 
 def test_config_objects_take_effect_or_are_refused(standin, capsys):
@@ -82,3 +131,44 @@ def test_cases_and_results_have_deepevals_other_fields():
     assert (result.success, result.conversational, result.turns) == (True, False, None)
     assert [data.strict_mode for data in result.metrics_data] == [True, False]
     assert result.tools_called[0].type == ToolCallType.MCP
+
+
+def test_a_conversations_images_may_be_in_its_scenario():
+    image = MLLMImage(dataBase64="c2hvZXM=", mimeType="image/png")
+    case = ConversationalTestCase([Turn("user", "Hi")], scenario=f"See {image}.", flaky=True)
+    assert (case.images, case.flaky) == ([image], True)
+    assert convert_to_multi_modal_array(case.scenario) == ["See ", image, "."]
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"),
+    [
+        ("openai/gpt-4.1", "gpt-4.1"),
+        ("gpt-4.1", "gpt-4.1"),
+        ("together_ai/meta/llama", "meta/llama"),
+        ("litellm_proxy/team-judge", "team-judge"),
+        ("hosted_vllm/qwen", "qwen"),
+        ("cohere/command-r", "cohere/command-r"),
+    ],
+)
+def test_litellms_names_reach_the_service(standin, name, sent):
+    standin.respond = lambda asked: asked.body["model"]
+    model = LiteLLMModel(model=name, api_key="k", api_base=standin.base_url, temperature=0)
+    assert model.generate("Who are you?") == sent
+    assert isinstance(model, DeepEvalBaseLLM) and isinstance(GPTModel("m"), DeepEvalBaseLLM)
+
+
+def test_a_service_that_only_litellm_knows_is_refused():
+    with pytest.raises(InputError, match="LiteLLM proxy"):
+        LiteLLMModel("cohere/command-r")
+
+
+def test_the_wrapper_keeps_its_judges_and_takes_other_keywords(standin):
+    from adjudge.integrations.deepeval import DeepEvalLLMWrapper
+
+    first, second = (LocalModel(name, base_url=standin.base_url) for name in "ab")
+    wrapper = DeepEvalLLMWrapper(first, [second])
+    assert (wrapper.lm_invoker, wrapper.fallback_lms) == (first, [second])
+    standin.script("Hello.")
+    reply, _ = wrapper.generate_raw_response("Hi", top_logprobs=2, temperature=0)
+    assert reply.choices[0].message.content == "Hello."

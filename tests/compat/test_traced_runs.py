@@ -1,6 +1,7 @@
 """`evals_iterator`, `assert_test(golden=...)`, and the blocks and clients that go with them."""
 
 import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -166,11 +167,12 @@ def test_the_clients_trace_each_call(standin):
 def test_assert_test_scores_what_its_own_test_traced(pytester):
     pytester.makepyfile(
         """
-        from adjudge import assert_test
+        from adjudge import assert_test, log_hyperparameters
         from adjudge.dataset import Golden
         from adjudge.tracing import observe
 
         app = observe(lambda text: text.upper())
+        log_hyperparameters(lambda: {"prompt": "v2"})
 
         def check(text):
             assert_test(golden=Golden(text, expected_output=text.upper()), metrics=["exact-match"])
@@ -190,6 +192,10 @@ def test_assert_test_scores_what_its_own_test_traced(pytester):
         """
     )
     plugins = ["-p", "no:deepeval", "-p", "no:schemathesis"]
-    result = pytester.runpytest_subprocess(*plugins, "--adjudge-no-save")
+    result = pytester.runpytest_subprocess(
+        *plugins, "--adjudge-no-save", "--adjudge-output=run.json"
+    )
     result.assert_outcomes(passed=1, failed=2)
     result.stdout.fnmatch_lines(["*Nothing was traced*", "*Exact Match scored 0*"])
+    run = json.loads((pytester.path / "run.json").read_text())
+    assert run["hyperparameters"] == {"prompt": "v2"}

@@ -46,7 +46,7 @@ OPTIONS = {
 EMPTY_IS_UP_TO_THE_JUDGE = {"g-eval", "conversational-g-eval", "dag", "task-completion"}
 EMPTY_IS_UP_TO_THE_JUDGE |= {"argument-correctness", "step-efficiency", "tool-use"}
 EMPTY_IS_UP_TO_THE_JUDGE |= {"plan-quality", "plan-adherence", "misuse", "role-violation"}
-EMPTY_IS_UP_TO_THE_JUDGE |= {"conversational-dag"}
+EMPTY_IS_UP_TO_THE_JUDGE |= {"conversational-dag", "mcp-use"}
 EMPTY_MATCHES = {"exact-match", "tool-correctness", "tool-permission", "agent-loop-detection"}
 JUDGED = [name for name in BUILT_IN if row(name)[2] != "none"]
 PAGE = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text("utf-8")
@@ -65,7 +65,7 @@ def case_for(metric, text, expected=None):
     if metric.case_type is ConversationalTestCase:
         reply = {"role": "assistant", "content": text, "retrieval_context": [text]}
         turns = [{"role": "user", "content": text}, reply]
-        return ConversationalTestCase(turns, expected_outcome=text, chatbot_role=text)
+        return ConversationalTestCase(turns, None, text, chatbot_role=text, mcp_servers=[])
     if "Image" in metric.name:
         return LLMTestCase(f"{text} {IMAGE}", text and f"{text} {IMAGE}")
     calls = [{"name": "find", "input_parameters": {"query": text}}]
@@ -74,6 +74,7 @@ def case_for(metric, text, expected=None):
         retrieved_ids=[text],
         expected_ids=[text],
         checks=["regex: ."] if "checks" in metric.fields else None,
+        mcp_servers=[],
         trace=[{"id": "1", "name": "find", "input": text}],
     )
 

@@ -12,11 +12,13 @@ def load(target: str) -> Any:
 
 
 def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module-level `__getattr__`, given each name's module within the package."""
+    """A module-level `__getattr__`, given each name's module, relative to the package."""
 
     def get(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return load(f"{package}.{modules[name]}:{name}")
+        module = modules[name]
+        relative = module if module.startswith(".") else f".{module}"
+        return getattr(importlib.import_module(relative, package), name)
 
     return get

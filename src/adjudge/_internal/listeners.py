@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from adjudge.results import TestResult
     from adjudge.run_record import MetricDefinition
 
+session_hyperparameters: dict[str, object] = {}
+"""What `log_hyperparameters` has been given, for the session's run."""
+
 on_assertion: list[Callable[[TestResult, list[MetricDefinition]], None]] = []
 """Only the last is called, so a test session inside another keeps its results to itself."""
 

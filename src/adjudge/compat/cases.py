@@ -13,7 +13,15 @@ from adjudge._internal.foreign import defused, is_from_deepeval
 from adjudge.errors import InputError
 from adjudge.images import PLACEHOLDER, MLLMImage
 from adjudge.spans import Span
-from adjudge.test_case import NOTES, Case, ConversationalTestCase, LLMTestCase, ToolCall, Turn
+from adjudge.test_case import (
+    NOTES,
+    TURN_NOTES,
+    Case,
+    ConversationalTestCase,
+    LLMTestCase,
+    ToolCall,
+    Turn,
+)
 
 OLDEST = (4, 3, 1)
 _THEIR_PLACEHOLDER = re.compile(r"\[DEEPEVAL:(?:IMAGE|PDF):([^\]]{1,200})\]")
@@ -53,9 +61,6 @@ def our_text(text: str) -> str:
 def our_case(value: Any) -> Case:
     check_version()
     case: Case = _ours(value, ConversationalTestCase if hasattr(value, "turns") else LLMTestCase)
-    for name in NOTES:
-        if (noted := getattr(value, name, None)) is not None:
-            setattr(case, name, noted)
     if not hasattr(value, "source_file"):  # Not a golden. It may have fields that ours lack.
         vars(case)["_deepeval_case"] = value
     return case
@@ -69,7 +74,16 @@ def _ours(value: Any, kind: Any = None) -> Any:
         return our_text(value) if isinstance(value, str) else value
     given = {"metadata": vars(value).get("additional_metadata"), **vars(value)}
     names = (field.name for field in dataclasses.fields(kind) if field.name in given)
-    return kind(**{name: _ours(given[name], _RECORDS.get(name)) for name in names})
+    made = kind(**{name: _ours(given[name], _RECORDS.get(name)) for name in names})
+    for name in _notes(made):
+        if (noted := given.get(name)) is not None and noted is not False:
+            setattr(made, name, noted)
+    return made
+
+
+def _notes(record: object) -> Sequence[str]:
+    """DeepEval's fields that one of our records keeps in its metadata."""
+    return NOTES if isinstance(record, Case) else TURN_NOTES if isinstance(record, Turn) else ()
 
 
 def their_image(image: MLLMImage) -> str:
@@ -85,7 +99,6 @@ def their_case(case: Case) -> Any:
     if (original := vars(case).get("_deepeval_case")) is not None:
         return original
     made = _theirs(case, {image.id: their_image(image) for image in case.images})
-    vars(made).update({name: getattr(case, name) for name in NOTES if hasattr(made, name)})
     if isinstance(case, LLMTestCase) and case.trace:
         made._trace_dict = _nested(case.trace)
     return made
@@ -102,7 +115,11 @@ def _theirs(value: Any, images: dict[str, str]) -> Any:
         if isinstance(value, ours):
             kind = getattr(test_case, ours.__name__)
             given = ((name, item) for name, item in vars(value).items() if item is not None)
-            return kind(**{k: _theirs(v, images) for k, v in given if k in kind.model_fields})
+            made = kind(**{k: _theirs(v, images) for k, v in given if k in kind.model_fields})
+            for name in kind.model_fields.keys() & _notes(value):
+                if (noted := getattr(value, name)) is not None:
+                    vars(made)[name] = noted
+            return made
     return value
 
 

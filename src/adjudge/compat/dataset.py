@@ -55,6 +55,11 @@ class EvaluationDataset:
     def __repr__(self) -> str:
         return f"EvaluationDataset({len(self.goldens)} goldens, {len(self.test_cases)} test cases)"
 
+    @property
+    def _multi_turn(self) -> bool:
+        """DeepEval's docs read this."""
+        return any(not isinstance(case, LLMTestCase) for case in (*self.goldens, *self.test_cases))
+
     def add_golden(self, golden: Case) -> None:
         self.goldens.append(golden)
 

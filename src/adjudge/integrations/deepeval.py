@@ -48,8 +48,9 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
         check_version()
         if isinstance(fallback_lms, str) or not isinstance(fallback_lms or (), Iterable):
             fallback_lms = [fallback_lms]
+        self.lm_invoker, self.fallback_lms = lm_invoker, list(fallback_lms or ())
         self.chain = FallbackModel(
-            lm_invoker, *fallback_lms or (), skip_multimodal_check=skip_multimodal_check
+            lm_invoker, *self.fallback_lms, skip_multimodal_check=skip_multimodal_check
         )
         if why := self.chain.declines(None):
             raise InputError(f"DeepEval's metrics need an LLM. {why}")
@@ -83,8 +84,13 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
     async def a_generate(self, prompt: Any, schema: type[BaseModel] | None = None) -> Any:
         return await in_thread(self.generate, prompt, schema)
 
-    def generate_raw_response(self, prompt: Any, top_logprobs: int = 5) -> tuple[Any, float | None]:
-        """An OpenAI chat completion, with logprobs if the judge gives any, and its cost."""
+    def generate_raw_response(
+        self, prompt: Any, top_logprobs: int = 5, **ignored: Any
+    ) -> tuple[Any, float | None]:
+        """An OpenAI chat completion, with logprobs if the judge gives any, and its cost.
+
+        Other keywords are ignored: settings such as the temperature belong to the judge.
+        """
         question = _question(prompt, None)
         answer = run_sync(accounted(question, self._raw(question, top_logprobs)))
         usage = answer.usage
@@ -93,7 +99,7 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
         return ChatCompletion.construct(**body), None if usage.cost is None else cost
 
     async def a_generate_raw_response(
-        self, prompt: Any, top_logprobs: int = 5
+        self, prompt: Any, top_logprobs: int = 5, **ignored: Any
     ) -> tuple[Any, float | None]:
         return await in_thread(self.generate_raw_response, prompt, top_logprobs)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from adjudge._internal.listeners import session_hyperparameters
 from adjudge._internal.printing import printable
 from adjudge._internal.serialize import from_json, to_json
 from adjudge.analysis.summary import Tally
@@ -65,6 +66,7 @@ class SessionRun:
         self._recorder = Recorder(
             self._definitions,
             identifier=_NAME,
+            hyperparameters=session_hyperparameters,
             slice_by=slice_by,
             decide=self._decide,
             output=outputs,

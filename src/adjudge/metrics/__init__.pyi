@@ -53,6 +53,9 @@ from .images.illustration import ImageCoherenceMetric as ImageCoherenceMetric
 from .images.illustration import ImageHelpfulnessMetric as ImageHelpfulnessMetric
 from .images.illustration import ImageReferenceMetric as ImageReferenceMetric
 from .jury import JuryMetric as JuryMetric
+from .mcp import MCPTaskCompletionMetric as MCPTaskCompletionMetric
+from .mcp import MCPUseMetric as MCPUseMetric
+from .mcp import MultiTurnMCPUseMetric as MultiTurnMCPUseMetric
 from .overlap.bleu import BleuMetric as BleuMetric
 from .overlap.meteor import MeteorMetric as MeteorMetric
 from .overlap.rouge import RougeMetric as RougeMetric

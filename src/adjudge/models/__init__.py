@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from adjudge._internal.lazy import exports
 
 if TYPE_CHECKING:
+    from adjudge.compat.models import LiteLLMModel
     from adjudge.models.custom import DeepEvalBaseLLM
     from adjudge.models.embedded import EmbeddedModel
     from adjudge.models.fallback import FallbackModel
@@ -41,6 +42,7 @@ __all__ = [
     "GrokModel",
     "GroqModel",
     "KimiModel",
+    "LiteLLMModel",
     "LocalModel",
     "OllamaModel",
     "OpenAIModel",
@@ -54,6 +56,7 @@ _ELSEWHERE = {
     "DeepEvalBaseLLM": "custom",
     "EmbeddedModel": "embedded",
     "FallbackModel": "fallback",
+    "LiteLLMModel": "..compat.models",
     "ScriptedModel": "scripted",
     "Service": "providers.registry",
 }

@@ -15,6 +15,7 @@ from adjudge._internal.values import as_records, as_text, as_texts, is_text_list
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage, images_in
 from adjudge.spans import Span
+from adjudge.test_case.mcp import MCPPromptCall, MCPResourceCall, MCPServer, MCPToolCall
 
 if TYPE_CHECKING:
     from adjudge.test_case.arena_test_case import ArenaTestCase, Contestant
@@ -26,6 +27,10 @@ __all__ = [
     "ConversationalTestCase",
     "LLMTestCase",
     "LLMTestCaseParams",
+    "MCPPromptCall",
+    "MCPResourceCall",
+    "MCPServer",
+    "MCPToolCall",
     "MLLMImage",
     "MultiTurnParams",
     "RetrievedContextData",
@@ -121,15 +126,20 @@ class Turn:
     tools_called: list[ToolCall] | None = None
     metadata: dict[str, Any] | None = None
     user_id: InitVar[str | None] = None
-    """Kept in `metadata`."""
+    """This and the MCP calls are kept in `metadata`."""
+    mcp_tools_called: InitVar[list[MCPToolCall] | None] = None
+    mcp_resources_called: InitVar[list[MCPResourceCall] | None] = None
+    mcp_prompts_called: InitVar[list[MCPPromptCall] | None] = None
     additional_metadata: InitVar[dict[str, Any] | None] = None
     """DeepEval's other spelling of `metadata`."""
 
-    def __post_init__(self, user_id: str | None, additional: dict[str, Any] | None) -> None:
+    def __post_init__(self, *extras: Any) -> None:
+        *values, additional = extras
         if self.metadata is None:
             self.metadata = additional
-        if user_id is not None:
-            self.metadata = {**(self.metadata or {}), "user_id": user_id}
+        for name, value in zip(TURN_NOTES, values, strict=True):
+            if value is not None:
+                setattr(self, name, value)
         if self.role not in ("user", "assistant"):
             raise InputError(f"A turn's role is 'user' or 'assistant', not {self.role!r}.")
         self.content = as_text("content", self.content) or ""
@@ -154,6 +164,12 @@ class _Labelled:
     output_token_count: InitVar[int | None] = None
     completion_time: InitVar[float | None] = None
     custom_column_key_values: InitVar[dict[str, str] | None] = None
+    flaky: InitVar[bool | None] = None
+    expected_labels: InitVar[dict[str, str] | None] = None
+    mcp_servers: InitVar[list[MCPServer] | None] = None
+    mcp_tools_called: InitVar[list[MCPToolCall] | None] = None
+    mcp_resources_called: InitVar[list[MCPResourceCall] | None] = None
+    mcp_prompts_called: InitVar[list[MCPPromptCall] | None] = None
     images: list[MLLMImage] = field(default_factory=list, repr=False)
     """Filled in from the placeholders in the case's text."""
 
@@ -197,15 +213,19 @@ def note(name: str) -> Any:
     return property(lambda case: (case.metadata or {}).get(name), put)
 
 
+MCP_CALLS = ("mcp_tools_called", "mcp_resources_called", "mcp_prompts_called")
+TURN_NOTES = ("user_id", *MCP_CALLS)
 NOTES = (
     *("comments", "token_cost", "input_token_count", "output_token_count"),
-    *("completion_time", "custom_column_key_values"),
+    *("completion_time", "custom_column_key_values", "flaky", "expected_labels"),
+    *("mcp_servers", *MCP_CALLS),
 )
 """What DeepEval's cases carry for their owner's use, in the order of the arguments above."""
 
 for _name in NOTES:
     setattr(_Labelled, _name, note(_name))
-Turn.user_id = note("user_id")  # type: ignore[attr-defined]
+for _name in TURN_NOTES:
+    setattr(Turn, _name, note(_name))
 _Labelled.multimodal = property(lambda case: bool(case.images))  # type: ignore[attr-defined]
 _Labelled.additional_metadata = Turn.additional_metadata = property(  # type: ignore[attr-defined]
     lambda case: case.metadata, lambda case, value: setattr(case, "metadata", value)
@@ -291,6 +311,7 @@ class ConversationalTestCase(_Labelled):
         super().__post_init__(*extras)
 
     def texts(self) -> Iterator[str]:
+        yield from (self.scenario or "", self.expected_outcome or "", *(self.context or ()))
         for turn in self.turns:
             yield turn.content
             yield from turn.retrieval_context or ()

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from adjudge.errors import InputError
-from adjudge.images import PLACEHOLDER, MLLMImage
+from adjudge.images import MLLMImage, split_at_images
 from adjudge.models.chat import ChatRequest, Message
 from adjudge.models.prompting.schemas import check_schema, rate_schema, write_schema
 from adjudge.questions import Check, Question, Rate, Task, Write
@@ -121,7 +121,7 @@ def _messages(question: Question[Any], wording: Sequence[str]) -> tuple[Message]
             rule += f" Only tags marked {mark} open or close it."
         sections = ["\n".join(blocks), rule, *sections]
     text = "\n\n".join(sections)
-    return (Message("user", _with_images(text, question.images) if question.images else text),)
+    return (Message("user", split_at_images(text, question.images) if question.images else text),)
 
 
 @lru_cache(maxsize=256)
@@ -138,15 +138,3 @@ def _mark(texts: Sequence[str]) -> str:
     while (mark := "-" + digest.hexdigest()[:6]) in joined.lower():
         digest.update(b".")
     return mark
-
-
-def _with_images(text: str, images: Sequence[MLLMImage]) -> list[str | MLLMImage]:
-    known = {image.id: image for image in images}
-    parts: list[str | MLLMImage] = []
-    start = 0
-    for found in PLACEHOLDER.finditer(text):
-        if image := known.get(found[1]):
-            parts += [text[start : found.start()], image]
-            start = found.end()
-    parts.append(text[start:])
-    return [part for part in parts if not isinstance(part, str) or part.strip()]

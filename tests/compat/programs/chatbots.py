@@ -1,0 +1,39 @@
+"""A chatbot's conversation, scored by ready metrics, by criteria and by a decision graph."""
+
+from deepeval import evaluate
+from deepeval.metrics import (
+    ConversationalDAGMetric,
+    ConversationalGEval,
+    ConversationCompletenessMetric,
+    KnowledgeRetentionMetric,
+    RoleAdherenceMetric,
+    TurnRelevancyMetric,
+)
+from deepeval.metrics.conversational_dag import ConversationalBinaryJudgementNode
+from deepeval.metrics.dag import DeepAcyclicGraph
+from deepeval.test_case import ConversationalTestCase, MultiTurnParams, Turn
+
+chat = ConversationalTestCase(
+    chatbot_role="A hotel's receptionist.",
+    turns=[
+        Turn(role="user", content="I am in room 12. Can I leave late?"),
+        Turn(role="assistant", content="Yes, at two."),
+        Turn(role="user", content="Please book that."),
+        Turn(role="assistant", content="Room 12 is yours until two."),
+    ],
+)
+said = [MultiTurnParams.ROLE, MultiTurnParams.CONTENT]
+booked = ConversationalBinaryJudgementNode(
+    criteria="Is the booking confirmed?", evaluation_params=said, turn_window=(2, 3)
+)
+booked.add_verdict(verdict=True, score=10)
+booked.add_verdict(verdict=False, score=0)
+metrics = [
+    TurnRelevancyMetric(),
+    KnowledgeRetentionMetric(),
+    RoleAdherenceMetric(),
+    ConversationCompletenessMetric(),
+    ConversationalGEval(name="Courtesy", criteria="It is courteous.", evaluation_params=said),
+    ConversationalDAGMetric(name="Booking", dag=DeepAcyclicGraph(root_nodes=[booked])),
+]
+runs = [evaluate(test_cases=[chat], metrics=metrics)]
