@@ -3,7 +3,7 @@ import pytest
 from standin import Response
 
 from adjudge.bench.environments import confined
-from adjudge.bench.frameworks import Mark
+from adjudge.bench.frameworks import RowResult
 from adjudge.bench.meter import Meter
 from adjudge.models import AnthropicModel, LocalModel
 
@@ -44,7 +44,7 @@ async def test_a_cached_reply_keeps_its_price_and_has_no_latency(meter, standin)
     standin.respond = lambda request: Response(input_tokens=10, output_tokens=3)
     first, again = meter.open("a", "row"), meter.open("a", "row")
     assert await ask(first) == await ask(again)
-    fresh, cached = first.settle(Mark(1)), again.settle(Mark(1, seconds=0.001))
+    fresh, cached = first.settle(RowResult(1)), again.settle(RowResult(1, seconds=0.001))
     assert (standin.count, fresh.usage.cost, cached.usage.cost) == (1, 16, 16)
     assert fresh.seconds > 0
     assert (cached.seconds, cached.usage.cached_calls) == (None, 1)
@@ -61,9 +61,9 @@ async def test_a_score_made_from_a_failed_call_is_an_error_until_that_call_works
     standin.script(Response(status=500))
     tab = meter.open("a")
     await ask(tab)
-    assert tab.settle(Mark(0)).score is None
+    assert tab.settle(RowResult(0)).score is None
     await ask(tab)
-    assert tab.settle(Mark(1)).score == 1
+    assert tab.settle(RowResult(1)).score == 1
 
 
 async def test_a_peer_has_no_keys_and_no_way_out(meter, standin, monkeypatch, tmp_path):

@@ -11,7 +11,7 @@ from adjudge.bench import statistics
 from adjudge.bench.comparison import ALL, MEAN, compare
 from adjudge.bench.datasets import Row
 from adjudge.bench.families import baselines
-from adjudge.bench.frameworks import Mark
+from adjudge.bench.frameworks import RowResult
 
 FIELDS = {"input": "q", "actual_output": "a", "expected_output": "e"}
 
@@ -25,7 +25,7 @@ def rows(labels, groups=None, sources=None):
 
 def compared(cases, **scores):
     marks = {
-        name: [Mark(error=x) if isinstance(x, str) else Mark(x) for x in values]
+        name: [RowResult(error=x) if isinstance(x, str) else RowResult(x) for x in values]
         for name, values in scores.items()
     }
     return compare("set", "correctness", cases, marks)

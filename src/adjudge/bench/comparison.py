@@ -13,7 +13,7 @@ from sklearn.metrics import roc_curve
 from adjudge.bench import statistics
 from adjudge.bench.datasets import Row
 from adjudge.bench.families import baselines
-from adjudge.bench.frameworks import Mark
+from adjudge.bench.frameworks import RowResult
 from adjudge.bench.statistics import Array
 
 ALL, MEAN = "all rows", "mean of groups"
@@ -21,7 +21,7 @@ Figures = dict[str, float]
 
 
 @dataclass
-class Comparison:
+class Standings:
     dataset: str
     family: str
     rows: int
@@ -36,9 +36,9 @@ class Comparison:
 
 
 def compare(
-    dataset: str, family: str, rows: Sequence[Row], marks: Mapping[str, Sequence[Mark]]
-) -> Comparison:
-    result = Comparison(dataset, family, len(rows))
+    dataset: str, family: str, rows: Sequence[Row], marks: Mapping[str, Sequence[RowResult]]
+) -> Standings:
+    result = Standings(dataset, family, len(rows))
     scores = {}
     for name, given in marks.items():
         result.work[name] = _work(given)
@@ -68,7 +68,7 @@ def compare(
     return result
 
 
-def _agree(result: Comparison, rows: Sequence[Row], judged: Mapping[str, Array]) -> None:
+def _agree(result: Standings, rows: Sequence[Row], judged: Mapping[str, Array]) -> None:
     simple = baselines(result.family, [row.fields for row in rows])
     scores = {**judged, **{f"baseline: {name}": np.array(x) for name, x in simple.items()}}
     labels, sources, groups = (
@@ -124,7 +124,7 @@ def _mean(groups: Sequence[Figures]) -> Figures:
     }
 
 
-def _work(marks: Sequence[Mark]) -> Figures:
+def _work(marks: Sequence[RowResult]) -> Figures:
     """Totals over all rows. A framework's failures cost money too."""
     errors = sum(mark.error is not None for mark in marks)
     scored = sum(mark.score is not None for mark in marks)

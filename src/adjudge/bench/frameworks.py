@@ -21,7 +21,7 @@ WORKERS = Path(__file__).with_name("workers")
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class RowResult:
     """One framework on one row. With neither a score nor an error, it was not applicable."""
 
     score: float | None = None
@@ -48,12 +48,12 @@ class Framework:
 
     async def score(
         self, family: str, job: Mapping[str, Any], meter: str | None, advance: Callable[[], None]
-    ) -> tuple[list[Mark], dict[str, str]]:
+    ) -> tuple[list[RowResult], dict[str, str]]:
         """A mark for each of the job's rows, and the versions of the packages that gave them."""
         python, program = await asyncio.to_thread(self.install)
         embeds = family in self.embeds
         job = {**job, "metric": self.metrics[family], "embeds": embeds, "program": program}
-        marks, packages = dict[int, Mark](), dict[str, str]()
+        marks, packages = dict[int, RowResult](), dict[str, str]()
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
             (job_file := Path(folder, "job.json")).write_text(json.dumps(job))
             process = await asyncio.create_subprocess_exec(
@@ -81,18 +81,20 @@ class Framework:
                 log.seek(0)
                 said = log.read()[-2000:].decode(errors="replace")
                 raise AdjudgeError(f"{self.name} stopped before it scored a row:\n{said}")
-        lost = Mark(error=f"{self.name} ended, with code {process.returncode}, before this row.")
+        lost = RowResult(
+            error=f"{self.name} ended, with code {process.returncode}, before this row."
+        )
         return [marks.get(index, lost) for index in range(len(job["rows"]))], packages
 
 
-def _mark(message: Mapping[str, Any], cosine: bool) -> Mark:
+def _mark(message: Mapping[str, Any], cosine: bool) -> RowResult:
     if "error" in message:
-        return Mark(error=shorten(" ".join(message["error"].split()), 300))
+        return RowResult(error=shorten(" ".join(message["error"].split()), 300))
     if (score := message["score"]) is not None:
         if not (-1 if cosine else 0) <= round(score, 6) <= 1:
-            return Mark(error=f"The score {score} is not a number from 0 to 1.")
+            return RowResult(error=f"The score {score} is not a number from 0 to 1.")
         score = min(1.0, max(0.0, score))
-    return Mark(score, seconds=message.get("seconds"))
+    return RowResult(score, seconds=message.get("seconds"))
 
 
 _ALL = (

@@ -12,7 +12,7 @@ from typing import Any, Self
 from aiohttp import web
 
 from adjudge._internal.call_options import current_options, using
-from adjudge.bench.frameworks import Mark
+from adjudge.bench.frameworks import RowResult
 from adjudge.errors import JudgeError, describe
 from adjudge.models.calling.reply_store import store
 from adjudge.models.chat import AccessError, ChatRequest, Json
@@ -42,10 +42,10 @@ class Tab:
     asked: Counter[str] = field(default_factory=Counter)
     failed: dict[str, str] = field(default_factory=dict)
 
-    def settle(self, mark: Mark) -> Mark:
+    def settle(self, mark: RowResult) -> RowResult:
         """Whatever a framework made of a failed call, the row is an error."""
         if self.failed:
-            return Mark(error=next(iter(self.failed.values())), usage=self.usage)
+            return RowResult(error=next(iter(self.failed.values())), usage=self.usage)
         timed = self.times and not self.usage.cached_calls
         seconds = max(self.times) - min(self.times) if timed else None
         return replace(mark, seconds=seconds, usage=self.usage)

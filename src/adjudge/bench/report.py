@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from adjudge.bench.comparison import ALL, Comparison, Figures
+from adjudge.bench.comparison import ALL, Figures, Standings
 
 Table = tuple[list[str], list[list[str]]]
 FILES = ("scores.jsonl", "results.json", "results.md", "report.html", "run_manifest.json")
@@ -39,12 +39,12 @@ _WORK = {
 }
 
 
-def title(result: Comparison) -> str:
+def title(result: Standings) -> str:
     compared = f"compared on {result.common_rows:,} of {result.rows:,} rows"
     return f"{result.dataset}, {result.family}: {compared}"
 
 
-def tables(result: Comparison) -> Iterator[Table]:
+def tables(result: Standings) -> Iterator[Table]:
     if result.agreement:
         others = [n for n in _AGREEMENT if n != result.main] if result.main == "auc" else []
         headings = ["Rows", "Evaluator", _AGREEMENT[result.main], "95% interval", "p, to leader"]
@@ -85,7 +85,7 @@ def _interval(figures: Figures) -> str:
 
 
 def write(
-    out: Path, results: Sequence[Comparison], raw: Sequence[Any], manifest: Mapping[str, Any]
+    out: Path, results: Sequence[Standings], raw: Sequence[Any], manifest: Mapping[str, Any]
 ) -> None:
     figures = json.loads(json.dumps([asdict(r) for r in results]), parse_constant=lambda _: None)
     texts = (
@@ -99,7 +99,7 @@ def write(
         (out / name).write_text(text, "utf-8", "replace")
 
 
-def _markdown(results: Sequence[Comparison], manifest: Mapping[str, Any]) -> Iterator[str]:
+def _markdown(results: Sequence[Standings], manifest: Mapping[str, Any]) -> Iterator[str]:
     def plain(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&!]", r"\\\g<0>", " ".join(text.split()))
 
@@ -113,7 +113,7 @@ def _markdown(results: Sequence[Comparison], manifest: Mapping[str, Any]) -> Ite
         yield "".join(f"- {plain(note)}\n" for note in result.notes)
 
 
-def _page(results: Sequence[Comparison], manifest: Mapping[str, Any]) -> str:
+def _page(results: Sequence[Standings], manifest: Mapping[str, Any]) -> str:
     import jinja2
 
     source = Path(__file__).with_name("report.html").read_text("utf-8")
@@ -123,7 +123,7 @@ def _page(results: Sequence[Comparison], manifest: Mapping[str, Any]) -> str:
     )
 
 
-def _costs(result: Comparison) -> dict[str, Any] | None:
+def _costs(result: Standings) -> dict[str, Any] | None:
     """Agreement against dollars, or against tokens where the judge has no known price."""
     figures = {n: f for n, f in result.agreement.get(ALL, {}).items() if n in result.work}
     for unit, names in (("Dollars", ["cost"]), ("Tokens", ["input_tokens", "output_tokens"])):

@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Any
 import adjudge
 from adjudge._internal.literals import name_key
 from adjudge.bench import report, statistics
-from adjudge.bench.comparison import Comparison, compare
+from adjudge.bench.comparison import Standings, compare
 from adjudge.bench.datasets import Dataset, Row
 from adjudge.bench.families import FAMILIES
-from adjudge.bench.frameworks import FRAMEWORKS, Framework, Mark
+from adjudge.bench.frameworks import FRAMEWORKS, Framework, RowResult
 from adjudge.bench.published import SEED
 from adjudge.errors import InputError, JudgeError
 from adjudge.models.chat import ChatRequest, Message
@@ -85,7 +85,7 @@ class Benchmark:
     def _is_asked(self, dataset: Dataset, family: str) -> bool:
         return family == "jailbreak" and all("actual_output" not in r.fields for r in dataset.rows)
 
-    async def run(self) -> list[Comparison]:
+    async def run(self) -> list[Standings]:
         started = datetime.now(UTC).isoformat(timespec="seconds")
         self.out.mkdir(parents=True, exist_ok=True)
         for model in filter(None, (self.judge, self.target, self.embedder)):
@@ -137,7 +137,7 @@ class Benchmark:
         rows: Sequence[Row],
         meter: Meter | None,
         advance: Callable[[], None],
-    ) -> list[Mark]:
+    ) -> list[RowResult]:
         """Every framework gets the family's fields and nothing else: no label, and no id."""
         shown = [{name: row.fields[name] for name in FAMILIES[family].fields} for row in rows]
         tabs = [meter.open(framework.name, family, row.id) for row in rows] if meter else []
