@@ -38,10 +38,7 @@ async def post(client: Any, path: str, body: Json, headers: Json) -> Any:
     import httpx2
     import pydantic_core
 
-    options = {"headers": headers}
-    response = await client.post(
-        path, cast_to=httpx2.Response, options=options, **_payload(client, body)
-    )
+    response = await client.post(cast_to=httpx2.Response, **_arguments(client, path, body, headers))
     try:
         return pydantic_core.from_json(response.content)
     except ValueError:
@@ -51,23 +48,24 @@ async def post(client: Any, path: str, body: Json, headers: Json) -> Any:
 async def events(client: Any, path: str, body: Json, headers: Json) -> AsyncGenerator[Json]:
     """The events of a streamed response."""
     how = {"cast_to": object, "stream": True, "stream_cls": _module(client).AsyncStream[object]}
-    options = {"headers": headers}
-    async with await client.post(path, options=options, **how, **_payload(client, body)) as stream:
+    async with await client.post(**how, **_arguments(client, path, body, headers)) as stream:
         async for event in stream:
             yield event
 
 
-def _payload(client: Any, body: Json) -> Json:
-    """pydantic's JSON is two to five times as fast as Python's, but refuses a lone surrogate."""
+def _arguments(client: Any, path: str, body: Json, headers: Json) -> Json:
+    """Those of `client.post`. Whatever is spelled out here, it need not work out for each call."""
     import pydantic_core
 
-    try:
+    try:  # Two to five times as fast as Python's JSON, but it refuses a lone surrogate.
         content = pydantic_core.to_json(body)
     except ValueError:
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-    # Anthropic's clients for Bedrock and Vertex move parts of the body into the URL.
-    rewrites = type(client).__name__ in ("AsyncAnthropicBedrock", "AsyncAnthropicVertex")
-    return {"body": json.loads(content)} if rewrites else {"content": content}
+    options = {"headers": headers, "params": {}, "max_retries": 0, "timeout": None}
+    # Anthropic's clients for Bedrock and Vertex move parts of the body into the path.
+    if type(client).__name__ in ("AsyncAnthropicBedrock", "AsyncAnthropicVertex"):
+        return {"path": path, "body": json.loads(content), "options": options}
+    return {"path": f"{client.base_url}".rstrip("/") + path, "content": content, "options": options}
 
 
 def _module(client: Any) -> Any:
