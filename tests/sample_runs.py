@@ -1,10 +1,11 @@
 """Runs that use every field of a result, for tests of the store, the reports and the viewer."""
 
+import json
 from dataclasses import replace
 
 from adjudge.analysis.summary import Tally
 from adjudge.results import Evidence, MetricResult, Repeats, Status, TestResult
-from adjudge.run_record import EvaluationResult, MetricDefinition
+from adjudge.run_record import EvaluationResult, MetricDefinition, Variant
 from adjudge.spans import Span
 from adjudge.store import RunWriter
 from adjudge.test_case import ConversationalTestCase, LLMTestCase, MLLMImage, ToolCall, Turn
@@ -73,6 +74,21 @@ def save(run):
         writer.add(one)
     writer.close(run)
     return run
+
+
+def experiment(*scores, minute=0):
+    """A stored variant for each list of scores. Equal scores have equal answers."""
+    runs = []
+    for number, some in enumerate(scores, 1):
+        results = plain(some)
+        for one, score in zip(results, some, strict=True):
+            one.test_case.actual_output = f"Answer worth {score}."
+        id = f"20270101-09{minute:02}00-e0e0e0"
+        variant = Variant(experiment=id, number=number, count=len(scores), settings={"n": number})
+        runs.append(
+            save(run_of(results, minute + number, identifier=f"variant-{number}", variant=variant))
+        )
+    return runs
 
 
 def varied(extra=""):
@@ -169,3 +185,28 @@ def varied(extra=""):
         MetricResult(name=name, status=Status.NOT_APPLICABLE, reason=t("There is no context.")),
     )
     return [rag, agent, conversation, claim]
+
+
+def refund_case():
+    """An agent's 40 steps, the last to finish first. Step 39 refunds ten times too much."""
+    messages, spans = [{"role": "user", "content": "Refund order A-17."}], []
+    calls = [("search", {"query": f"policy {n}"}) for n in range(18)]
+    for n, (name, arguments) in enumerate([*calls, ("issue_refund", {"amount": 499})]):
+        ask = {
+            "role": "assistant",
+            "tool_calls": [{"id": f"c{n}", "name": name, "arguments": arguments}],
+        }
+        asked = {"input": json.dumps(messages), "output": json.dumps([ask])}
+        made = {"input": json.dumps(arguments), "output": f"Result {n}."}
+        spans += [
+            Span(id=f"m{n}", parent_id="a", name="chat", kind="llm", start=n, **asked),
+            Span(id=f"t{n}", parent_id="a", name=name, kind="tool", start=n + 0.5, **made),
+        ]
+        messages += [ask, {"role": "tool", "tool_call_id": f"c{n}", "content": made["output"]}]
+    spans.append(Span(id="z", parent_id="a", name="chat", kind="llm", start=19, output="Done."))
+    trace = [Span(id="a", name="agent", kind="agent", duration=20), *reversed(spans)]
+    expected = [
+        ToolCall("issue_refund", input_parameters={"amount": 49.9}),
+        ToolCall("send_receipt"),
+    ]
+    return LLMTestCase(messages[0]["content"], "Done.", trace=trace, expected_tools=expected)

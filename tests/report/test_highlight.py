@@ -3,9 +3,7 @@ from hypothesis import strategies as st
 from sample_runs import scored
 
 from adjudge.report.highlight import Highlighter
-from adjudge.report.pages import nested
 from adjudge.results import Evidence
-from adjudge.spans import Span
 
 
 def split(text, *passages):
@@ -39,11 +37,3 @@ def test_overlapping_marks_lose_no_text_and_no_finding(text, spans):
     assert "".join(piece.text for piece in pieces) == text
     numbers = sorted(number for piece in pieces for number in piece.numbers)
     assert numbers == [finding.number for finding in findings]
-
-
-def test_spans_nest_under_their_parents_and_none_is_lost():
-    parents = {"leaf": "child", "root": None, "child": "root", "orphan": "gone", "x": "y", "y": "x"}
-    spans = [Span(id=id, parent_id=parent, name=id) for id, parent in parents.items()]
-    assert [(depth, span.name) for depth, span in nested(spans)] == [
-        *((0, "root"), (1, "child"), (2, "leaf"), (0, "orphan"), (0, "x"), (1, "y"))
-    ]

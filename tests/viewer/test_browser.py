@@ -11,8 +11,21 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from sample_runs import INVENTED, MARKUP, POLICY, plain, result, run_of, save, scored, varied
+from sample_runs import (
+    INVENTED,
+    MARKUP,
+    POLICY,
+    plain,
+    refund_case,
+    result,
+    run_of,
+    save,
+    scored,
+    varied,
+)
 
+from adjudge import evaluate
+from adjudge.metrics import ToolCorrectnessMetric
 from adjudge.store import Mark, marks
 from adjudge.test_case import LLMTestCase
 
@@ -206,6 +219,23 @@ def test_a_phone_shows_a_tests_parameter_its_question_and_its_metrics(page, tmp_
         assert row.get_by_text("How long do I have").bounding_box()["width"] > 250
 
 
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_failed_step_of_forty_is_one_click_away_and_beside_its_verdict(page, width, tmp_path):
+    metric = ToolCorrectnessMetric(evaluation_params=["input_parameters"])
+    run = evaluate([refund_case()], [metric], display=False, save=True, output=tmp_path / "r.html")
+    page.set_viewport_size({"width": width, "height": 800})
+    for address in (f"/runs/{run.run_id}/cases/0", (tmp_path / "r.html").as_uri()):
+        page.goto(address)
+        expect(page.locator(".step")).to_have_count(40)
+        page.get_by_label("Failed").get_by_text("Step 39").click()
+        step = page.locator(".step.failed")
+        expect(step.get_by_text("other arguments")).to_be_in_viewport()
+        expect(step.locator(".step-number")).to_have_css("color", "rgb(198, 47, 62)")
+        step.locator("summary").click()
+        expect(step.get_by_text("Result 18.", exact=True)).to_be_visible()
+        assert page.evaluate("document.body.scrollWidth - document.body.clientWidth") == 0
+
+
 def test_markup_stays_text_and_nothing_outside_is_loaded(page, url, tmp_path):
     fields = {"identifier": MARKUP, "hyperparameters": {MARKUP: MARKUP}, "judge": MARKUP}
     old = save(run_of(varied(MARKUP), 3, **fields))
@@ -222,6 +252,7 @@ def test_markup_stays_text_and_nothing_outside_is_loaded(page, url, tmp_path):
         f"{run}/queue",
         f"/compare?run={old.run_id}&run={new.run_id}&show=same",
         f"/compare/{old.run_id}/0/{new.run_id}/0",
+        f"/grid?run={old.run_id}&run={new.run_id}",
         report.as_uri(),
     ):
         page.goto(path)

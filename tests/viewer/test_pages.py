@@ -42,7 +42,7 @@ def test_the_queue_shows_nothing_that_the_judge_said(client):
     save(run_of(varied()))
     for _ in range(4):
         page = client.get("/runs/latest/queue").text
-        assert not re.search("<mark|badge|chip|Faithfulness|GEval|Refinement|Trace", page)
+        assert not re.search("<mark|badge|chip|Faithfulness|GEval|Refinement|✓", page)
         last = client.post(re.search('formaction="([^"]+/right)"', page)[1])
     assert "Every case is marked" in last.text
     assert [mark.random for mark in marks("latest")] == [True] * 4
@@ -70,6 +70,8 @@ def test_a_run_can_be_read_while_it_is_written(client):
         ("/runs/latest?band=10", 400),
         ("/runs/latest?metric=' OR 1 --", 400),
         ("/?sort=other", 400),
+        ("/experiments/latest", 404),
+        ("/grid?run=latest&by=other", 400),
         ("/compare/latest", 404),
         ("/compare?run=latest", 400),
         ("/elsewhere", 404),

@@ -4,19 +4,20 @@ import socket
 import sys
 import threading
 import webbrowser
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from adjudge.errors import InputError, require
-from adjudge.store import find_run
+from adjudge.store.catalog import find_experiment, find_run
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 7878
 
 
 def command(
-    run: Annotated[str | None, typer.Argument(help="Start at this run: an id or `latest`.")] = None,
+    run: Annotated[str | None, typer.Argument(help="Start at this run or experiment.")] = None,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help=f"Default: {_USUAL_PORT}, or a free one.")
     ] = None,
@@ -28,13 +29,23 @@ def command(
 
     from adjudge.viewer.app import create_app
 
-    path = f"/runs/{find_run(run).id}" if run else "/"
+    path = _page_of(run) if run else "/"
     with _listen(port) as listener:
         url = f"http://{_HOST}:{listener.getsockname()[1]}{path}"
         print(f"The viewer is at {url} (Ctrl+C stops it)", flush=True)
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         uvicorn.Server(uvicorn.Config(create_app(), log_level="warning")).run([listener])
+
+
+def _page_of(ref: str) -> str:
+    try:
+        return f"/runs/{find_run(ref).id}"
+    except InputError:
+        with suppress(InputError):
+            find_experiment(ref)
+            return f"/experiments/{ref}"
+        raise
 
 
 def _listen(port: int | None) -> socket.socket:

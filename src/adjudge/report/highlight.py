@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from adjudge.results import Evidence, MetricResult
-
-_CONTEXTS = ("context", "retrieval_context")
+from adjudge.transcript import TranscriptTurn
 
 
 @dataclass
 class Finding:
-    """One passage, and what each metric held against it."""
+    """A passage, and what each metric held against it. It is empty if it is not in the text."""
 
     number: int
     start: int
@@ -41,11 +40,16 @@ class Piece:
 class Highlighter:
     """For one case. Findings are numbered in the order in which its texts are shown."""
 
-    def __init__(self, results: Sequence[MetricResult]) -> None:
+    def __init__(
+        self, results: Sequence[MetricResult], turns: Sequence[TranscriptTurn] = ()
+    ) -> None:
+        chunks = {turn.id: turn.retrieval_context for turn in turns if turn.index is not None}
         self._against = defaultdict[tuple[str | None, int | None], list[tuple[str, Evidence]]](list)
         for result in results:
             for item in result.offending:
-                self._against[item.field, item.index].append((result.name, item))
+                self._against[_place(item, chunks.get(item.id or "", ()))].append(
+                    (result.name, item)
+                )
         self._quotes = {item.quote for result in results for item in result.evidence if item.quote}
         self._count = 0
 
@@ -56,23 +60,25 @@ class Highlighter:
     def split(self, text: str, name: str, index: int | None) -> tuple[list[Piece], list[Finding]]:
         """The pieces join to make the text again."""
         findings = self._findings(text, name, index)
-        bad = [(finding.start, finding.end) for finding in findings]
+        located = [finding for finding in findings if finding.start < finding.end]
+        bad = [(finding.start, finding.end) for finding in located]
         # A verdict on the whole text must not hide the one sentence that is wrong.
         bad = [span for span in bad if span != (0, len(text))] or bad
-        quotes = self._quotes if name in _CONTEXTS else ()
+        quotes = self._quotes if name.endswith("context") else ()
         quoted = [(at, at + len(quote)) for quote in quotes if (at := text.find(quote)) >= 0]
         steps = {"bad": Counter[int](), "quoted": Counter[int]()}
         for style, spans in (("bad", bad), ("quoted", quoted)):
             steps[style].update(start for start, _ in spans)
             steps[style].subtract(end for _, end in spans)
         ending = defaultdict[int, list[int]](list)
-        for finding in findings:
+        for finding in located:
             ending[finding.end].append(finding.number)
         pieces, depth = [], Counter[str]()
         for start, end in pairwise(sorted({0, len(text), *steps["bad"], *steps["quoted"]})):
             depth.update({style: steps[style][start] for style in steps})
             style = next((style for style in steps if depth[style]), "")
             pieces.append(Piece(text[start:end], style, ending[end]))
+        pieces += [Piece("", "", [finding.number]) for finding in findings[len(located) :]]
         return pieces, findings
 
     def _findings(self, text: str, name: str, index: int | None) -> list[Finding]:
@@ -81,8 +87,18 @@ class Highlighter:
             start = item.start
             if start is None or start < 0 or not text.startswith(item.text, start):
                 start = text.find(item.text)
-            if item.text and start >= 0:
-                verdicts[start, start + len(item.text)].append((metric, item))
+            found = item.text and start >= 0
+            span = (start, start + len(item.text)) if found else (len(text), len(text))
+            verdicts[span].append((metric, item))
         spans = enumerate(sorted(verdicts), self._count + 1)
         self._count += len(verdicts)
         return [Finding(number, *span, verdicts[span]) for number, span in spans]
+
+
+def _place(item: Evidence, chunks: Sequence[str]) -> tuple[str | None, int | None]:
+    """A verdict on what a turn retrieved has the turn's id, and no offsets."""
+    if item.start is None and item.text:
+        for index, chunk in enumerate(chunks):
+            if item.text in chunk:
+                return f"{item.id}.retrieval_context", index
+    return item.field, item.index

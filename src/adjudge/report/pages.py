@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,9 +13,10 @@ from adjudge._internal.printing import percent, plural
 from adjudge._internal.values import plain
 from adjudge.images import PLACEHOLDER
 from adjudge.report import changes, overview, standings
+from adjudge.report.annotations import TONES, Annotations
 from adjudge.report.highlight import Highlighter
+from adjudge.report.payloads import PayloadReader, arguments_line
 from adjudge.report.wording import score_text, sentence
-from adjudge.spans import Span
 from adjudge.store.outcome import OUTCOMES, outcome
 from adjudge.text import shorten
 
@@ -42,7 +41,9 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         overview=overview,
         changes=changes,
         standings=standings,
-        nested=nested,
+        TONES=TONES,
+        Annotations=Annotations,
+        PayloadReader=PayloadReader,
     )
     pages.filters.update(
         outcome=outcome,
@@ -59,6 +60,7 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         name_images=lambda text: PLACEHOLDER.sub(lambda found: f"[image {found[1][:6]}]", text),
         readable=_readable,
         halves=_halves,
+        arguments_line=arguments_line,
         answer=lambda case: (
             case.turns[-1].content if hasattr(case, "turns") else case.actual_output or ""
         ),
@@ -83,18 +85,3 @@ def _readable(value: Any) -> str:
         return value
     line = json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
     return line if len(line) <= 80 else json.dumps(json.loads(line), ensure_ascii=False, indent=2)
-
-
-def nested(spans: Sequence[Span]) -> Iterator[tuple[int, Span]]:
-    """Each span once, with its depth, under its parent. One with no parent here is a root."""
-    children = defaultdict[str | None, list[Span]](list)
-    known = {span.id for span in spans}
-    for span in sorted(spans, key=lambda span: span.start):
-        children[span.parent_id if span.parent_id in known else None].append(span)
-    while children:  # More than once only if parents form a ring.
-        roots = children.pop(None if None in children else next(iter(children)))
-        stack = [(0, span) for span in reversed(roots)]
-        while stack:
-            depth, span = stack.pop()
-            yield depth, span
-            stack += [(depth + 1, child) for child in reversed(children.pop(span.id, []))]

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from adjudge._internal.guard import SameOriginGuard
 from adjudge.errors import InputError
 from adjudge.report.pages import TEMPLATES
-from adjudge.viewer import cases, comparison, marking, runs
+from adjudge.viewer import cases, comparison, grid, marking, runs
 from adjudge.viewer.render import FOLDER, page
 
 _HEADERS = {
@@ -28,7 +28,7 @@ _HEADERS = {
 
 def create_app() -> FastAPI:
     app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
-    for module in (runs, cases, marking, comparison):
+    for module in (runs, cases, marking, comparison, grid):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))
     app.mount("/shared", StaticFiles(directory=TEMPLATES))

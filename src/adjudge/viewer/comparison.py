@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import RedirectResponse
 from numpy.typing import NDArray
 
 from adjudge.analysis.compare import PairedRuns
@@ -40,10 +41,12 @@ def runs(
     force: bool = False,
     page: int = 1,
 ) -> Response:
-    if len(run or ()) != 2:
-        raise InputError("Tick two runs to compare.")
+    if len(run or ()) > 2:
+        return RedirectResponse(render.address("/grid", run=run))
+    if len(run or ()) < 2:
+        raise InputError("Tick two or more runs to compare.")
     before, after = sorted(map(render.open_run, run or ()), key=lambda one: one.run.started_at)
-    sides = _sides(before, after, force)
+    sides = _sides(before, after, force, (before.state, after.state))
     rows = sides.groups[show]
     paged = render.Paged(
         render.by_column(rows, sides.columns, sort) if sort else rows.tolist(), page
@@ -77,7 +80,7 @@ def side_by_side(cases: str) -> Response:
 
 
 @lru_cache(maxsize=8)
-def _sides(before: StoredRun, after: StoredRun, force: bool) -> Sides:
+def _sides(before: StoredRun, after: StoredRun, force: bool, _states: tuple[str, str]) -> Sides:
     paired = PairedRuns(before.table(), after.table(), force)
     pairing = paired.pairing
     pairs, removed, added = map(len, (pairing.after, pairing.only_before, pairing.only_after))

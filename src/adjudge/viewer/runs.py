@@ -32,7 +32,7 @@ def front(
     runs, problems = all_runs()
     named = [stored for stored in runs if name in ("", _name(stored))]
     decided = [stored for stored in runs if verdict in ("", render.standing(stored))]
-    charted = name or next((_name(stored) for stored in runs), "")
+    charted = name or next(map(_name, sorted(runs, key=lambda one: bool(one.run.variant))), "")
     series = [stored for stored in reversed(runs) if _name(stored) == charted]
     if series and series[-1].run.monitored:
         points, period = traffic([stored for stored in series if stored.run.monitored], span)
@@ -55,6 +55,7 @@ def front(
         },
         names={"": len(decided)} | {_name(stored): names[_name(stored)] for stored in runs},
         verdicts={"": len(named)} | {key: verdicts[key] for key in render.VERDICTS},
+        experiments=_experiments(runs),
         charted=charted,
         trends=points,
         period=period,
@@ -65,6 +66,15 @@ def front(
 
 def _name(stored: StoredRun) -> str:
     return stored.run.identifier or "Unnamed"
+
+
+def _experiments(runs: list[StoredRun]) -> list[tuple[str, list[StoredRun]]]:
+    """The id and runs of the latest few. An older one is a click away from any of its runs."""
+    found: dict[str, list[StoredRun]] = {}
+    for stored in runs:
+        if stored.run.variant:
+            found.setdefault(stored.run.variant.experiment, []).append(stored)
+    return list(found.items())[:5]
 
 
 def _sorted(runs: list[StoredRun], sort: str, metric: str) -> list[StoredRun]:
