@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from adjudge.runner.assertion import assert_test
     from adjudge.runner.contest import compare
     from adjudge.runner.evaluation import a_evaluate, evaluate
+    from adjudge.runner.http_task import HttpTask
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "DisplayConfig",
     "ErrorConfig",
     "Gate",
+    "HttpTask",
     "InputError",
     "JudgeError",
     "a_evaluate",
@@ -37,6 +39,7 @@ __getattr__ = exports(
         "DisplayConfig": "compat.configs",
         "ErrorConfig": "compat.configs",
         "Gate": "gate",
+        "HttpTask": "runner.http_task",
         "InputError": "errors",
         "JudgeError": "errors",
         "a_evaluate": "runner.evaluation",

@@ -129,6 +129,8 @@ class TestResult:
     latency: float | None = None
     """The application's own, in seconds, if the run called it."""
     spans: tuple[Span, ...] = ()
+    user_usage: Usage | None = None
+    """What playing the user took, in a conversation that the run played."""
 
     @property
     def status(self) -> Status:

@@ -28,8 +28,8 @@ The café sells crêpes and tea.
 def test_a_page_is_cut_at_its_headings_however_it_was_saved(tmp_path, encoding, newline):
     (tmp_path / "Shop.MD").write_text(PAGE, encoding, newline=newline)
     hours, cafe = read_passages(tmp_path)
-    assert hours == (PAGE[PAGE.index("# Shop") : PAGE.index("\n\n## Café")], "Shop.MD", 4)
-    assert cafe == ("## Café\nThe café sells crêpes and tea.", "Shop.MD", 14)
+    assert hours[:3] == (PAGE[PAGE.index("# Shop") : PAGE.index("\n\n## Café")], "Shop.MD", 4)
+    assert cafe[:3] == ("## Café\nThe café sells crêpes and tea.", "Shop.MD", 14)
 
 
 def test_copies_hidden_files_and_other_kinds_are_skipped(tmp_path):

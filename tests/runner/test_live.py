@@ -105,8 +105,8 @@ def test_preflight_reports_only_what_a_task_cannot_supply():
 
     with pytest.raises(InputError, match="expected_output"):
         evaluate([Golden("q")], [CorrectnessMetric(model=judge)], task=task)
-    with pytest.raises(InputError, match="conversation"):
-        evaluate([ConversationalTestCase([Turn("user", "hi")])], [loud()], task=task)
+    with pytest.raises(InputError, match="needs a LLMTestCase"):
+        evaluate([ConversationalTestCase([Turn("user", "hi")] * 2)], [loud()], task=task)
     assert not calls
     assert evaluate([Golden("q")], [FaithfulnessMetric(model=judge)], task=task).success
 

@@ -87,6 +87,9 @@ class Tally:
         self._must_pass_failed += case.must_pass and not case.success
         self._slices.add(case)
         self._add_application(case)
+        if case.user_usage:
+            self._usage += case.user_usage
+            self._known_cost += case.user_usage.cost or 0
         for result in case.metrics_data:
             column = self._metrics[result.name]
             column.add(result.status, result.success, result.score)

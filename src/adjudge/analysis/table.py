@@ -13,7 +13,7 @@ from adjudge._internal.values import plain
 from adjudge.errors import InputError
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
-from adjudge.test_case import Case
+from adjudge.test_case import ENDED, Case, ConversationalTestCase
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,8 +33,18 @@ def fingerprint(*parts: object) -> int:
 
 
 def question_of(case: Case) -> int:
-    """The same for inputs that differ only in letter case or white space."""
-    return fingerprint(case.input.casefold().split())
+    """The same for inputs that differ only in letter case or white space.
+
+    A simulated user's words change from run to run, so their scenario stands in for them.
+    """
+    asked = case.input
+    if (
+        isinstance(case, ConversationalTestCase)
+        and case.scenario
+        and ENDED in (case.metadata or ())
+    ):
+        asked = f"{case.scenario} {case.user_description or ''}"
+    return fingerprint(asked.casefold().split())
 
 
 def outline(result: TestResult) -> list[Any]:

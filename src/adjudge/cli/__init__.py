@@ -16,6 +16,7 @@ GATE_FAILED, BAD_INPUT, ERRORS = 1, 2, 3
 
 COMMANDS = {
     "run": "Score a file of cases.",
+    "probe": "Check your application for prompt injection and leaks.",
     "metrics": "List the metrics.",
     "view": "Browse stored runs and mark cases.",
     "runs": "List, export and delete stored runs.",

@@ -11,24 +11,32 @@ from adjudge.cli import ERRORS, GATE_FAILED, options
 from adjudge.dataset import save_cases
 from adjudge.errors import InputError
 from adjudge.generate import generate_goldens, read_passages
+from adjudge.generate.kinds import KINDS
 from adjudge.report.terminal import progress_bar, say
 
 
 def command(
-    docs: Annotated[Path, typer.Argument(help="A text or Markdown file, or a folder of them.")],
+    docs: Annotated[Path, typer.Argument(help="A document, or a folder of them.")],
     output: Annotated[Path, Option("--output", "-o", help="A .jsonl, .json, .csv or .tsv.")] = Path(
         "goldens.jsonl"
     ),
+    kind: Annotated[
+        list[str] | None,
+        Option("--kind", metavar="NAME", help=f"Any of {', '.join(KINDS)}. Default: question."),
+    ] = None,
+    instructions: Annotated[
+        str | None, Option(metavar="TEXT", help="Your own words on who asks, and how.")
+    ] = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     api_key_env: options.ApiKeyEnv = None,
     passages: Annotated[int, Option(min=1, help="Use at most this many, evenly spread.")] = 50,
-    per_passage: Annotated[int, Option(min=1, max=20, help="Questions to ask for from each.")] = 2,
+    per_passage: Annotated[int, Option(min=1, max=20, help="Goldens of each kind from each.")] = 2,
     max_concurrent: options.MaxConcurrent = 8,
     no_cache: options.NoCache = False,
     force: Annotated[bool, Option("--force", help="Replace the output if it exists.")] = False,
 ) -> None:
-    """Write starter goldens from documents: a question, its expected answer and its passage.
+    """Write questions or conversation scenarios from text, Markdown, PDF, HTML and Word files.
 
     Exit 0: written. 1: nothing usable came back. 2: bad usage or input. 3: some passages failed.
     """
@@ -38,15 +46,18 @@ def command(
         output.unlink()
     elif not force:
         raise InputError(f"{output} exists. Choose another name with -o, or add --force.")
-    found = read_passages(docs)
+    found = read_passages(docs, lambda why: say(why, "yellow"))
     count = min(passages, len(found))
-    chosen = [found[n * len(found) // count] for n in range(count)]
+    kinds = kind or ["question"]
     judge = options.judge_from(model, base_url, api_key_env)
     with progress_bar() as bar, using(cache=not no_cache):
-        task = bar.add_task("Writing", total=count)
+        task = bar.add_task("Writing", total=count * len(set(kinds)))
         made = generate_goldens(
-            chosen,
+            found,
             judge,
+            kinds=kinds,
+            max_passages=passages,
+            instructions=instructions,
             per_passage=per_passage,
             max_concurrent=max_concurrent or 1,
             progress=lambda: bar.advance(task),

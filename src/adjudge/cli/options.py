@@ -58,6 +58,12 @@ Slices = Annotated[
     typer.Option("--slice", metavar="COLUMN", help="Also summarise by `tags` or this column."),
 ]
 RankBy = Annotated[str | None, typer.Option(metavar="METRIC", help="Rank by this metric alone.")]
+Baseline = Annotated[
+    str | None, typer.Option(metavar="RUN", help="Fail if worse than this run, or `latest`.")
+]
+MinPassRate = Annotated[
+    float | None, typer.Option(min=0, max=1, help="The share of cases that must pass. Default: 1.")
+]
 MinScored = Annotated[
     float | None,
     typer.Option(min=0, max=1, help="The share of cases each metric must score. Default: 0.5."),

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from adjudge.cli import options
+from adjudge.cli import task as app
 from adjudge.cli.config import read_config
 from adjudge.cli.selection import (
     Survey,
@@ -19,16 +20,24 @@ from adjudge.dataset import CaseFile
 from adjudge.dataset.formats import ENDINGS
 from adjudge.errors import InputError
 from adjudge.runner.evaluation import evaluate
+from adjudge.runner.simulation import MAX_TURNS
 
 
 def command(
     file: Annotated[Path, typer.Argument(help=f"Cases or traces: {ENDINGS}.")],
     metric: options.Metrics = None,
     criteria: options.Criteria = None,
-    task: Annotated[
-        str | None,
-        Option(metavar="MODULE:FUNCTION", help="Call this for each input, and score its reply."),
+    task: app.Task = None,
+    task_body: app.Body = None,
+    task_answer: app.Answer = None,
+    task_context: app.Context = None,
+    task_tools: app.Tools = None,
+    task_header: app.Headers = None,
+    task_model: app.Model = None,
+    user_model: Annotated[
+        str | None, Option(metavar="SPEC", help="Plays the user of a scenario. Default: the judge.")
     ] = None,
+    max_turns: Annotated[int, Option(min=1, help="The most that such a user says.")] = MAX_TURNS,
     config: options.ConfigFile = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
@@ -40,15 +49,10 @@ def command(
     name: Annotated[
         str | None, Option(metavar="TEXT", help="The run's name. Default: the file's.")
     ] = None,
-    min_pass_rate: Annotated[
-        float | None, Option(min=0, max=1, help="The share of cases that must pass. Default: 1.")
-    ] = None,
+    min_pass_rate: options.MinPassRate = None,
     min_scored: options.MinScored = None,
     threshold: options.Threshold = None,
-    baseline: Annotated[
-        str | None,
-        Option(metavar="RUN", help="Fail if worse than this run, or `latest`."),
-    ] = None,
+    baseline: options.Baseline = None,
     min_paired: options.MinPaired = None,
     fail_on_new_failure: options.FailOnNewFailure = False,
     force: options.Force = False,
@@ -98,9 +102,8 @@ def command(
         sheet=sheet,
         encoding=encoding,
     )
-    defaults: dict[str, Any] = {
-        "model": settings.build_judge(model, base_url, api_key_env, fallback or [])
-    }
+    judge = settings.build_judge(model, base_url, api_key_env, fallback or [])
+    defaults: dict[str, Any] = {"model": judge}
     if threshold is not None:
         defaults["threshold"] = threshold
     specs = metric or settings.metrics_under(model=model, threshold=threshold)
@@ -119,7 +122,7 @@ def command(
         survey = Survey(cases, has_task=has_task, answered=has_task or bool(matrix))
         metrics += [criteria_metric(text, survey, defaults) for text in criteria or ()]
         metrics = metrics or default_metrics(survey, defaults)
-    metrics = with_checks(metrics, cases, defaults["model"])
+    metrics = with_checks(metrics, cases, judge)
     if dry_run:
         from adjudge.cli.dry_run import print_estimate, print_experiment_estimate
         from adjudge.runner.batched import check_batch
@@ -142,6 +145,8 @@ def command(
         "requests_per_minute": requests_per_minute,
         "max_cost": max_cost,
         "skip_missing": skip_missing,
+        "user_model": user_model or (None if judge.declines(None) else judge),
+        "max_turns": max_turns,
         "gate": gate,
         "slice_by": slice_by or (),
         "save": True,
@@ -155,7 +160,9 @@ def command(
     run = evaluate(
         cases,
         metrics,
-        task=options.users_object(task) if task else None,
+        task=app.task_from(
+            task, task_body, task_answer, task_context, task_tools, task_header, task_model
+        ),
         batch=batch,
         ray_address=ray,
         output=output or (),

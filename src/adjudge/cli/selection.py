@@ -21,6 +21,7 @@ from adjudge.metrics._core.resolve import as_metric
 from adjudge.questions import Judge
 from adjudge.report.terminal import say
 from adjudge.runner.preflight import unused_columns
+from adjudge.test_case import ConversationalTestCase
 
 # Refusal is left out: for most files a refusal is no success.
 RAG_METRICS = (
@@ -68,7 +69,11 @@ class Survey:
         self.others: dict[str, bool] = {}
         """The columns that are no field, and whether each might be the context."""
         missing = set(_FIELDS) - ({"actual_output"} if answered else set())
+        self.played = False
+        """Whether there are conversations to play."""
         for case in map(as_exchange, file):
+            if isinstance(case, ConversationalTestCase):
+                self.played |= answered or not case.turns
             missing = {name for name in missing if getattr(case, name, None) is None}
             self.checked.add(bool(getattr(case, "checks", None)))
             for name, cell in (case.metadata or {}).items():
@@ -113,6 +118,8 @@ def _might_be_context(name: str, cell: object) -> bool:
 
 def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
     """The RAG metrics that the fields allow. Those of the answer decide whether a case passes."""
+    if survey.played:
+        return [create_metric("task-completion", **defaults)]
     survey.refuse_empty_answers()
     if survey.checked == {True} and set(survey.filled) <= {"input", "actual_output"}:
         return []
@@ -151,6 +158,9 @@ def _allows(filled: Sequence[str], metric: BaseMetric) -> bool:
 
 def criteria_metric(criteria: str, survey: Survey, defaults: Mapping[str, Any]) -> BaseMetric:
     """A G-Eval that sees every text field that the file has, and needs any that it names."""
+    if survey.played:
+        whole = {"metric": "conversational-g-eval", "name": "Criteria", "criteria": criteria}
+        return create_metric(whole, **defaults)
     needed, meant = mentioned_fields(criteria)
     named = (name.casefold() in criteria.casefold() for name in survey.possible_contexts)
     if _CONTEXTS.intersection(meant) or any(named):

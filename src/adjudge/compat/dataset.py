@@ -1,4 +1,4 @@
-"""`Golden` and `EvaluationDataset`, with DeepEval's arguments."""
+"""`EvaluationDataset`, with DeepEval's arguments."""
 
 from __future__ import annotations
 
@@ -9,32 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from adjudge._internal.literals import name_key, parse_cell
-from adjudge._internal.values import plain
+from adjudge.compat.goldens import GOLDEN_NOTES, as_golden
 from adjudge.dataset.columns import ALIASES, to_case
 from adjudge.dataset.files import CaseFile, save_cases
 from adjudge.dataset.rows import StrPath
 from adjudge.errors import InputError
-from adjudge.test_case import NOTES, Case, LLMTestCase, note
+from adjudge.test_case import Case, LLMTestCase
 
 if TYPE_CHECKING:
     import asyncio
 
     from adjudge.run_record import EvaluationResult
 
-_NOTES = ("id", "source_file", *NOTES)
 _OPTION = re.compile(r"(?:addi?tional_)?(\w+?)_(?:col_name|key_name|col_(delimiter))")
-
-
-class Golden(LLMTestCase):
-    """A case that may still lack its answer. Notes such as `source_file` live in `metadata`."""
-
-    source_file = note("source_file")
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        notes = {name: v for name in _NOTES if (v := kwargs.pop(name, None)) is not None}
-        super().__init__(*args, **kwargs)
-        if notes:
-            self.metadata = (self.metadata or {}) | notes
 
 
 class EvaluationDataset:
@@ -70,8 +57,7 @@ class EvaluationDataset:
         self.test_cases += _load(file_path, names, options)
 
     def add_goldens_from_csv_file(self, file_path: StrPath, *names: str, **options: Any) -> None:
-        cases = _load(file_path, names, options)
-        self.goldens += [Golden(**plain(c)) if isinstance(c, LLMTestCase) else c for c in cases]
+        self.goldens += map(as_golden, _load(file_path, names, options))
 
     add_test_cases_from_json_file = add_test_cases_from_csv_file
     add_goldens_from_json_file = add_goldens_from_jsonl_file = add_goldens_from_csv_file
@@ -133,7 +119,7 @@ def _load(path: StrPath, names: tuple[str, ...], options: dict[str, Any]) -> lis
     encoding = options.pop("encoding_type", None)
     for option, value in options.items():
         match = _OPTION.fullmatch(option)
-        if not match or match[1] not in (*ALIASES, *_NOTES):
+        if not match or match[1] not in (*ALIASES, *GOLDEN_NOTES):
             raise TypeError(f"Unexpected keyword argument {option!r}.")
         (delimiters if match[2] else columns if match[1] in ALIASES else notes)[match[1]] = value
     # A default spelled out, such as context_col_name="context", may name an absent column.

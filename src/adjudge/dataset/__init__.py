@@ -8,13 +8,16 @@ from adjudge.dataset.files import CaseFile, load_cases, save_cases
 from adjudge.dataset.rows import read_rows, read_text
 
 if TYPE_CHECKING:
-    from adjudge.compat.dataset import EvaluationDataset, Golden
+    from adjudge.compat.dataset import EvaluationDataset
+    from adjudge.compat.goldens import ConversationalGolden, Golden, Persona
     from adjudge.compat.replay import get_current_golden
 
 __all__ = [
     "CaseFile",
+    "ConversationalGolden",
     "EvaluationDataset",
     "Golden",
+    "Persona",
     "get_current_golden",
     "load_cases",
     "read_rows",
@@ -24,5 +27,6 @@ __all__ = [
 ]
 __getattr__ = lazy.exports(
     "adjudge.compat",
-    {"EvaluationDataset": "dataset", "Golden": "dataset", "get_current_golden": "replay"},
+    {"EvaluationDataset": "dataset", "get_current_golden": "replay"}
+    | dict.fromkeys(["ConversationalGolden", "Golden", "Persona"], "goldens"),
 )

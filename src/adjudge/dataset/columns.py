@@ -42,9 +42,10 @@ ALIASES = {
     "tools_called": "tool_calls",
     "expected_tools": "expected_tool_calls reference_tool_calls",
     "turns": "messages conversation conversations",
+    "user_turns": "",
     "scenario": "",
     "expected_outcome": "",
-    "user_description": "",
+    "user_description": "persona",
     "chatbot_role": "",
     "trace": "",
     "system_prompt": "",
@@ -60,7 +61,12 @@ ALIASES = {
 _FIELD_OF = {
     name_key(name): field for field, others in ALIASES.items() for name in (field, *others.split())
 }
-KNOWN = [name for name, field in _FIELD_OF.items() if ALIASES[field] and field != "metadata"]
+KNOWN = [
+    name
+    for name, field in _FIELD_OF.items()
+    if field in ("scenario", "user_turns")
+    or (ALIASES[field] and field not in ("metadata", "user_description"))
+]
 """The names that mark a table as one of cases."""
 _SINGLE, _CONVERSATION = (
     {field.name for field in fields(kind)} for kind in (LLMTestCase, ConversationalTestCase)
@@ -160,6 +166,10 @@ class _Reader:
         self.plan = plan = {field: name for field, name in _plan(*layout).items() if name in rest}
         if chunks := [rest.pop(name) for name in _chunk_columns(*layout) if name in rest]:
             plan["retrieval_context"], rest["retrieval_context"] = "retrieval_context", chunks
+        if "input" not in plan and "turns" not in plan and {"scenario", "user_turns"} & plan.keys():
+            script = rest.pop(plan.pop("user_turns", ""), None)
+            texts = _in_column("user_turns", read_field, "user_turns", script, verbatim=False)
+            plan["turns"], rest["turns"] = "turns", [("user", text) for text in texts or ()]
         if "turns" not in plan and "input" not in plan:
             if not (variables := _variables(rest, *layout)):
                 raise InputError(_no_input(row, columns))
@@ -230,7 +240,7 @@ def _variables(
 
 def _no_input(row: Mapping[str, Any], columns: Columns | None) -> str:
     plan = _plan(tuple(row), tuple((columns or {}).items()))
-    if column := plan.get("input") or plan.get("turns"):
+    if column := plan.get("input") or plan.get("scenario") or plan.get("turns"):
         return f"The column {column!r} is empty, and every case needs it."
     wanted = (columns or {}).get("input")
     return (

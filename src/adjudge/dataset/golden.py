@@ -1,5 +1,5 @@
 """DeepEval's import path."""
 
-from adjudge.compat.dataset import Golden
+from adjudge.compat.goldens import ConversationalGolden, Golden, Persona
 
-__all__ = ["Golden"]
+__all__ = ["ConversationalGolden", "Golden", "Persona"]

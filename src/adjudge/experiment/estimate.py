@@ -12,7 +12,6 @@ from adjudge.experiment.prompts import PromptTask
 from adjudge.experiment.run import Cases, plan
 from adjudge.runner.estimate import MADE_UP_REPLY, DryRun, Estimate, estimate
 from adjudge.runner.live import as_if_answered
-from adjudge.runner.preflight import located
 from adjudge.test_case import LLMTestCase
 from adjudge.usage import Usage
 
@@ -36,13 +35,12 @@ def estimate_experiment(
     goldens = [case for case in runs[0].test_cases if isinstance(case, LLMTestCase)]
     answered = [
         replace(
-            case,
+            as_if_answered(golden),
             actual_output=MADE_UP_REPLY,
             retrieval_context=golden.retrieval_context or [],
-            metadata={**(case.metadata or {}), "token_cost": 0, "completion_time": 0},
+            metadata={**(golden.metadata or {}), "token_cost": 0, "completion_time": 0},
         )
-        for golden, (_, case) in zip(goldens, as_if_answered(located(goldens)), strict=True)
-        if isinstance(case, LLMTestCase)
+        for golden in goldens
     ]
     judging = estimate(answered, runs[0].metrics, repeats, skip_missing=skip_missing)
 

@@ -1,51 +1,36 @@
-"""Have a model write questions and answers, and keep those that their passage supports."""
+"""Have a model write goldens, and keep those that are new and that the documents bear out."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any
-
-from pydantic import BaseModel
+from typing import Any, NamedTuple
 
 from adjudge._internal.loop import run_sync
-from adjudge.errors import JudgeError
-from adjudge.generate.passages import Source, read_passages
-from adjudge.metrics._core.base import prepare
-from adjudge.metrics._core.checks import whole_number
+from adjudge.errors import InputError, JudgeError
+from adjudge.generate.kinds import KINDS, Library, Questions
+from adjudge.generate.passages import Source, read_passages, spread
+from adjudge.metrics._core.checks import some_texts, whole_number
 from adjudge.metrics._core.ledger import Ledger
-from adjudge.metrics.rag.contextual_recall import ContextualRecallMetric
 from adjudge.models.spec import resolve_llm
-from adjudge.questions import Write
 from adjudge.runner.schedule import in_order
-from adjudge.test_case import LLMTestCase
+from adjudge.test_case import Case, LLMTestCase
 from adjudge.usage import Usage
 
-_INSTRUCTIONS = (
-    "Write up to {count} different questions that a real user might ask and that the passage "
-    "answers, each with a short, complete answer. Use the passage's language and only its facts. "
-    "A question must make sense to someone who has not seen the passage, and must not mention it. "
-    "If the passage holds no facts, as with a menu or a list of links, write none."
-)
-
-
-class Pair(BaseModel):
-    question: str
-    answer: str
-
-
-class Pairs(BaseModel):
-    pairs: list[Pair]
+MAX_PER_CALL = 20
 
 
 @dataclass
 class Generated:
-    goldens: list[LLMTestCase] = field(default_factory=list)
+    """The goldens that were kept, and what became of the rest."""
+
+    goldens: list[Case] = field(default_factory=list)
     duplicates: int = 0
     unsupported: int = 0
+    """Those that failed their kind's check."""
     errors: list[str] = field(default_factory=list)
     """One for each passage that was not finished."""
     usage: Usage = field(default_factory=Usage)
@@ -55,83 +40,116 @@ def generate_goldens(
     passages: Sequence[Source] | str | PathLike[str],
     model: Any = None,
     *,
+    kinds: str | Sequence[str] = "question",
+    max_passages: int | None = None,
     per_passage: int = 2,
+    instructions: str | None = None,
     max_concurrent: int = 8,
     progress: Callable[[], object] = lambda: None,
 ) -> Generated:
-    """One passage's failure never stops the others. `progress` is called after each."""
-    sources = read_passages(passages) if isinstance(passages, str | PathLike) else passages
-    writer = _Writer(model, whole_number("per_passage", per_passage, 20))
-    total, seen = Generated(), set()
+    """Write goldens from documents. One passage's failure never stops the others.
 
-    def collect(part: Generated) -> None:
-        for golden in part.goldens:
-            key = re.sub(r"[\s,'’\"?!¿¡]+|[.。]$", "", unicodedata.normalize("NFKC", golden.input))
-            if key.casefold() in seen:
-                total.duplicates += 1
-            else:
-                seen.add(key.casefold())
-                total.goldens.append(golden)
-        total.unsupported += part.unsupported
-        total.errors += part.errors
-        total.usage += part.usage
-        progress()
+    Args:
+        passages: A file or folder, or what `read_passages` gave.
+        model: The LLM that writes and checks them.
+        kinds: Any of `question`, `two-passage`, `unanswerable` and `conversation`.
+        max_passages: Write from at most this many, evenly spread. All are still searched.
+        per_passage: How many goldens of each kind to ask for.
+        instructions: Your own words on who asks, and how.
+        max_concurrent: How many passages are under way at once.
+        progress: Called after each passage of each kind.
+    """
+    names = list(dict.fromkeys(some_texts("kinds", kinds)))
+    if unknown := [name for name in names if name not in KINDS]:
+        raise InputError(f"There is no kind {unknown[0]!r}. Use: {', '.join(KINDS)}.")
+    if max_passages is not None:
+        whole_number("max_passages", max_passages, 10**9)
+    whole_number("per_passage", per_passage, MAX_PER_CALL)
+    found = read_passages(passages) if isinstance(passages, str | PathLike) else passages
+    llm, library = resolve_llm(model), Library(found)
+    jobs = [
+        Job(kind, sources, per_passage)
+        for kind in (KINDS[name](llm, library, instructions) for name in names)
+        for passage in spread(found, max_passages)
+        if (sources := kind.sources(passage))
+    ]
+    return run_sync(Writer(progress).write(jobs, max_concurrent))
 
-    async def work() -> None:
-        await prepare([writer.support])
+
+class Job(NamedTuple):
+    """One request for goldens. Without sources, nothing checks them."""
+
+    kind: Questions
+    sources: Sequence[Source]
+    wanted: int
+
+
+class Writer:
+    """Collects the goldens of jobs, in their order and without repeats."""
+
+    def __init__(self, progress: Callable[[], object] = lambda: None) -> None:
+        self.total = Generated()
+        self._progress = progress
+        self._seen: set[str] = set()
+        self._stopped: str | None = None
+
+    async def write(self, jobs: Sequence[Job], max_concurrent: int) -> Generated:
+        """Do these jobs, and give all that has been written so far."""
         width = whole_number("max_concurrent", max_concurrent)
-        await in_order(sources, writer.write, collect, width=width)
+        if jobs:
+            await jobs[0].kind.model.prepare()
+        await in_order(jobs, self._attempt, self._collect, width=width)
+        return self.total
 
-    run_sync(work())
-    return total
+    def is_new(self, golden: Any) -> bool:
+        """Whether nothing like it has been seen, apart from letter case and punctuation."""
+        text = unicodedata.normalize("NFKC", golden.input or golden.scenario)
+        key = re.sub(r"[\s,'’\"?!¿¡]+|[.。]$", "", text).casefold()
+        new = key not in self._seen
+        self._seen.add(key)
+        return new
 
+    def _collect(self, part: Generated) -> None:
+        new = list(filter(self.is_new, part.goldens))
+        self.total.goldens += new
+        self.total.duplicates += len(part.goldens) - len(new)
+        self.total.unsupported += part.unsupported
+        self.total.errors += part.errors
+        self.total.usage += part.usage
+        self._progress()
 
-class _Writer:
-    def __init__(self, model: Any, count: int) -> None:
-        self.support = ContextualRecallMetric(model=resolve_llm(model), strict_mode=True)
-        self.count = count
-        self.stopped: str | None = None
-
-    async def write(self, index: int, source: Source) -> Generated:
-        made, place = Generated(), f"{source.file}, line {source.line}"
-        if self.stopped:
-            return Generated(errors=[f"{place}: Not run: {self.stopped}"])
-        with Ledger(LLMTestCase(source.text)) as ledger:
+    async def _attempt(self, index: int, job: Job) -> Generated:
+        made = Generated()
+        place = job.sources[0].place if job.sources else ""
+        place = place or f"Request {index + 1}"
+        if self._stopped:
+            return Generated(errors=[f"{place}: Not run: {self._stopped}"])
+        with Ledger(LLMTestCase("")) as ledger:
             try:
-                await self._fill(made, source, ledger)
+                await _fill(made, job, ledger)
             except JudgeError as error:
                 made.errors.append(f"{place}: {error}")
                 if error.fatal:
-                    self.stopped = str(error)
+                    self._stopped = str(error)
         made.usage = ledger.usage
         return made
 
-    async def _fill(self, made: Generated, source: Source, ledger: Ledger) -> None:
-        instructions, shown = _INSTRUCTIONS.format(count=self.count), {"passage": source.text}
-        written = await self.support.ask(
-            Write(instructions=instructions, material=shown, schema=Pairs)
-        )
-        origin = {
-            "source_file": source.file,
-            "line": source.line,
-            "written_by": next(iter(ledger.models)),
-        }
-        for pair in written.pairs[: self.count]:
-            if not pair.question.strip():
-                continue
-            golden = LLMTestCase(
-                pair.question.strip(),
-                expected_output=pair.answer.strip(),
-                context=[source.text],
-                tags=["model-written"],
-                metadata=origin,
-            )
-            result, error = await self.support.attempt(
-                replace(golden, retrieval_context=golden.context)
-            )
-            if error:
-                raise error
-            if result.success:
-                made.goldens.append(golden)
-            else:
-                made.unsupported += 1
+
+async def _fill(made: Generated, job: Job, ledger: Ledger) -> None:
+    kind, sources, wanted = job
+    for golden in await kind.write([source.text for source in sources], wanted):
+        golden.tags = ["model-written"] + [kind.name] * (type(kind) is not Questions)
+        golden.metadata = _origin(sources) | {"written_by": next(iter(ledger.models))}
+        if not sources or await kind.holds(golden, sources):
+            made.goldens.append(golden)
+        else:
+            made.unsupported += 1
+
+
+def _origin(sources: Sequence[Source]) -> dict[str, Any]:
+    if not sources:
+        return {}
+    first, *others = sources
+    origin = {"source_file": first.file, "line": first.line, "page": first.page}
+    origin["also_from"] = "; ".join(other.place for other in others if other.place != first.place)
+    return {name: value for name, value in origin.items() if value}

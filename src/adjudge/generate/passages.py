@@ -1,18 +1,18 @@
-"""Cut a folder of text and Markdown into passages to ask about."""
+"""Cut documents into passages to ask about."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from adjudge.dataset import read_text
-from adjudge.errors import InputError
+from adjudge.errors import AdjudgeError, InputError
+from adjudge.generate.documents import READERS, read_document
 from adjudge.text import sentences
 
-SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst")
 LONGEST = 1500
 _SHORTEST = 20
 _FRONT_MATTER = re.compile(r"---[ \t]*\n\w+:.*?\n---[ \t]*\n", re.DOTALL)
@@ -21,13 +21,28 @@ _HEADING_OR_CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|^#{1,6}[ \t]", re.MULTIL
 
 
 class Source(NamedTuple):
+    """A passage, and where it begins: a line of a text file, or a page of a PDF."""
+
     text: str
     file: str
-    line: int
+    line: int | None = None
+    page: int | None = None
+
+    @property
+    def place(self) -> str:
+        where = f", page {self.page}" if self.page else f", line {self.line}" if self.line else ""
+        return self.file + where
 
 
-def read_passages(path: str | PathLike[str]) -> list[Source]:
-    """Each different passage of a file, or of a folder and those within it that aren't hidden."""
+def read_passages(
+    path: str | PathLike[str], skipped: Callable[[str], object] = warnings.warn
+) -> list[Source]:
+    """Each different passage of a file, or of a folder and those within it that aren't hidden.
+
+    Args:
+        path: A text, Markdown, PDF, HTML or Word file, or a folder.
+        skipped: Told of each file in a folder that can't be read, and why.
+    """
     root = Path(path).expanduser()
     if not root.exists():
         raise InputError(f"{root}: no such file or folder.")
@@ -36,13 +51,29 @@ def read_passages(path: str | PathLike[str]) -> list[Source]:
         folder, names = root.parent, [Path(root.name)]
     found: dict[str, Source] = {}
     for name in names:
-        hidden = any(part.startswith(".") for part in name.parts)
-        if name.suffix.lower() in SUFFIXES and not hidden and (folder / name).is_file():
-            for text, line in _cut(re.sub(r"\r\n?", "\n", read_text(folder / name))):
-                found.setdefault(text, Source(text, name.as_posix(), line))
+        hidden = any(part.startswith((".", "~$")) for part in name.parts)  # `~$`: Word's lock.
+        if name.suffix.lower() not in READERS or hidden or not (folder / name).is_file():
+            continue
+        try:
+            sections = read_document(folder / name)
+        except AdjudgeError as error:
+            if root.is_file():
+                raise
+            skipped(f"Skipped {name.as_posix()}. {error}")
+            continue
+        for section in sections:
+            for text, line in _cut(section.text):
+                place = line if section.verbatim else None, section.page
+                found.setdefault(text, Source(text, name.as_posix(), *place))
     if not found:
-        raise InputError(f"{root} holds no text in files that end in {', '.join(SUFFIXES)}.")
+        raise InputError(f"{root} holds no text in files that end in {', '.join(READERS)}.")
     return list(found.values())
+
+
+def spread(passages: Sequence[Source], most: int | None) -> list[Source]:
+    """At most this many of the passages, evenly spaced."""
+    count = min(most or len(passages), len(passages))
+    return [passages[n * len(passages) // count] for n in range(count)]
 
 
 def _cut(text: str) -> Iterator[tuple[str, int]]:

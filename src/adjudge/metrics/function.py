@@ -9,6 +9,7 @@ from typing import Any, overload
 from adjudge._internal.loop import call
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.registry import offer
+from adjudge.test_case import ConversationalTestCase
 
 ScoreFunction = Callable[[Any], Any]
 
@@ -26,6 +27,12 @@ class FunctionMetric(BaseMetric):
 
     async def assess(self, case: Any) -> Any:
         return await call(self.function, case)
+
+
+class ConversationFunctionMetric(FunctionMetric):
+    """Scores a conversation with a function."""
+
+    case_type = ConversationalTestCase
 
 
 @overload
@@ -47,12 +54,13 @@ def metric(
     Args:
         function: Sync or async. From a case to a score, a bool, `None` or an `Outcome`.
         name: The metric's name. By default, the function's.
-        fields: What a case must have.
+        fields: What a case must have. With `turns`, the metric scores conversations.
         options: The options of every metric, such as `threshold`.
     """
 
     def decorate(function: ScoreFunction) -> FunctionMetric:
-        made = FunctionMetric(function, name or function.__name__, fields, **options)
+        kind = ConversationFunctionMetric if "turns" in fields else FunctionMetric
+        made = kind(function, name or function.__name__, fields, **options)
         # The metric takes the function's name, so this is where pickle will find the function.
         function.__qualname__ += ".function"
         offer(made.name, made)

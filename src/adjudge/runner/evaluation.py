@@ -11,6 +11,7 @@ from adjudge.gate import Gate
 from adjudge.run_record import EvaluationResult, Sink
 from adjudge.runner.recorder import Paths
 from adjudge.runner.run import Run
+from adjudge.runner.simulation import MAX_TURNS
 
 if TYPE_CHECKING:
     from adjudge.compat.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
@@ -20,7 +21,9 @@ def evaluate(
     test_cases: Iterable[Any] | str | os.PathLike[str],
     metrics: Sequence[Any] = (),
     *,
-    task: Callable[[str], Any] | None = None,
+    task: Callable[..., Any] | str | None = None,
+    user_model: Any = None,
+    max_turns: int = MAX_TURNS,
     max_concurrent: int | None = None,
     cache: bool = True,
     repeats: int | None = None,
@@ -49,7 +52,10 @@ def evaluate(
     Args:
         test_cases: Cases or dicts, a pandas frame, or a file's path.
         metrics: Metric objects, or their names.
-        task: The application, sync or async. It is called with each input, and its reply is scored.
+        task: The application: a function, sync or async, or a URL. It answers each input or
+            plays each conversation, and its replies are scored.
+        user_model: The LLM that plays the user of each scenario. By default, the first judge.
+        max_turns: The most that a simulated user says.
         max_concurrent: How many measurements are under way at once. By default, 32.
         cache: Use the reply cache.
         repeats: Judge each case this many times, and take the mean.

@@ -6,7 +6,7 @@ import asyncio
 import copy
 import dataclasses
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from adjudge._internal.loop import call, in_thread
@@ -14,17 +14,21 @@ from adjudge._internal.threads import following
 from adjudge.errors import AdjudgeError, InputError
 from adjudge.spans import MAX_SPANS, Recording, Span
 from adjudge.test_case import Case, LLMTestCase
+from adjudge.usage import Usage
 
+TASK = "The task"
 _SUPPLIED = ("actual_output", "retrieval_context", "tools_called", "retrieved_ids", "trace")
 _STALE = dict.fromkeys(("actual_output", "tools_called", "retrieved_ids", "trace"))
 """In a golden, these tell what an earlier run did. Its `retrieval_context` may be a given."""
 _STALE_NOTES = ("token_cost", "completion_time")
 _FIELDS = [field.name for field in dataclasses.fields(LLMTestCase)]
-_SINGLE_TURN = "A task answers one input, and can't play a conversation."
 
 
 class CaseTask:
     """An application that reads the whole case, and not only its input."""
+
+    takes: Collection[str] = ()
+    """Which of a chatbot's arguments reach it, such as `extra_documents`."""
 
     async def answer(self, case: LLMTestCase) -> Any:
         raise NotImplementedError
@@ -39,24 +43,22 @@ class Reply(NamedTuple):
     """The same with the application's spans, for the metrics. The result keeps them elsewhere."""
     latency: float | None = None
     error: Exception | None = None
+    culprit: str = TASK
+    """Whose error it is."""
+    user_usage: Usage | None = None
 
 
-def as_if_answered(cases: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, Case]]:
-    """For preflight: each case with a stand-in for whatever a task can supply."""
-    for place, case in cases:
-        if not isinstance(case, LLMTestCase):
-            raise InputError(f"{_SINGLE_TURN} See {place}.")
-        case = copy.copy(case)
-        vars(case).update({name: [] for name in _SUPPLIED}, actual_output="")
-        yield place, case
+def as_if_answered(case: LLMTestCase) -> LLMTestCase:
+    """For preflight: the case with a stand-in for whatever a task can supply."""
+    case = copy.copy(case)
+    vars(case).update({name: [] for name in _SUPPLIED}, actual_output="")
+    return case
 
 
 async def ask_application(
-    task: Callable[[str], Any], golden: Case, recording: Recording, stopped: str | None
+    task: Callable[[str], Any], golden: LLMTestCase, recording: Recording, stopped: str | None
 ) -> Reply:
     """Never raises for the application's sake."""
-    if not isinstance(golden, LLMTestCase):
-        return Reply(golden, golden, error=InputError(_SINGLE_TURN))
     golden = copy.copy(golden)
     vars(golden).update(_STALE)
     golden.metadata = {

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from adjudge.errors import InputError, MissingFieldError
-from adjudge.metrics._core.base import BaseMetric
+from adjudge.metrics._core.base import BaseMetric, require_played
 from adjudge.metrics._core.registry import create_metric
 from adjudge.test_case import Case
 
@@ -66,6 +66,7 @@ def check_cases(
     )
     for place, case in cases:
         total += 1
+        require_played(case, place)
         for metric in needed(case).values():
             try:
                 metric.check_case(case)

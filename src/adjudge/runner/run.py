@@ -21,12 +21,13 @@ from adjudge.metrics._core.resolve import as_metrics
 from adjudge.models.calling.limits import Limits, within
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink, Variant
+from adjudge.runner.chatbot import as_task
 from adjudge.runner.collector import patient_collector
-from adjudge.runner.live import as_if_answered
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.recorder import Paths, Recorder
 from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
+from adjudge.runner.simulation import MAX_TURNS, Users
 from adjudge.runner.sources import Converted, WithBlanks, frame_cases
 from adjudge.test_case import Case
 
@@ -44,7 +45,9 @@ class Run:
     test_cases: Any
     metrics: Sequence[Any] = ()
     _: KW_ONLY
-    task: Callable[[str], Any] | None = None
+    task: Any = None
+    user_model: Any = None
+    max_turns: int = MAX_TURNS
     max_concurrent: int | None = None
     async_config: AsyncConfig | None = None
     display_config: DisplayConfig | None = None
@@ -85,8 +88,8 @@ class Run:
         if not isinstance(self.test_cases, Iterable) or isinstance(self.test_cases, Mapping):
             raise InputError("`test_cases` is a list of cases, or any other iterable of them.")
         self.metrics = as_metrics(self.metrics)
-        if self.task is not None and not callable(self.task):
-            raise InputError("`task` is a function that takes a case's input.")
+        self.task = as_task(self.task)
+        self.users = Users(self.user_model, self.max_turns, self.metrics)
         if self.repeats is not None:
             check_repeats(self.repeats)
         if self.ray_address is not None:
@@ -108,7 +111,7 @@ class Run:
                 self.test_cases = list(self.test_cases)
         self.secrets = Secrets()
         judges = (judge for metric in self.metrics for judge, _ in metric.needs())
-        for holder in (self.task, *self.metrics, *judges):
+        for holder in (self.task, self.users.model, *self.metrics, *judges):
             self.secrets.learn_from(holder)
         if not (self.metrics or self.task) and not any(
             getattr(case, "checks", None) for case in self._rereadable()
@@ -121,6 +124,7 @@ class Run:
             repeats=self.repeats,
             skip_missing=self.skip_missing,
             task=self.task,
+            users=self.users,
         )
 
     @property
@@ -180,10 +184,12 @@ class Run:
         total = None
         if not getattr(self.test_cases, "once", False):
             cases = located(self.test_cases)
-            cases = cases if self.task is None else as_if_answered(cases)
+            cases = cases if self.task is None else self.users.rehearsed(cases)
             check = partial(check_cases, cases, self.metrics, self.skip_missing)
             total = check() if isinstance(self.test_cases, list) else await in_thread(check)
             check_columns(self.test_cases, self.slice_by)
+        if self.users.needed:
+            await self.users.llm().prepare()
         await prepare(self.metrics)
         return total
 

@@ -17,10 +17,12 @@ from adjudge.metrics._core.base import BaseMetric, prepare
 from adjudge.metrics._core.definition import definition
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.run_record import MetricDefinition
-from adjudge.runner.live import CaseTask, ask_application
+from adjudge.runner.chatbot import for_one_input
+from adjudge.runner.live import TASK, CaseTask, Reply, ask_application
 from adjudge.runner.preflight import CaseMetrics, may_skip
+from adjudge.runner.simulation import Users
 from adjudge.runner.verdicts import conclude
-from adjudge.test_case import Case
+from adjudge.test_case import Case, ConversationalTestCase
 
 
 def distinct_names(metrics: Sequence[BaseMetric]) -> list[str]:
@@ -47,7 +49,8 @@ class Scorer:
         width: int,
         repeats: int | None,
         skip_missing: bool,
-        task: Callable[[str], Any] | None = None,
+        task: Callable[..., Any] | None = None,
+        users: Users | None = None,
     ) -> None:
         self.metrics = dict(zip(distinct_names(metrics), metrics, strict=True))
         self.metrics_for = CaseMetrics(self.metrics)
@@ -56,6 +59,8 @@ class Scorer:
         self.defined_elsewhere: dict[str, MetricDefinition] = {}
         """The same, from Ray's workers."""
         self.task = task
+        self.users = users or Users()
+        self._single_turn = task and for_one_input(task)
         self.unanswered = 0
         """Cases that wait for the task."""
         self.batch_for: Callable[[BaseMetric], Any] | None = None
@@ -86,7 +91,7 @@ class Scorer:
         """Those of the environment, the task, the metrics and their judges."""
         secrets, metrics = Secrets(), self.metrics.values()
         judges = (judge for metric in metrics for judge, _ in metric.needs())
-        for holder in (self.task, *metrics, *judges):
+        for holder in (self.task, self.users.model, *metrics, *judges):
             secrets.learn_from(holder)
         return secrets
 
@@ -99,12 +104,20 @@ class Scorer:
         results = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
         return conclude(index, case, results, metrics.values())
 
+    async def ask(
+        self, task: Callable[..., Any], golden: Case, recording: spans.Recording
+    ) -> Reply:
+        """Have the application answer a case, or hold its conversation."""
+        if isinstance(golden, ConversationalTestCase):
+            return await self.users.play(task, golden, recording, self.stopped)
+        return await ask_application(self._single_turn or task, golden, recording, self.stopped)
+
     async def _score_live(
         self, index: int, golden: Case, task: Callable[[str], Any], recording: spans.Recording
     ) -> TestResult:
         self.unanswered += 1
         async with self._slots:
-            reply = await ask_application(task, golden, recording, self.stopped)
+            reply = await self.ask(task, golden, recording)
         self.unanswered -= 1
         whole = spans.Part("trace", recording.metrics, reply.traced)
         parts = [(part, metric) for part in (whole, *recording.parts) for metric in part.metrics]
@@ -114,9 +127,10 @@ class Scorer:
         metrics = self.metrics_for(reply.case)
         if reply.error:
             self.first_error = self.first_error or reply.error
-            if isinstance(task, CaseTask) and getattr(reply.error, "fatal", False):
+            ours = isinstance(task, CaseTask) or reply.culprit != TASK
+            if ours and getattr(reply.error, "fatal", False):
                 self.stopped = self.stopped or describe(reply.error)
-            why = f"{'Not run' if reply.latency is None else 'The task failed'}: "
+            why = "Not run: " if reply.latency is None else f"{reply.culprit} failed: "
             results = _failures({**metrics, **named}, why + describe(reply.error))
         else:
             results = await asyncio.gather(
@@ -124,7 +138,8 @@ class Scorer:
                 *map(self._measure_part, names, named.values(), (part for part, _ in parts)),
             )
         judged = () if reply.error else metrics.values()
-        return conclude(index, reply.case, results, judged, reply.latency)
+        result = conclude(index, reply.case, results, judged, reply.latency)
+        return replace(result, user_usage=reply.user_usage) if reply.user_usage else result
 
     async def _measure_part(self, name: str, metric: BaseMetric, part: spans.Part) -> MetricResult:
         """A span's metric is first seen here, so it has had no preflight."""

@@ -54,14 +54,14 @@ def _unanswered(case: Case, metrics: Iterable[BaseMetric]) -> bool:
     """The answer is blank, and some metric is about the answer."""
     if isinstance(case, ConversationalTestCase):
         last = next((turn for turn in reversed(case.turns) if turn.role == "assistant"), None)
-        return last is not None and _blank(last.content) and not last.tools_called
-    if not _blank(case.actual_output) or case.expected_output == "":
+        return last is not None and is_blank(last.content) and not last.tools_called
+    if not is_blank(case.actual_output) or case.expected_output == "":
         return False
     # A metric that declares no fields may read anything.
     maybe = case.actual_output is not None and not case.tools_called
     return any("actual_output" in metric.fields if metric.fields else maybe for metric in metrics)
 
 
-def _blank(text: Any) -> bool:
+def is_blank(text: Any) -> bool:
     """White space and invisible characters, or nothing."""
     return all(unicodedata.category(letter)[0] in "CZ" for letter in text or "")

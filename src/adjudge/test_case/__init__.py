@@ -286,7 +286,7 @@ class LLMTestCase(_Labelled):
 
 @dataclass
 class ConversationalTestCase(_Labelled):
-    """A whole conversation between a user and an assistant."""
+    """A whole conversation between a user and an assistant, or the scenario for one."""
 
     turns: list[Turn]
     scenario: str | None = None
@@ -301,10 +301,10 @@ class ConversationalTestCase(_Labelled):
 
     def __post_init__(self, *extras: Any) -> None:
         self.turns = as_records("turns", self.turns, Turn) or []
-        if not self.turns:
-            raise InputError("A conversation needs at least one turn.")
         for name in ("scenario", "expected_outcome", "user_description", "chatbot_role"):
             setattr(self, name, as_text(name, getattr(self, name)))
+        if not (self.turns or (self.scenario or "").strip()):
+            raise InputError("A conversation needs at least one turn, or a scenario to play.")
         self.system_prompt = as_text("system_prompt", self.system_prompt)
         self.context = as_texts("context", self.context)
         self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
@@ -323,5 +323,8 @@ class ConversationalTestCase(_Labelled):
 
 
 Case = LLMTestCase | ConversationalTestCase
+
+ENDED = "ended_by"
+"""The key in a conversation's metadata for why it ended, if a run played it."""
 
 __getattr__ = exports(__name__, dict.fromkeys(["ArenaTestCase", "Contestant"], "arena_test_case"))

@@ -22,7 +22,7 @@ from adjudge.metrics._core.references import best_outcome
 from adjudge.questions import Judge, Task
 from adjudge.results import MetricResult, Repeats, Status
 from adjudge.spans import span
-from adjudge.test_case import LLMTestCase
+from adjudge.test_case import ConversationalTestCase, LLMTestCase
 from adjudge.text import shorten
 
 Assessment = Outcome | float | None
@@ -140,6 +140,7 @@ class BaseMetric(MetricOptions):
         failure = None
         with Ledger(case) as ledger, span(self.__name__, "metric") as traced:
             try:
+                require_played(case)
                 self.check_case(case)
                 verdict = self._conclude(await self._outcomes(case, repeats or self.repeats))
             except Exception as error:
@@ -213,6 +214,7 @@ class BaseMetric(MetricOptions):
             if options := [name for name in hints if not name.startswith("_")]:
                 raise InputError(f"`measure` takes only a case. Set `{options[0]}` on the metric.")
             case = as_case(test_case)
+            require_played(case)
             self.check_case(case)
             await prepare([self])
         except Exception as error:  # Remembered too, so that the previous score can't be misread.
@@ -235,6 +237,12 @@ class BaseMetric(MetricOptions):
             f"  {result.error or result.reason or ''}",
         ]
         print(printable("\n".join(lines)))
+
+
+def require_played(case: object, place: str = "This case") -> None:
+    """Refuse a scenario that has no turns yet."""
+    if isinstance(case, ConversationalTestCase) and not case.turns:
+        raise InputError(f"{place} is a scenario. To play it, give task= or --task.")
 
 
 def _tidy(score: float) -> float:

@@ -80,7 +80,9 @@ class Parcel:
             return None
 
         scorer, data = self.scorer, io.BytesIO()
-        settings = {name: getattr(scorer, name) for name in ("repeats", "skip_missing", "task")}
+        settings = {
+            name: getattr(scorer, name) for name in ("repeats", "skip_missing", "task", "users")
+        }
         # Concurrency is divided among the workers, so only rate and spend need the driver.
         shared = [
             limits

@@ -1,0 +1,17 @@
+"""DeepEval's import path."""
+
+from adjudge.compat.synthesizer import (
+    ContextConstructionConfig,
+    ConversationalStylingConfig,
+    EvolutionConfig,
+    FiltrationConfig,
+    StylingConfig,
+)
+
+__all__ = [
+    "ContextConstructionConfig",
+    "ConversationalStylingConfig",
+    "EvolutionConfig",
+    "FiltrationConfig",
+    "StylingConfig",
+]

@@ -1,0 +1,244 @@
+import asyncio
+import json
+
+import pytest
+from standin import Response
+
+from adjudge import InputError, assert_test, evaluate
+from adjudge.dataset import ConversationalGolden, load_cases, save_cases
+from adjudge.metrics import TurnRelevancyMetric, metric
+from adjudge.models import LocalModel, ScriptedModel
+from adjudge.store import load_run
+from adjudge.test_case import ConversationalTestCase, LLMTestCase, ToolCall, Turn
+from adjudge.tracing import observe, update_current_trace
+
+GOLDEN = ConversationalGolden(
+    scenario="A late order.",
+    expected_outcome="They learn it is FRIDAY.",
+    user_description="Hurried",
+    context=["HIDDEN CONTEXT"],
+)
+
+
+@metric(fields=["turns"])
+def anything(case):
+    return True
+
+
+def echo(turns):
+    return f"Heard {len(turns)}: {turns[-1].content}"
+
+
+def user(*later):
+    return ScriptedModel({"message": "Hi"}, *later)
+
+
+def goes_on(text):
+    return {"status": "continue", "message": text}
+
+
+def said(result):
+    return [turn.content for turn in result.turns]
+
+
+def script(*texts):
+    return ConversationalGolden(user_turns=texts)
+
+
+def play(golden, task=echo, **options):
+    return evaluate([golden], [anything], task=task, **options).test_results[0]
+
+
+@pytest.mark.parametrize("status", ["goal_met", "gave_up"])
+def test_the_user_talks_until_it_is_done_with_one_call_a_turn(status):
+    model = user(goes_on("And?"), {"status": status, "message": "Bye"})
+    run = evaluate([GOLDEN], [anything], task=echo, user_model=model)
+    [result] = run.test_results
+    assert said(result) == ["Hi", "Heard 1: Hi", "And?", "Heard 3: And?"]
+    assert result.metadata == {"ended_by": status.replace("_", " ")}
+    assert (run.success, run.usage.calls, GOLDEN.turns) == (True, 3, [])
+
+
+def test_the_user_sees_the_goal_only_once_it_may_stop_and_never_the_context():
+    model = user(goes_on("And?"))
+    result = play(GOLDEN, user_model=model, max_turns=3)
+    assert (len(result.turns), result.metadata["ended_by"]) == (6, "turn limit")
+    assert ["FRIDAY" in prompt for prompt in model.prompts] == [False, True, True]
+    assert all("Hurried" in prompt and "HIDDEN" not in prompt for prompt in model.prompts)
+
+
+def test_the_first_judge_plays_the_user_and_a_second_run_is_cached(standin):
+    judge = TurnRelevancyMetric(model=LocalModel("m", base_url=standin.base_url))
+    heard = []
+    runs = [evaluate([GOLDEN], [anything, judge], task=lambda t: heard.append(t) or "Yes.")]
+    runs += [evaluate([GOLDEN], [anything, judge], task=lambda t: heard.append(t) or "Yes.")]
+    assert [(run.usage.calls, run.usage.cached_calls) for run in runs] == [(3, 0), (0, 3)]
+    assert (len(standin.requests), len(heard)) == (3, 2)
+
+
+def test_without_an_llm_a_scenario_is_refused_before_the_bot_is_called():
+    heard = []
+    with pytest.raises(InputError, match="user_model"):
+        evaluate([script("Hi"), GOLDEN], [anything], task=heard.append)
+    assert heard == []
+
+
+def test_a_script_needs_no_model_and_replaces_recorded_replies():
+    roles = ["assistant", "user", "assistant", "user", "assistant"]
+    texts = ["Welcome", "a", "stale", "b", "stale"]
+    recorded = ConversationalTestCase(list(map(Turn, roles, texts)), scenario="Described.")
+    result = play(recorded, max_turns=1)
+    assert said(result) == ["Welcome", "a", "Heard 2: a", "b", "Heard 4: b"]
+
+
+def test_a_scenario_goes_on_from_its_opening_line():
+    golden = ConversationalGolden("A late order.", user_turns=["Hello"])
+    model = ScriptedModel(goes_on("And?"), {"status": "goal_met", "message": ""})
+    assert said(play(golden, user_model=model))[::2] == ["Hello", "And?"]
+
+
+def test_a_failure_keeps_its_turns_and_stops_no_other_conversation():
+    def bot(input):
+        return {"a": "fine"}[input]
+
+    run = evaluate([script("a", "b", "a"), script("a")], [anything], task=bot, save=True)
+    broken, fine = load_run(run.run_id).test_results
+    assert said(broken) == ["a", "fine", "b"]
+    assert broken.metrics_data[0].error == "The task failed: KeyError: 'b'"
+    assert (fine.success, run.verdict.exit_code) == (True, 3)
+
+
+@pytest.mark.parametrize(
+    ("script", "turns"), [([{"message": " "}], 0), ([{"message": "Hi"}, goes_on("")], 2)]
+)
+def test_a_user_with_nothing_to_say_is_an_error_that_is_stored(script, turns):
+    run = evaluate([GOLDEN], [anything], task=echo, user_model=ScriptedModel(*script), save=True)
+    [result] = load_run(run.run_id).test_results
+    assert len(result.turns) == turns
+    assert result.metrics_data[0].error.startswith("The simulated user failed")
+
+
+def test_a_bad_key_for_the_user_stops_the_run(standin):
+    standin.respond = lambda request: Response(status=401)
+    model = LocalModel("m", base_url=standin.base_url)
+    run = evaluate([GOLDEN] * 4, [anything], task=echo, user_model=model, max_concurrent=1)
+    assert (bool(run.stopped), run.cases.errors, len(standin.requests)) == (True, 4, 1)
+
+
+def test_a_blank_reply_midway_fails_the_conversation():
+    result = play(script("a", "b", "c"), lambda input: " " if input == "b" else "Yes.")
+    assert (result.success, result.metadata["ended_by"]) == (False, "blank reply")
+
+
+def test_conversations_overlap_up_to_the_limit_each_in_its_own_thread():
+    active, peak, threads = set(), [], {}
+
+    async def bot(input, thread_id):
+        threads.setdefault(thread_id, []).append(input)
+        active.add(thread_id)
+        peak.append(len(active))
+        await asyncio.sleep(0.01)
+        active.discard(thread_id)
+        return "Yes."
+
+    goldens = [script(f"{n}a", f"{n}b") for n in range(6)]
+    assert evaluate(goldens, [anything], task=bot, max_concurrent=3).success
+    assert max(peak) == 3
+    assert sorted(threads.values()) == [[f"{n}a", f"{n}b"] for n in range(6)]
+
+
+def annotated(utterance: str):
+    return utterance
+
+
+def meddling(turns):
+    turns[0].content = "changed"
+    return str(len(turns))
+
+
+@pytest.mark.parametrize(
+    ("bot", "reply"),
+    [
+        (lambda anything: anything[-1].content, "b"),
+        (annotated, "b"),
+        (lambda question, prompt="mine": question + prompt, "bmine"),
+        (lambda messages: json.dumps(messages[-1]), '{"role": "user", "content": "b"}'),
+        (lambda msg, history: f"{msg} {len(history)}", "b 2"),
+        (lambda *, turns, input: f"{input} {len(turns)}", "b 3"),
+        (lambda thread_id, input: input, "b"),
+        (meddling, "3"),
+        (lambda input: Turn("assistant", input), "b"),
+        (lambda input: {"role": "assistant", "content": input}, "b"),
+        (lambda messages: [*messages, {"role": "assistant", "content": "whole"}], "whole"),
+        (lambda input: iter(["str", "eamed"]), "streamed"),
+    ],
+)
+def test_a_bot_gets_what_it_names_and_replies_as_it_likes(bot, reply):
+    assert said(play(script("a", "b"), bot))[::3] == ["a", reply]
+
+
+def test_a_bot_that_hands_back_the_question_is_an_error():
+    assert "assistant's reply" in play(script("a"), lambda messages: messages).metrics_data[0].error
+
+
+def test_the_same_bot_answers_a_single_case_with_its_history():
+    case = LLMTestCase("b", expected_output="Heard 2: b", history=[Turn("assistant", "Welcome")])
+    assert evaluate([case], ["exact-match"], task=echo).success
+
+
+def test_each_reply_keeps_its_own_tools_and_the_case_keeps_all_spans():
+    @observe
+    def bot(input):
+        if input == "a":
+            update_current_trace(tools_called=[ToolCall("search")], retrieval_context=["doc"])
+        return "Yes."
+
+    result = play(script("a", "b"), bot)
+    first, second = result.turns[1::2]
+    assert (first.tools_called[0].name, first.retrieval_context) == ("search", ["doc"])
+    assert not second.tools_called and not second.retrieval_context
+    assert [span.name for span in result.spans].count("bot") == 2
+
+
+def test_a_scenario_that_was_never_played_is_not_scored():
+    for measure in (lambda m: evaluate([GOLDEN], [m]), lambda m: m.measure(GOLDEN)):
+        with pytest.raises(InputError, match="task"):
+            measure(TurnRelevancyMetric(model=ScriptedModel()))
+    with pytest.raises(InputError, match="needs a LLMTestCase"):
+        evaluate([GOLDEN], ["exact-match"], task=echo, user_model=user())
+
+
+def test_assert_test_plays_a_golden():
+    assert len(assert_test(script("a", "b"), [anything], task=echo).turns) == 4
+
+
+def test_a_baseline_pairs_scenarios_whose_users_spoke_differently():
+    goldens = [ConversationalGolden(f"Scenario {n}") for n in range(3)]
+
+    def run(text, **options):
+        model = ScriptedModel({"message": text})
+        return evaluate(goldens, [anything], task=echo, user_model=model, max_turns=1, **options)
+
+    assert run("Hello", baseline=run("Hi")).verdict.comparison.pairs == 3
+
+
+@pytest.mark.parametrize("name", ["goldens.csv", "goldens.jsonl"])
+def test_goldens_are_saved_and_loaded(tmp_path, name):
+    save_cases([GOLDEN, script("a", "b")], tmp_path / name)
+    scenario, scripted = load_cases(tmp_path / name)
+    assert (scenario.scenario, scenario.turns) == (GOLDEN.scenario, [])
+    assert (scenario.context, said(scripted)) == (GOLDEN.context, ["a", "b"])
+
+
+def test_a_file_of_scenarios_runs_from_the_command_line(cli, standin, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "shop_bot.py").write_text("def reply(messages):\n    return 'Friday.'")
+    (tmp_path / "s.csv").write_text("Scenario;Persona;Expected Outcome\nLate;Hurried;A date\n;;\n")
+    judge = "--model", "local:m", "--base-url", standin.base_url
+    code, printed = cli("run", "s.csv", "--task", "shop_bot:reply", *judge)
+    assert (code, "Task Completion" in printed) == (0, True), printed
+    assert "Hurried" in standin.requests[0].prompt
+    code, printed = cli("run", "s.csv", "--task", "shop_bot:reply", "--criteria", "Kind?", *judge)
+    assert (code, "Criteria" in printed) == (0, True), printed
+    code, printed = cli("run", "s.csv", *judge)
+    assert (code, "--task" in printed) == (2, True)
