@@ -4,16 +4,13 @@ import os
 
 import pytest
 
+from adjudge import evaluate
 from adjudge.metrics import FaithfulnessMetric, GEval
 from adjudge.models import LocalModel
-from adjudge.models.chat import BadReplyError
 from adjudge.test_case import LLMTestCase
 
 URL = os.environ.get("ADJUDGE_TEST_LLAMA_URL")
-pytestmark = [
-    pytest.mark.skipif(not URL, reason="ADJUDGE_TEST_LLAMA_URL is not set"),
-    pytest.mark.timeout(1800),
-]
+pytestmark = pytest.mark.skipif(not URL, reason="ADJUDGE_TEST_LLAMA_URL is not set")
 
 CASE = LLMTestCase(
     input="When does the shop open?",
@@ -24,27 +21,31 @@ CASE = LLMTestCase(
 
 @pytest.fixture
 def model():
-    return LocalModel(
-        os.environ.get("ADJUDGE_TEST_LLAMA_MODEL", "smollm2"), base_url=URL, timeout=None
-    )
+    return LocalModel(os.environ.get("ADJUDGE_TEST_LLAMA_MODEL", "smollm2"), base_url=URL)
 
 
-def test_g_eval_weights_its_score_and_caches_it(model):
-    metric = GEval("Helpfulness", evaluation_steps=["Does it answer the input?"], model=model)
-    score = metric.measure(CASE)
-    assert metric.result.details["weighted"] and metric.result.input_tokens > 100
-    assert metric.measure(CASE) == score
-    assert (metric.result.calls, metric.result.cached_calls) == (0, 1)
-
-
-def test_g_eval_writes_its_steps(model):
+def test_g_eval_writes_steps_and_weights_its_score(model):
     metric = GEval("Helpfulness", criteria="Does the output answer the input?", model=model)
-    model.max_retries = 0
-    try:
-        metric.measure(CASE)
-    except BadReplyError as error:  # The server can enforce a shape, but not that steps are of use.
-        pytest.skip(f"This model writes no usable steps: {error}")
-    assert metric.evaluation_steps and metric.score is not None
+    score = metric.measure(CASE)
+    assert metric.evaluation_steps
+    assert metric.result.details["weighted"]
+    assert 0 < score < 1 and score != round(score, 1)
+    assert metric.result.input_tokens > 100
+
+    again = GEval("Helpfulness", criteria=metric.criteria, model=model)
+    assert again.measure(CASE) == score
+    assert (again.result.calls, again.result.cached_calls) == (0, 2)
+
+
+@pytest.mark.timeout(1800)
+def test_one_slot_scores_twenty_cases_at_default_settings(model):
+    cases = [
+        LLMTestCase("When?", f"It opens at {hour}.", retrieval_context=[f"It opens at {hour}."])
+        for hour in range(1, 21)
+    ]
+    run = evaluate(cases, [FaithfulnessMetric(model=model)])
+    results = [case.metrics_data[0] for case in run.test_results]
+    assert [(result.error, result.calls) for result in results] == [(None, 1)] * 20
 
 
 async def test_one_probe_settles_whether_it_sees(model):

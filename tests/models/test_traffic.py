@@ -208,6 +208,12 @@ def test_a_slow_server_wastes_no_work_at_default_settings(
     assert lost == 0 and seconds < 1.25 * cases * seconds_each / slots
 
 
+def test_a_slow_model_on_a_wide_server_keeps_its_concurrency(simulate):
+    chance = random.Random(5)
+    seconds, lost = simulate(lambda now: asyncio.sleep(chance.uniform(60, 140)), 320, 32)
+    assert lost == 0 and seconds < 1.5 * 320 * 100 / 32
+
+
 def test_a_lost_request_on_a_busy_server_times_out_on_time(simulate):
     arrivals = []
 

@@ -112,7 +112,8 @@ class Meter:
         model, ask = (
             (self.embedder, self._embed) if route == "embeddings" else (self.judge, self._chat)
         )
-        identity = model.provider.identity() if model and self.cache else None
+        provider = getattr(model, "provider", None)  # A chain of judges has none.
+        identity = provider.identity() if provider and self.cache else None
         key = bytes.fromhex(digest(("meter", identity, slot)))
         if stored := identity and store.get(key):
             reply, price, notes = json.loads(stored)
@@ -139,7 +140,8 @@ class Meter:
         top = own.pop("top_logprobs", 0) or int(own.get("logprobs", 0))
         own.pop("logprobs", None)
         schema, form = None, own.get("response_format", {})
-        if "json_schema" in form or (form and not isinstance(self.judge.provider, ChatCompletions)):
+        native = isinstance(getattr(self.judge, "provider", None), ChatCompletions)
+        if "json_schema" in form or (form and not native):
             schema = own.pop("response_format").get("json_schema", {}).get("schema")
             schema = schema or {"type": "object"}
         return ChatRequest(

@@ -49,6 +49,8 @@ class FallbackModel(LLM):
         if any(isinstance(model, list | tuple) or model is None for model in (primary, *fallbacks)):
             raise InputError("Give each judge as an argument: FallbackModel(first, second, ...).")
         self._members = [_Member(resolve_judge(model)) for model in (primary, *fallbacks)]
+        self.name = self._members[0].judge.get_model_name()
+        """The first judge's. Each answer names the one that gave it."""
         self._winner: _Member | None = None
         self.skip_multimodal_check = skip_multimodal_check
 
@@ -63,10 +65,6 @@ class FallbackModel(LLM):
     def winning_invoker(self) -> Any:
         """The judge or user's object that answered last, or `None` if none has."""
         return self._winner and getattr(self._winner.judge, "inner", self._winner.judge)
-
-    def get_model_name(self) -> str:
-        """The first judge's. Each answer names the one that gave it."""
-        return self._members[0].judge.get_model_name()
 
     def declines(self, task: Task | None) -> str | None:
         reasons = [judge.declines(task) for judge in self.judges]

@@ -80,6 +80,7 @@ class LLM(Judge):
         given = {"api_key": api_key, "base_url": base_url, "temperature": temperature}
         settings |= {name: value for name, value in given.items() if value is not None}
         self.provider = self._provider_for(model, settings)
+        self.name = self.provider.name
         if (prices := (cost_per_input_token, cost_per_output_token)) != (None, None):
             if not all(price is not None and price >= 0 for price in prices):
                 raise InputError(
@@ -109,12 +110,8 @@ class LLM(Judge):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
 
-    @property
-    def name(self) -> str:
-        return self.get_model_name()
-
     def get_model_name(self) -> str:
-        return self.provider.name
+        return self.name
 
     async def prepare(self) -> None:
         await self.provider.prepare()

@@ -6,6 +6,7 @@ import pytest
 from calls import KEY, rating, score
 from standin import Response
 
+from adjudge import evaluate
 from adjudge.images import MLLMImage
 from adjudge.metrics import GEval
 from adjudge.models.chat import AccessError, ChatRequest, Message, TooLongError
@@ -73,6 +74,13 @@ async def test_its_faults_are_sorted_like_any_others(standin, theirs):
     for kind in (AccessError, TooLongError):
         with pytest.raises(kind):
             await judge.answer(rating())
+
+
+def test_a_spend_limit_holds_though_its_output_has_no_cap(standin):
+    standin.respond = lambda request: Response(score(7), output_tokens=10_000)
+    metric = GEval("Tone", evaluation_steps=["Look."], model=langchain(standin.base_url))
+    assert evaluate([CASE] * 20, [metric], max_cost=0.02).stopped
+    assert standin.count == 3  # At 0.6 cents each.
 
 
 @pytest.mark.parametrize("make", [langchain, llama_index, pydantic_ai])

@@ -60,6 +60,9 @@ async def test_a_row_is_a_whole_provider(standin, monkeypatch, spec, priced):
 async def test_bedrock_takes_an_api_key(standin, monkeypatch, name):
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "ambient-secret")
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Team: ambient")
+    with pytest.raises(InputError, match="AWS_REGION"):
+        LLM(f"bedrock:{name}")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
     standin.script(score(7))
     answer = await LLM(f"bedrock:{name}", KEY, standin.url).answer(rating())
     [sent] = standin.requests

@@ -27,7 +27,7 @@ class Quote(NamedTuple):
     size: int
     """Its prompt's bytes."""
     fixed_cost: float | None
-    """The part of the cost that no cap can lower, or `None` if the model has no known prices."""
+    """The part of the cost that no cap can lower, or `None` if prices can't bound it."""
     cap: int = 0
     """The output tokens on top of that, which a lower cap can cut."""
     token_cost: float = 0.0
@@ -49,7 +49,7 @@ def quote_for(call: Call) -> Quote:
     read = size + framing + _FRAMING_TOKENS
     fixed, cap = provider.fixed_output(request), call.cap or 0
     least, most = (provider.price(Tokens(read, n, cache_write=read)) for n in (fixed, fixed + cap))
-    if least is None or most is None:
+    if least is None or most is None or not fixed + cap:  # With no cap, prices bound nothing.
         return Quote(provider.name, size, None)
     return Quote(provider.name, size, least, cap, (most - least) / cap if cap else 0.0)
 

@@ -69,16 +69,17 @@ class Endpoint:
         self._peak_in_flight = max(self._peak_in_flight, in_flight + 1)
         return Slot(now, self.successes, timeout)
 
-    def leave(self, number: int, error: BaseException | None) -> None:
-        """Record how an attempt ended."""
+    def leave(self, number: int, error: BaseException | None, streamed: bool) -> None:
+        """Record how an attempt ended. A stream's length says nothing of the server's queue."""
         with self.queue.lock:
             if not (slot := self.queue.release(number)):
                 return
-            seconds = monotonic() - slot.start
-            if isinstance(error, DeadlineError) or (error is None and seconds > slot.timeout):
-                # Allow as many at once as the server finishes in half a time-out.
-                rate = (self.successes - slot.successes) / max(seconds, slot.timeout)
-                self._max_in_flight = min(self._max_in_flight, max(rate * slot.timeout / 2, 1))
+            seconds = 0 if streamed else monotonic() - slot.start
+            if seconds > slot.timeout or isinstance(error, DeadlineError):
+                # Allow as many at once as the server finishes in a time-out, or after one, half.
+                finished = (self.successes - slot.successes) / max(seconds / slot.timeout, 1)
+                allowed = finished / 2 if error else finished + 1
+                self._max_in_flight = min(self._max_in_flight, max(allowed, 1))
             if error is None:
                 self._succeeded(quickly=seconds < slot.timeout / 2)
             elif isinstance(error, TransientError):
@@ -106,7 +107,7 @@ class Endpoint:
             self._pace, self._max_in_flight = Pace(), math.inf
         self.breaker.succeeded()
         self.successes, self.failures, self._last_success = self.successes + 1, 0, monotonic()
-        self._max_in_flight += 1 if quickly else 0.05
+        self._max_in_flight += 1 if quickly else 0.05  # Doubling each wave, or a twentieth more.
 
     def _failed(self, slot: Slot, error: TransientError) -> None:
         now, pause = monotonic(), error.retry_after or 0
@@ -149,9 +150,9 @@ async def paced(call: Call, send: Send) -> ChatReply:
     try:
         reply = await send(call)
     except BaseException as error:
-        endpoint.leave(number, error)
+        endpoint.leave(number, error, call.streamed)
         raise
-    endpoint.leave(number, None)
+    endpoint.leave(number, None, call.streamed)
     return reply
 
 

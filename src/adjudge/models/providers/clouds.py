@@ -36,9 +36,9 @@ class _Bedrock(RemoteProvider):
         self._aws = aws_access_key_id, aws_secret_access_key, aws_session_token
         if any(self._aws):  # They take the place of any API key in the environment.
             service = replace(service, key_variables=())
-        self.region = region or environment("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
+        self.region = region or environment("AWS_REGION", "AWS_DEFAULT_REGION") or ""
         if not re.fullmatch(r"[a-z0-9-]+", self.region):
-            raise InputError(f"{self.region!r} is not the name of an AWS region.")
+            raise InputError(f"{model} needs `region` or AWS_REGION, such as us-east-1.")
         url = f"https://bedrock-runtime.{self.region}.amazonaws.com"
         super().__init__(replace(service, url=url), model, **settings)
         if self.connection.given_url and not (self.connection.given_key or any(self._aws)):

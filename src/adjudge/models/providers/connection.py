@@ -21,9 +21,14 @@ class Connection:
     """A URL that was given gets only the key that was given, never the environment's."""
 
     def __init__(
-        self, service: Service, api_key: Any, base_url: Any, headers: Mapping[str, str] | None
+        self,
+        service: Service,
+        model: str,
+        api_key: Any,
+        base_url: Any,
+        headers: Mapping[str, str] | None,
     ) -> None:
-        self.service = service
+        self.service, self._model = service, model
         self.given_key: Key | None = (
             api_key.get_secret_value() if hasattr(api_key, "get_secret_value") else api_key
         )
@@ -36,7 +41,7 @@ class Connection:
         variables = self.service.url_variables
         if url := self.given_url or _checked_url(environment(*variables) or self.service.url or ""):
             return url
-        raise InputError(f"The model needs `{'` or `'.join(['base_url', *variables])}` set.")
+        raise InputError(f"{self._model} needs `{'` or `'.join(['base_url', *variables])}` set.")
 
     def key(self) -> Key | None:
         """The key, or the function that gives it."""
@@ -44,7 +49,8 @@ class Connection:
             return self.given_key
         variables = self.service.key_variables
         if not (key := environment(*variables)) and self.service.needs_key:
-            raise InputError(f"No key. Set {' or '.join([*variables[:1], '`api_key`'])}.")
+            places = " or ".join([*variables[:1], "`api_key`"])
+            raise InputError(f"No key for {self._model}. Set {places}.")
         return key
 
     async def current_key(self) -> str | None:

@@ -62,7 +62,7 @@ class RemoteProvider(Provider):
             )
         super().__init__(model)
         self.vendor = service.vendor
-        self.connection = Connection(service, api_key, base_url, default_headers)
+        self.connection = Connection(service, model, api_key, base_url, default_headers)
         self.assumed = Abilities(**service.abilities)
         self.generation_kwargs = dict(generation_kwargs or {})
         self.temperature = self.generation_kwargs.pop("temperature", temperature)
