@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import regex
 
@@ -20,6 +20,8 @@ LINE = 400
 """The most characters in one line of a context."""
 
 _SHORTLIST = 150
+_COMMON = 300
+"""A term in more lines is not followed to each, so that a search costs the same in any context."""
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[{}\[\]]|[^\s,"{}\[\]]+')
 _KEY_BREAK = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z][a-z]{2})")
 _FIGURES = re.compile(r"[\W\d_]*")
@@ -125,10 +127,10 @@ class Context:
         self.lines = list({(line.heading, line.text): line for line in found}.values())
         self._positions = {line: position for position, line in enumerate(self.lines)}
         self._sizes = [size(line.text) + 1 for line in self.lines]
-        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        self._holders: defaultdict[str, dict[int, None]] = defaultdict(dict)
         for position, line in enumerate(self.lines):
             for term in terms(f"{line.heading} {line.text}"):
-                self._holders[term].append(position)
+                self._holders[term][position] = None
 
     def select(self, text: str, budget: int, about: str = "") -> list[Line]:
         """The lines that bear most on a text, best first. Each adds terms that the others lack.
@@ -182,11 +184,17 @@ class Context:
     def _shortlist(self, worth: dict[str, float]) -> dict[str, list[int]]:
         """Where each term is, among only the lines that are worth the most."""
         totals: defaultdict[int, float] = defaultdict(float)
+        holders = {term: self._holders.get(term, {}) for term in worth}
+        common = [term for term in worth if len(holders[term]) > _COMMON]
         for term, value in worth.items():
-            for position in self._holders.get(term, ()):
+            for position in () if term in common else holders[term]:
                 totals[position] += value
-        best = set(nlargest(_SHORTLIST, totals, key=totals.__getitem__))
-        return {term: [p for p in self._holders.get(term, ()) if p in best] for term in worth}
+        for term in common:  # It only ranks lines that rarer terms found, or else its first few.
+            found = totals.keys() & holders[term].keys() or islice(holders[term], _SHORTLIST)
+            for position in found:
+                totals[position] += worth[term]
+        best = sorted(nlargest(_SHORTLIST, totals, key=totals.__getitem__))
+        return {term: [p for p in best if p in holders[term]] for term in worth}
 
 
 def _lines(chunk: str, number: int) -> Iterator[Line]:

@@ -77,7 +77,7 @@ FailOnNewFailure = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MaxConcurrent = Annotated[int | None, typer.Option(min=1, help="Judge calls at once.")]
-MaxCost = Annotated[float | None, typer.Option(help="Stop after spending this many dollars.")]
+MaxCost = Annotated[float | None, typer.Option(help="Spend at most this many dollars.")]
 Threshold = Annotated[
     float | None, typer.Option(min=0, max=1, help="The score that passes. Default: 0.5.")
 ]
