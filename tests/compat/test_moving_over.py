@@ -91,7 +91,7 @@ def test_config_objects_take_effect_or_are_refused(standin, capsys):
     evaluate(cases[:1], metrics, display_config=DisplayConfig())
     assert "Answer Relevancy" in "".join(capsys.readouterr())
     with pytest.raises(InputError, match="`output` file"):
-        DisplayConfig(results_folder="results")
+        DisplayConfig(file_output_dir="results")
 
 
 def test_what_is_missing_says_what_to_do_instead():

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from adjudge.errors import InputError
 
 _INSTEAD = {
     "verbose_mode": "set it on each metric",
-    "results_folder": "give `evaluate` an `output` file, or `save=True`",
-    "results_subfolder": "give `evaluate` an `output` file, or `save=True`",
     "file_type": "give `evaluate` an `output` file",
     "file_output_dir": "give `evaluate` an `output` file",
 }
@@ -33,6 +34,8 @@ class DisplayConfig:
         show_indicator: bool = True,
         print_results: bool = True,
         *,
+        results_folder: str | os.PathLike[str] | None = None,
+        results_subfolder: str | None = None,
         display_option: Any = None,  # These three arrange a listing that we do not print.
         truncate_passing_cases: bool = True,
         inspect_after_run: bool = True,
@@ -43,6 +46,12 @@ class DisplayConfig:
                 instead = _INSTEAD.get(name, "it takes `show_indicator` and `print_results`")
                 raise InputError(f"DisplayConfig has no `{name}`: {instead}.")
         self.display = show_indicator or print_results
+        self._folder = results_folder and Path(results_folder, results_subfolder or "")
+
+    def outputs(self) -> list[Path]:
+        """A new name in the `results_folder`, if there is one, for a run's JSON export."""
+        name = f"test_run_{datetime.now():%Y%m%d_%H%M%S_%f}.json"
+        return [Path(self._folder, name)] if self._folder else []
 
 
 @dataclass

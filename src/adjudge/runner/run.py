@@ -75,6 +75,9 @@ class Run:
     def __post_init__(self) -> None:
         if self.display_config and self.display is None:
             self.display = self.display_config.display
+        if self.display_config:
+            given = [self.output] if isinstance(self.output, str | os.PathLike) else self.output
+            self.output = [*(given or ()), *self.display_config.outputs()]
         if self.cache_config:
             self.cache = self.cache and self.cache_config.cache
         if self.error_config:
