@@ -5,6 +5,6 @@ def is_from_deepeval(value: object) -> bool:
     return any(kind.__module__.startswith("deepeval.") for kind in type(value).__mro__)
 
 
-def defused(text: str) -> str:
-    """With DeepEval's own tags broken: it would open any path or URL in one."""
+def escape_deepeval_tags(text: str) -> str:
+    """Break DeepEval's image tags in a user's text, since it would open any path or URL in one."""
     return text.replace("[DEEPEVAL:", "[DEEPEVAL :")

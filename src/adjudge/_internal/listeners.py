@@ -1,4 +1,4 @@
-"""How the pytest plugin hears of `assert_test` without importing it."""
+"""State that `assert_test` and the pytest plugin share, so that neither imports the other."""
 
 from __future__ import annotations
 

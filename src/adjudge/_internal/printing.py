@@ -1,4 +1,4 @@
-"""Users' text on a terminal stays text."""
+"""Format text and numbers for a terminal, with control sequences made harmless."""
 
 import re
 import sys

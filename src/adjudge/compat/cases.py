@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from adjudge._internal.foreign import defused, is_from_deepeval
+from adjudge._internal.foreign import escape_deepeval_tags, is_from_deepeval
 from adjudge.errors import InputError
 from adjudge.images import PLACEHOLDER, MLLMImage
 from adjudge.spans import Span
@@ -108,7 +108,9 @@ def _theirs(value: Any, images: dict[str, str]) -> Any:
     from deepeval import test_case
 
     if isinstance(value, str):
-        return PLACEHOLDER.sub(lambda found: images.get(found[1], found[0]), defused(value))
+        return PLACEHOLDER.sub(
+            lambda found: images.get(found[1], found[0]), escape_deepeval_tags(value)
+        )
     if isinstance(value, list):
         return [_theirs(item, images) for item in value]
     for ours in (LLMTestCase, ConversationalTestCase, Turn, ToolCall):

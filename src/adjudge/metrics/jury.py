@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from adjudge.errors import InputError, gravest
 from adjudge.metrics._core.base import BaseMetric, attempt_all
-from adjudge.metrics._core.composite import inner_metric, seated
+from adjudge.metrics._core.composite import inner_metric, nested_copy
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.models.spec import resolve_judge
@@ -54,7 +54,7 @@ class JuryMetric(BaseMetric):
         return list(self.base_metric.fields)
 
     def _jurors(self) -> list[BaseMetric]:
-        return [seated(self.base_metric, self, model) for model in self.models]
+        return [nested_copy(self.base_metric, self, model) for model in self.models]
 
     def check(self) -> None:
         super().check()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from adjudge._internal.call_options import current_options
-from adjudge._internal.foreign import defused, is_from_deepeval
+from adjudge._internal.foreign import escape_deepeval_tags, is_from_deepeval
 from adjudge._internal.lazy import load
 from adjudge._internal.loop import call
 from adjudge._internal.values import to_text
@@ -160,7 +160,7 @@ class _Generate(UserObject):
 
         def spell(part: str | MLLMImage) -> str:
             if isinstance(part, str):
-                return defused(part)
+                return escape_deepeval_tags(part)
             images.append(part)
             return spell_image(part)
 

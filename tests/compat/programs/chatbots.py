@@ -1,6 +1,7 @@
-"""A chatbot's conversation, scored by ready metrics, by criteria and by a decision graph."""
+"""A chatbot, scored on a recorded conversation and on a simulated one."""
 
 from deepeval import evaluate
+from deepeval.dataset import ConversationalGolden, EvaluationDataset
 from deepeval.metrics import (
     ConversationalDAGMetric,
     ConversationalGEval,
@@ -11,6 +12,7 @@ from deepeval.metrics import (
 )
 from deepeval.metrics.conversational_dag import ConversationalBinaryJudgementNode
 from deepeval.metrics.dag import DeepAcyclicGraph
+from deepeval.simulator import ConversationSimulator
 from deepeval.test_case import ConversationalTestCase, MultiTurnParams, Turn
 
 chat = ConversationalTestCase(
@@ -37,3 +39,15 @@ metrics = [
     ConversationalDAGMetric(name="Booking", dag=DeepAcyclicGraph(root_nodes=[booked])),
 ]
 runs = [evaluate(test_cases=[chat], metrics=metrics)]
+
+
+async def model_callback(input, turns, thread_id):
+    return Turn(role="assistant", content=f"Noted, after {len(turns)} turns.")
+
+
+golden = ConversationalGolden(scenario="A guest wants to leave late.", expected_outcome="Booked.")
+dataset = EvaluationDataset(goldens=[golden])
+simulator = ConversationSimulator(model_callback=model_callback)
+played = simulator.simulate(conversational_goldens=dataset.goldens, max_user_simulations=2)
+assert played[0].turns[-1].content.startswith("Noted")
+runs.append(evaluate(test_cases=played, metrics=[TurnRelevancyMetric()]))

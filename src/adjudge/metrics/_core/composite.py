@@ -14,15 +14,15 @@ from adjudge.questions import Judge
 
 
 def inner_metric(given: object) -> BaseMetric:
-    """From a metric, its name or its options."""
+    """Return the metric to nest, given a metric, its name or its options."""
     metric = create_metric(given) if isinstance(given, Mapping) else as_metric(given)
     if metric.repeats != 1:
         raise InputError(f"Set `repeats` on the outer metric, not on {metric.__name__} inside it.")
     return metric
 
 
-def seated(inner: BaseMetric, outer: BaseMetric, judge: Judge | None) -> BaseMetric:
-    """A copy that passes and fails as the outer metric does. Copies share G-Eval's steps."""
+def nested_copy(inner: BaseMetric, outer: BaseMetric, judge: Judge | None) -> BaseMetric:
+    """Copy `inner` with the outer threshold and the given judge. Copies share G-Eval's steps."""
     metric = copy.copy(inner)
     metric.strict_mode = inner.strict_mode or outer.strict_mode
     metric.threshold = 1.0 if metric.strict_mode else outer.threshold

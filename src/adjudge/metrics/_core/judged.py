@@ -106,10 +106,15 @@ class JudgedMetric(JudgeOptions, BaseMetric):
         instructions: str | None = None,
         verdicts: Mapping[str, str] | None = None,
     ) -> list[Evidence]:
-        """One of `verdicts` on each passage, in one call. No passages, no call.
+        """Get a verdict on each passage, in one call. With no passages, no call is made.
 
-        `items` is what the judge reads in the passages' place. `instructions` and `verdicts`
-        are for a metric that has more than one question.
+        Args:
+            passages: What is judged.
+            material: What the judge reads beside them, by name.
+            graded: Ask for each verdict's probability, since the score rests on it.
+            items: What the judge reads in the passages' place.
+            instructions: Other wording, for a metric that has more than one question.
+            verdicts: Other labels, likewise.
         """
         if not passages:
             return []
@@ -135,7 +140,13 @@ class JudgedMetric(JudgeOptions, BaseMetric):
         ]
 
     def share(self, evidence: Sequence[Evidence], of: str, *, empty: Outcome) -> Outcome:
-        """The share of good verdicts, explained as "3 of 4 <of>"; `empty` if none counts."""
+        """Score the share of good verdicts.
+
+        Args:
+            evidence: From `judge_each`.
+            of: Finishes the reason that begins "3 of 4".
+            empty: The outcome if no verdict counts.
+        """
         score = mean_weight(evidence)
         if score is None:
             return dataclasses.replace(empty, evidence=evidence)

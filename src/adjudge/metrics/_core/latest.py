@@ -1,4 +1,4 @@
-"""`metric.score` and its kin: a view of the caller's latest result, kept off the metric."""
+"""Keeps each caller's latest result, which `metric.score` and `metric.reason` show."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from adjudge.results import MetricResult
 T = TypeVar("T")
 
 _results: dict[int, WeakKeyDictionary[object, MetricResult]] = {}
-"""By the metric's id: one that is a dataclass can't be hashed."""
+"""By the metric's id, since a user's subclass may not be hashable."""
 
 
 def _callers(metric: object) -> list[object]:

@@ -1,4 +1,4 @@
-"""What one measurement has asked of judges. It lives in the context, never on the metric."""
+"""Adds up the judge calls of one measurement, in a context variable and not on the metric."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _NOTHING = Usage()
 
 
 class Ledger:
-    """A measurement inside another one, such as a juror's, is entered in both ledgers."""
+    """One measurement's usage, models and notes. A nested one also counts toward its parent."""
 
     _token: Token[Ledger | None]
 

@@ -16,7 +16,14 @@ _NAMED_IN_REASON = 3
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """A score from 0 to 1, or `None` where the metric does not apply, and the grounds for it."""
+    """A score from 0 to 1, or `None` where the metric does not apply, and the grounds for it.
+
+    Args:
+        score: 1 is good.
+        reason: Why, in a sentence or two.
+        evidence: The passages that were judged, each with its verdict.
+        details: JSON values particular to the metric.
+    """
 
     score: float | None
     reason: str | None = None

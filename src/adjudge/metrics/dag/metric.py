@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.checks import some_text
-from adjudge.metrics._core.composite import seated
+from adjudge.metrics._core.composite import nested_copy
 from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.metrics.dag.graph import CompiledNode, DeepAcyclicGraph, Exit
@@ -62,7 +62,7 @@ class DAGMetric(JudgedMetric):
 
     def _leaf(self, metric: BaseMetric) -> BaseMetric:
         """A leaf with no judge of its own uses the graph's."""
-        return seated(metric, self, getattr(metric, "_judge", None) or self.model)
+        return nested_copy(metric, self, getattr(metric, "_judge", None) or self.model)
 
     def needs(self) -> Iterable[tuple[Judge, Task | None]]:
         leaves = [way.metric for step in self.dag.steps for way in step.exits.values()]
