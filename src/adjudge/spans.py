@@ -39,6 +39,8 @@ class Part(NamedTuple):
     metrics: Sequence[Any]
     case: Any
     """A test case, or the exception that left the span without one."""
+    span: str | None = None
+    """Its id."""
 
 
 class Recording:
@@ -49,6 +51,8 @@ class Recording:
     def __init__(self) -> None:
         self.opened = 0
         self.spans: list[Span] = []
+        self.instrumented: dict[int, tuple[Any, Any]] = {}
+        """By id, the spans of OpenTelemetry's SDK, each with the observed call around it."""
         self.parts: list[Part] = []
         self.fields: dict[str, Any] = {}
         """Case fields that the application set through `update_current_trace`."""
@@ -89,8 +93,16 @@ def report_stray(name: str) -> None:
 
 OpenSpan = AbstractContextManager[dict[str, Any]]
 opener: Callable[[str, str], OpenSpan] | None = None
+open_facts: ContextVar[dict[str, Any] | None] = ContextVar("adjudge_span_facts", default=None)
+"""The dict of the innermost such block."""
 
 
 def span(name: str, kind: str) -> OpenSpan:
     """Trace a block, if tracing is on. What is put in the dict becomes the span's attributes."""
     return nullcontext({}) if opener is None else opener(name, kind)
+
+
+def note_model(provider: str | None, model: str) -> None:
+    """Say which model the judge's span that is open now is calling."""
+    if (facts := open_facts.get()) is not None and "question" in facts:
+        facts["called"] = provider, model

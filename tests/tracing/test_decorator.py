@@ -51,7 +51,8 @@ def test_spans_nest_from_the_case_down_to_the_judge_and_are_stored_once():
         "check": "Step Efficiency",
     }
     assert "a hit" in str(judge.questions[0].material) and result.success
-    assert result.test_case.trace is None and to_json(result).count(b"a hit") == 1
+    assert result.test_case.trace is None and to_json(result).count(b'"kind":"tool"') == 1
+    assert [call.output for call in result.tools_called] == ['["a hit"]']
     tool = result.spans[result.metrics_data[0].evidence[0].index]
     assert (tool.kind, tool.input) == ("tool", '{"query": "q", "limit": 1}')
     spans = {span.name: span.attributes for span in result.spans}
@@ -81,8 +82,7 @@ def test_a_retriever_is_scored_by_itself_and_counts_toward_the_gate():
     assert app("outside a run") and not judge.questions
     run = evaluate([Golden("q")], task=app)
     assert {data.name: data.score for data in run.test_results[0].metrics_data} == {
-        "retrieve: Contextual Relevancy": 1,
-        "retrieve: Contextual Relevancy (2)": 0,
+        "retrieve: Contextual Relevancy": 0,
     }
     assert judge.questions[0].material["input"] == "On"
     assert not run.success and run.metrics[0].judge == "fake"

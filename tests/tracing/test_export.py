@@ -73,7 +73,7 @@ def test_a_nested_trace_reaches_an_otlp_receiver_with_text_only_on_request(recei
     assert spans["tool"].status.code == spans["tool"].status.STATUS_CODE_ERROR
     assert (b"PRIVATE" in b"".join(receiver.bodies)) is text
     assert ("PRIVATE" in str(spans["check"])) is text
-    assert result.spans[0].input == "PRIVATE question"
+    assert result.spans[0].input == '{"text": "PRIVATE question"}'
 
 
 def test_spans_join_the_users_own_trace_and_cover_refinement(provider):

@@ -17,14 +17,15 @@ from typing import Any
 
 from adjudge._internal.cases import as_case
 from adjudge._internal.loop import run_sync
-from adjudge._internal.threads import following
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.resolve import as_metrics
 from adjudge.run_record import EvaluationResult
 from adjudge.runner.evaluation import evaluate
+from adjudge.runner.replies import TRACED_ANSWER
 from adjudge.spans import Recording, current_recording
 from adjudge.test_case import Case, LLMTestCase
+from adjudge.tracing.instrumentation import running
 
 _REFERENCES = ("expected_output", "expected_tools", "expected_ids", "context")
 
@@ -46,7 +47,7 @@ class Call:
         lacking = [name for name in _REFERENCES if name in given and getattr(case, name) is None]
         return dataclasses.replace(case, **{name: given[name] for name in lacking})
 
-    def play(self) -> dict[str, Any]:
+    def play(self) -> object:
         """Hand the recording to the run, and return or raise as the application did."""
         if current := current_recording():
             current.take_over(self.recording)
@@ -57,8 +58,13 @@ class Call:
                     "a_evaluate(dataset.goldens, metrics, task=your_app)."
                 )
             task.result()
-        if current and not (current.spans or current.fields or current.parts):
-            raise InputError("Nothing was traced. Decorate the application with `@observe()`.")
+        if current and not (current.opened or current.fields or current.parts):
+            raise InputError(
+                "Nothing was traced. Decorate the application with `@observe()`, or switch on its "
+                "framework's OpenTelemetry tracing."
+            )
+        if current and any(observed is None for _, observed in current.instrumented.values()):
+            return TRACED_ANSWER  # The outermost call may be a framework's.
         return {"actual_output": current and current.answer}
 
 
@@ -125,7 +131,7 @@ def _recorded(call: Call) -> Iterator[None]:
     token, started = _current_call.set(call), time.perf_counter()
     call.recording.__enter__()
     try:
-        with following(call.recording):
+        with running(call.recording):
             yield
     finally:
         call.recording.latency = time.perf_counter() - started
@@ -145,7 +151,7 @@ def _deferred_tasks(width: int) -> Iterator[Callable[[Sequence[Call]], None]]:
 
     async def limited(call: Call, work: Coroutine[Any, Any, Any]) -> Any:
         async with slots:
-            stack.enter_context(following(call.recording))
+            stack.enter_context(running(call.recording))
             started = time.perf_counter()
             try:
                 return await work

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from adjudge import spans
+from adjudge._internal.lazy import load
 from adjudge._internal.listeners import baseline_metrics, on_assertion
 from adjudge._internal.threads import following
 
@@ -65,7 +66,8 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, object, object]:
     """Record what each test traces, for `assert_test(golden=...)`."""
-    with spans.Recording() as recording, following(recording, pools=bool(spans.opener)):
+    mark = load("adjudge.tracing.instrumentation:running") if spans.opener else following
+    with spans.Recording() as recording, mark(recording):
         return (yield)
 
 

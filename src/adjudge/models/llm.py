@@ -24,6 +24,7 @@ from adjudge.models.prompting.render import render
 from adjudge.models.providers.base import Provider
 from adjudge.models.providers.registry import make_provider, split_spec, unknown_model
 from adjudge.questions import Answer, Check, Judge, Question, Rate, Write
+from adjudge.spans import note_model
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -145,6 +146,7 @@ class LLM(Judge):
             on_text: Called with each piece of text, if the provider can stream.
         """
         call = self._call(request, read, on_text)
+        note_model(self.provider.vendor, self.provider.name)
         try:
             if request.image_count and not self.supports_multimodal():
                 await self.vision.require(call, send_call)

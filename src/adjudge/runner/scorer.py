@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -21,19 +21,17 @@ from adjudge.runner.chatbot import for_one_input
 from adjudge.runner.live import TASK, CaseTask, Reply, ask_application
 from adjudge.runner.preflight import CaseMetrics, may_skip
 from adjudge.runner.simulation import Users
+from adjudge.runner.span_scores import combined
 from adjudge.runner.verdicts import conclude
 from adjudge.test_case import Case, ConversationalTestCase
+from adjudge.transcript import transcript_of
 
 
 def distinct_names(metrics: Sequence[BaseMetric]) -> list[str]:
     """Two metrics of one name must not share a summary, so the second becomes "name (2)"."""
-    return _numbered(metric.__name__ for metric in metrics)
-
-
-def _numbered(given: Iterable[str]) -> list[str]:
     seen = Counter[str]()
     names = []
-    for name in given:
+    for name in (metric.__name__ for metric in metrics):
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
@@ -120,9 +118,11 @@ class Scorer:
             reply = await self.ask(task, golden, recording)
         self.unanswered -= 1
         whole = spans.Part("trace", recording.metrics, reply.traced)
-        parts = [(part, metric) for part in (whole, *recording.parts) for metric in part.metrics]
-        names = _numbered(f"{part.name}: {metric.__name__}" for part, metric in parts)
-        named = {name: metric for name, (_, metric) in zip(names, parts, strict=True)}
+        parts = defaultdict[str, list[tuple[spans.Part, BaseMetric]]](list)
+        for part in (whole, *recording.parts):
+            for name, metric in zip(distinct_names(part.metrics), part.metrics, strict=True):
+                parts[f"{part.name}: {name}"].append((part, metric))
+        named = {name: calls[0][1] for name, calls in parts.items()}
         self.span_metrics |= named
         metrics = self.metrics_for(reply.case)
         if reply.error:
@@ -135,11 +135,20 @@ class Scorer:
         else:
             results = await asyncio.gather(
                 *(self._measure(name, one, reply.traced) for name, one in metrics.items()),
-                *map(self._measure_part, names, named.values(), (part for part, _ in parts)),
+                *(self._measure_span(name, calls, reply) for name, calls in parts.items()),
             )
         judged = () if reply.error else metrics.values()
         result = conclude(index, reply.case, results, judged, reply.latency)
         return replace(result, user_usage=reply.user_usage) if reply.user_usage else result
+
+    async def _measure_span(
+        self, name: str, calls: Sequence[tuple[spans.Part, BaseMetric]], reply: Reply
+    ) -> MetricResult:
+        results = await asyncio.gather(*(self._measure_part(name, m, part) for part, m in calls))
+        if calls[0][0].case is reply.traced:  # Given for the whole case.
+            return results[0]
+        steps = transcript_of(reply.traced).steps
+        return combined([(part, one) for (part, _), one in zip(calls, results, strict=True)], steps)
 
     async def _measure_part(self, name: str, metric: BaseMetric, part: spans.Part) -> MetricResult:
         """A span's metric is first seen here, so it has had no preflight."""
@@ -150,12 +159,7 @@ class Scorer:
         except Exception as error:
             self.first_error = self.first_error or error
             return MetricResult.failed(name, metric.threshold, describe(error))
-        result = await self._measure(name, metric, part.case)
-        # Its offsets are into the span's own case, so they would mark the wrong words of ours.
-        unplaced = (
-            replace(e, field=None, index=None, start=None, end=None) for e in result.evidence
-        )
-        return replace(result, evidence=tuple(unplaced))
+        return await self._measure(name, metric, part.case)
 
     async def _measure(self, name: str, metric: BaseMetric, case: Case) -> MetricResult:
         batch = self.batch_for and self.batch_for(metric)

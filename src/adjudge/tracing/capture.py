@@ -16,18 +16,23 @@ _MAX_VALUES = 2000
 _MAX_DEPTH = 8
 
 
+def cut(text: str | None) -> str | None:
+    return text[:MAX_TEXT] + "…" if text and len(text) > MAX_TEXT else text
+
+
 class Capture:
     """A key that one value gives away by its name is hidden in the later ones too."""
 
     def __init__(self, inherited: Capture | None = None) -> None:
         self._secrets: Secrets = inherited._secrets if inherited else Secrets()
 
-    def text(self, value: Any, limit: int | None = MAX_TEXT) -> str:
-        self._left = _MAX_VALUES if limit else 1_000_000
+    def text(self, value: Any, *, whole: bool = False) -> str:
+        self._left = 1_000_000 if whole else _MAX_VALUES
         text = to_text(self._data(value, _MAX_DEPTH))
-        text = text[: 2 * limit] if limit else text  # Wide, so that no key is cut in two.
-        text = self._secrets.text(text)
-        return as_text("span", text[:limit] + "…" if limit and len(text) > limit else text) or ""
+        if whole:
+            return self._secrets.text(text).encode(errors="replace").decode()
+        # Wide at first, so that no key is cut in two.
+        return as_text("span", cut(self._secrets.text(text[: 2 * MAX_TEXT]))) or ""
 
     def _data(self, value: Any, depth: int) -> Any:
         """JSON data. Any other object is only named: its repr may hold a key."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 from adjudge import spans
@@ -16,6 +17,7 @@ from adjudge.tracing import export
 from adjudge.tracing.capture import MAX_TEXT
 from adjudge.tracing.live_span import LiveSpan, configure
 from adjudge.tracing.updates import apply_span_defaults
+from adjudge.transcript.results import result_fields
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,7 +26,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 def observe(function: F, /) -> F: ...
 @overload
 def observe(
-    *, name: str | None = None, type: str | None = None, metrics: Sequence[Any] = (), **notes: Any
+    *,
+    name: str | None = None,
+    type: str | None = None,
+    metrics: Sequence[Any] = (),
+    sample_rate: float = 1,
+    **notes: Any,
 ) -> Callable[[F], F]: ...
 def observe(
     function: Callable[..., Any] | None = None,
@@ -33,12 +40,21 @@ def observe(
     name: str | None = None,
     type: str | None = None,
     metrics: Sequence[Any] = (),
+    sample_rate: float = 1,
     **notes: Any,
 ) -> Any:
     """Trace a function or generator, sync or async. In a run, `metrics` score each call of it.
 
-    `type` is such as `agent`, `llm`, `retriever` or `tool`. `notes` become attributes.
+    Args:
+        function: Given when the decorator is used without arguments.
+        name: The span's. By default, the function's.
+        type: Such as `agent`, `llm`, `retriever` or `tool`.
+        metrics: What to score each call with.
+        sample_rate: The share of calls to export, with the spans within them. A run keeps all.
+        **notes: The span's attributes.
     """
+    if not isinstance(sample_rate, int | float) or not 0 <= sample_rate <= 1:
+        raise InputError(f"`sample_rate` is a number from 0 to 1, not {sample_rate!r:.40}.")
     if export.destination is None:
         configure()
     scorers = as_metrics(metrics or ())
@@ -52,7 +68,7 @@ def observe(
         label = name or getattr(function, "__name__", function.__class__.__name__)
 
         def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ObservedCall:
-            call = ObservedCall(label, type or "function", scorers)
+            call = ObservedCall(label, type or "function", scorers, sample_rate)
             call.metadata.update(notes)
             if call.watched:
                 call.take(signature, args, kwargs)
@@ -82,6 +98,8 @@ class ObservedCall(LiveSpan):
             return
         given = {name: value for name, value in given.items() if name not in ("self", "cls")}
         self.fields["input"] = self.capture.text(given) if given else ""
+        if self.kind == "tool":
+            self.arguments = self.fields["input"] or "{}"
         shown = (one for name, one in given.items() if not holds_secret(name, one))
         texts = [one for one in shown if isinstance(one, str)]
         if len(texts) == 1 and (len(given) == 1 or self.kind == "retriever"):
@@ -104,6 +122,9 @@ class ObservedCall(LiveSpan):
             self.fields.setdefault("retrieval_context", value)
         elif self._pieces and all(isinstance(piece, str) for piece in self._pieces):
             value = "".join(self._pieces)
+        elif self.watched and self.kind in ("agent", "function"):
+            with suppress(Exception):  # Tracing must not fail the application.
+                self.fields = (result_fields(value) or {}) | self.fields
         self.fields.setdefault("actual_output", value)
         super().end(error)
         if self.recording and self._parent is None:
@@ -111,7 +132,8 @@ class ObservedCall(LiveSpan):
         if self.metrics and not self.recording:
             spans.report_stray(self.name)
         elif self.metrics and self.recording and len(self.recording.parts) <= spans.MAX_SPANS:
-            self.recording.parts.append(spans.Part(self.name, self.metrics, self._case(error)))
+            part = spans.Part(self.name, self.metrics, self._case(error), self.id)
+            self.recording.parts.append(part)
 
     def _case(self, error: BaseException | None) -> Case | Exception:
         if self.recording and len(self.recording.parts) == spans.MAX_SPANS:
@@ -120,22 +142,13 @@ class ObservedCall(LiveSpan):
             return AdjudgeError(f"{self.name} failed: {self.capture.text(describe(error))}")
         try:
             self.fields["actual_output"] = self._output()
-            return LLMTestCase(**self.fields, trace=self._trace())
+            return LLMTestCase(**self.fields)
         except Exception as problem:
             return problem
 
     def _output(self) -> str | None:
         output = self.fields["actual_output"]
-        return output if isinstance(output, str | None) else self.capture.text(output, limit=None)
-
-    def _trace(self) -> list[spans.Span] | None:
-        """This span and those within it, which ended before it."""
-        ids, found = {self.id}, []
-        for span in reversed(self.recording.spans if self.recording else ()):
-            if span.id == self.id or span.parent_id in ids:
-                ids.add(span.id)
-                found.append(span)
-        return found[::-1] or None
+        return output if isinstance(output, str | None) else self.capture.text(output, whole=True)
 
 
 def _wrapper(function: Any, start: Callable[[Any, Any], ObservedCall]) -> Any:

@@ -39,9 +39,15 @@ class Destination:
         unset = isinstance(provider, self.trace.ProxyTracerProvider)
         return self._from_environment() if unset else provider
 
-    def start(self, name: str) -> Any:
-        """An OpenTelemetry span under the current one, or `None` with nowhere to send it."""
+    def start(self, name: str, sampled: bool = True) -> Any:
+        """An OpenTelemetry span under the current one, or `None` with nowhere to send it.
+
+        One that is not sampled records nothing, and tells the spans within it to do the same.
+        """
         provider = self.provider()
+        if provider and not sampled:
+            trace_id, span_id = (int.from_bytes(os.urandom(size)) for size in (16, 8))
+            return self.trace.NonRecordingSpan(self.trace.SpanContext(trace_id, span_id, False))
         return provider and _tracer(provider).start_span(name)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,8 +13,10 @@ from typing import Any
 
 from adjudge import spans
 from adjudge.errors import describe
+from adjudge.results import MetricResult
 from adjudge.tracing import export
 from adjudge.tracing.capture import Capture
+from adjudge.tracing.events import EVENT, evaluation_attributes
 
 _current: ContextVar[LiveSpan | None] = ContextVar("adjudge_span", default=None)
 current_span = _current.get
@@ -38,7 +41,9 @@ def configure(
 class LiveSpan:
     """As a context manager, it is the current span. `lasting` ends it."""
 
-    def __init__(self, name: str, kind: str, metrics: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, name: str, kind: str, metrics: Sequence[Any] = (), sample_rate: float = 1
+    ) -> None:
         assert export.destination
         self.name, self.kind, self.metrics = name, kind, metrics
         self.fields: dict[str, Any] = {}
@@ -48,10 +53,15 @@ class LiveSpan:
         self.facts: dict[str, Any] = {}
         """Ours, and free of users' text."""
         self.failure: str | None = None
+        self.arguments: str | None = None
+        """A tool's, by name. They are its span's input, whatever its case's is."""
         self.recording = spans.current_recording()
         self._destination = export.destination
         self._parent = _current.get()
-        self._exported = self._destination.start(name)
+        self._sampled: bool = (self._parent is None or self._parent._sampled) and (
+            sample_rate == 1 or self.recording in spans.awaiting_task or _random() < sample_rate
+        )
+        self._exported = self._destination.start(name, self._sampled)
         sampled = self._exported and self._exported.is_recording()
         self.exports_text = bool(sampled and self._destination.text)
         self.id = f"{self._exported.get_span_context().span_id:016x}" if sampled else _new_id()
@@ -59,7 +69,7 @@ class LiveSpan:
         if self.recording:
             self.recording.opened += 1
             self._kept = self.recording.opened <= spans.MAX_SPANS
-        self._start, self._clock = time.time(), time.perf_counter()
+        self.start, self._clock = time.time(), time.perf_counter()
 
     @cached_property
     def capture(self) -> Capture:
@@ -94,7 +104,7 @@ class LiveSpan:
         notes: dict[str, Any] = {}
         if self._kept or self.exports_text:
             given = {
-                "input": self.fields.get("input"),
+                "input": self.arguments or self.fields.get("input"),
                 "output": self.fields.get("actual_output"),
                 "error": describe(error) if error else self.failure,
             }
@@ -102,16 +112,20 @@ class LiveSpan:
         if self.metadata and (self._kept or self._exported):
             notes = self.capture.attributes(self.metadata)
         if self.recording and self._kept:
+            kept = dict(texts)
+            if "output" in kept and self.kind in ("tool", "retriever"):
+                # The case's fields are derived from it, and only then is it cut.
+                kept["output"] = self.capture.text(self.fields["actual_output"], whole=True)
             self.recording.spans.append(
                 spans.Span(
                     id=self.id,
                     parent_id=self._parent.id if self._parent else None,
                     name=self.name,
                     kind=self.kind,
-                    start=self._start,
+                    start=self.start,
                     duration=duration,
                     attributes=notes | self.facts,
-                    **texts,
+                    **kept,
                 )
             )
         if self._exported:
@@ -123,12 +137,20 @@ class LiveSpan:
         for name, value in values.items():
             if self.exports_text or not isinstance(value, str):
                 span.set_attribute(f"adjudge.{name}", value)
-        for name, value in {"kind": self.kind, **self.facts}.items():
+        facts = {"kind": self.kind, **self.facts}
+        if operation := _OPERATIONS.get(self.kind):
+            facts = {"operation": operation, f"{self.kind}_name": self.name} | facts
+        for name, value in facts.items():
             span.set_attribute(_CONVENTIONS.get(name, f"adjudge.{name}"), value)
         if error or self.failure:
             span.set_attribute("error.type", type(error).__name__ if error else "_OTHER")
             span.set_status(self._destination.trace.StatusCode.ERROR)
         span.end()
+
+    def add_score(self, result: MetricResult) -> None:
+        if self._exported:
+            attributes = evaluation_attributes(result, self.exports_text)
+            self._exported.add_event(EVENT, self.capture.attributes(attributes))
 
 
 _CONVENTIONS = {
@@ -136,7 +158,22 @@ _CONVENTIONS = {
     "input_tokens": "gen_ai.usage.input_tokens",
     "output_tokens": "gen_ai.usage.output_tokens",
     "score": "gen_ai.evaluation.score.value",
+    "operation": "gen_ai.operation.name",
+    "provider": "gen_ai.provider.name",
+    "requested_model": "gen_ai.request.model",
+    "agent_name": "gen_ai.agent.name",
+    "tool_name": "gen_ai.tool.name",
 }
+_OPERATIONS = {"agent": "invoke_agent", "tool": "execute_tool"}
+_PROVIDERS = {
+    "aws": "aws.bedrock",
+    "azure": "azure.ai.openai",
+    "google": "gcp.gen_ai",
+    "mistral": "mistral_ai",
+    "x-ai": "x_ai",
+}
+"""OpenTelemetry's names for the vendors that it spells otherwise."""
+_random = random.SystemRandom().random  # The application's own seed must not be disturbed.
 _USAGE = ("calls", "cached_calls", "input_tokens", "output_tokens", "cost")
 
 
@@ -144,17 +181,28 @@ def _new_id() -> str:
     return os.urandom(8).hex()
 
 
+def _judge_facts(called: tuple[str | None, str] | None) -> dict[str, Any]:
+    if called is None:  # No chat model was asked.
+        return {"operation": "classify", "provider": "adjudge"}
+    vendor, model = called
+    provider = _PROVIDERS.get(vendor or "", vendor or "custom")
+    return {"operation": "chat", "provider": provider, "requested_model": model}
+
+
 @contextmanager
 def _our_own(name: str, kind: str) -> Iterator[dict[str, Any]]:
     """A case, metric, judge call or refinement round. Results hold their text already."""
     span, seen = LiveSpan(name, kind), dict[str, Any]()
     with span.lasting(), span:
+        token = spans.open_facts.set(seen)
         try:
             yield seen
         finally:
-            facts = {}
+            spans.open_facts.reset(token)
+            facts = _judge_facts(seen.pop("called", None)) if kind == "judge" else {}
             if result := seen.pop("result", None):
                 span.failure = result.error
+                span.add_score(result)
                 facts = {key: getattr(result, key) for key in ("score", "threshold", "success")}
                 facts["status"] = result.status.value
                 if span.exports_text:
@@ -162,7 +210,7 @@ def _our_own(name: str, kind: str) -> Iterator[dict[str, Any]]:
             if (question := seen.pop("question", None)) and span.exports_text:
                 span.fields["input"] = question
             if answer := seen.pop("answer", None):
-                facts = {key: getattr(answer.usage, key) for key in _USAGE}
+                facts |= {key: getattr(answer.usage, key) for key in _USAGE}
                 facts["model"] = answer.model
                 if span.exports_text:
                     span.fields["actual_output"] = answer.value

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from adjudge import spans
 from adjudge._internal.cases import as_case
@@ -82,6 +82,16 @@ class _Defaults:
     used: bool = False
 
 
+class WantedSpan(NamedTuple):
+    """A block's metrics that no observed call took. An instrumentation's span may yet."""
+
+    kind: str | None
+    among: set[str]
+    """The ids of those that began in the block. Their kinds are known only once they end."""
+    fields: Mapping[str, Any]
+    once: bool
+
+
 _defaults: ContextVar[tuple[_Defaults, ...]] = ContextVar("adjudge_span_defaults", default=())
 
 
@@ -101,15 +111,17 @@ def span_defaults(
     notes = {name: given.pop(name) for name in list(given) if name not in known}
     defaults = _Defaults(kind, given | {"metadata": notes | given.get("metadata", {})}, once)
     token = _defaults.set((*_defaults.get(), defaults))
+    recording = spans.current_recording()
+    earlier = len(recording.instrumented) if recording else 0
     try:
         yield
     finally:
         _defaults.reset(token)
-        if given.get("metrics") and not defaults.used and (recording := spans.current_recording()):
-            missed = InputError(
-                f"No {kind or 'traced'} span began in the block that has this metric."
-            )
-            recording.parts.append(spans.Part(kind or "span", as_metrics(given["metrics"]), missed))
+        if given.get("metrics") and not defaults.used and recording:
+            ids = {f"{id:016x}" for id in list(recording.instrumented)[earlier:]}
+            fields = {key: given[key] for key in (*_CASE_FIELDS, "output") if key in given}
+            wanted = WantedSpan(kind, ids, _case_fields(given.get("test_case"), fields), once)
+            recording.parts.append(spans.Part(kind or "span", as_metrics(given["metrics"]), wanted))
 
 
 def apply_span_defaults(span: LiveSpan) -> None:

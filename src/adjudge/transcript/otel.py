@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -139,7 +140,7 @@ def _bare(key: str) -> str:
 
 
 def from_sdk_span(span: Any) -> Span:
-    """Convert a finished span of the OpenTelemetry SDK.
+    """Convert a span of the OpenTelemetry SDK. One that is still open ends now.
 
     Args:
         span: A `ReadableSpan`, as a span processor or an exporter receives it.
@@ -153,7 +154,7 @@ def from_sdk_span(span: Any) -> Span:
         id=f"{span.context.span_id:016x}",
         parent_id=f"{span.parent.span_id:016x}" if span.parent else None,
         start=span.start_time / 1e9,
-        duration=(span.end_time - span.start_time) / 1e9,
+        duration=((span.end_time or time.time_ns()) - span.start_time) / 1e9,
     )
 
 

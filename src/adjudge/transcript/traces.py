@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -138,9 +138,13 @@ def _in_result(last: Span) -> dict[str, Any]:
     if last.kind != "llm" and len(messages := messages_in(result) or []) > 1:
         with suppress(InputError):
             fields = exchange_fields(messages)
-    if isinstance(result, dict) and (found := first(keyed(result), *_SOURCES)):
-        fields["retrieval_context"] = [text for _, text in documents(found)]
-    return fields
+    return fields | sources_in(result)
+
+
+def sources_in(result: Any) -> dict[str, Any]:
+    """The `retrieval_context` that a chain's or a graph's result lists, if it lists one."""
+    found = first(keyed(result), *_SOURCES) if isinstance(result, Mapping) else None
+    return {"retrieval_context": [text for _, text in documents(found)]} if found else {}
 
 
 def _answer(last: Span) -> str | None:

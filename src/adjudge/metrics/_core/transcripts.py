@@ -109,6 +109,12 @@ def model_text(step: Step) -> str:
     return "\n".join(each.text for each in messages if each.role == "assistant").strip()
 
 
+def _result(step: Step) -> Any:
+    """A live span's text is cut short, but its call's is not."""
+    cut = step.call and step.call.output is not None and (step.output or "").endswith("…")
+    return step.call.output if step.call and cut else step.output
+
+
 def _step_entries(turn: TranscriptTurn) -> Iterator[dict[str, Any]]:
     """A model's input and a graph's state repeat all that came before, so they are left out."""
     framework = calls_tools(turn)
@@ -121,7 +127,7 @@ def _step_entries(turn: TranscriptTurn) -> Iterator[dict[str, Any]]:
             texts = {"output": text if text != turn.content.strip() else None}
             hidden &= framework and not texts["output"]
         elif step.call or step.kind in ("retriever", "reranker", "guardrail", OMITTED):
-            texts, hidden = {"input": parsed(step.input), "output": parsed(step.output)}, False
+            texts, hidden = {"input": parsed(step.input), "output": parsed(_result(step))}, False
         elif step.kind == "agent":
             texts, hidden = {"output": step.output if step.parent and step.leaf else None}, False
         elif not framework:

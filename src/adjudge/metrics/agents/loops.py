@@ -96,6 +96,8 @@ class AgentLoopDetectionMetric(TranscriptMetric):
         for turn in transcript.turns[transcript.start :]:
             latest: dict[tuple[str, str], tuple[str, int]] = {}
             for step in turn_actions(turn):
+                if step.input is step.output is step.error is None:  # Only its name was recorded.
+                    continue
                 result = step.error or step.output or ""
                 before, times = latest.get(key := _identity(step), (result, 0))
                 latest[key] = result, times + 1 if self._alike(before, result) else 1

@@ -1,0 +1,111 @@
+"""Read the result that an agent framework or a model's client returns, without importing either."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from adjudge._internal.values import as_text
+from adjudge.test_case import ToolCall
+from adjudge.transcript.logged import messages_in
+from adjudge.transcript.messages import read_messages
+from adjudge.transcript.traces import answer_in, sources_in
+from adjudge.transcript.turns import exchange_fields
+
+Fields = dict[str, Any]
+
+
+def result_fields(result: Any) -> Fields | None:
+    """The fields of a case that a framework's result holds, or `None` for any other value.
+
+    Args:
+        result: Of LangChain, LangGraph, pydantic-ai, the OpenAI Agents SDK or LlamaIndex; a reply
+            of OpenAI's or Anthropic's client; or a list of messages that ends with a reply.
+    """
+    if isinstance(result, str | None):
+        return None
+    fields = _READERS.get(type(result).__module__.partition(".")[0], _data)(result)
+    if fields is None:
+        return None
+    fields.pop("input", None)
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _messages(value: Any) -> Fields | None:
+    messages = messages_in(value)
+    if not messages or messages[-1].role not in ("assistant", "tool"):
+        return None
+    fields = exchange_fields(messages)
+    if len(messages) == 1 and not fields["tools_called"]:  # Calls may have come before it.
+        del fields["tools_called"]
+    return fields
+
+
+def _data(value: Any) -> Fields | None:
+    """A list of messages, or a graph's state."""
+    if isinstance(value, list):
+        return _messages(value)
+    if not isinstance(value, Mapping) or "actual_output" in value:
+        return None
+    if not (messages := messages_in(value.get("messages"))):
+        return None
+    fields = exchange_fields(messages) | sources_in(value)
+    if (structured := value.get("structured_response")) is not None:
+        return _with_output(fields, structured, type(structured).__name__)
+    return fields | {"actual_output": answer_in(dict(value)) or ""}
+
+
+def _with_output(fields: Fields, output: Any, tool: str | None = None) -> Fields:
+    """A model gives structured output by calling a tool, which is none of the agent's own."""
+    calls = fields.get("tools_called") or []
+    if tool and calls and not isinstance(output, str) and calls[-1].name.startswith(tool):
+        calls = calls[:-1]
+    return fields | {"actual_output": as_text("output", output) or "", "tools_called": calls}
+
+
+def _pydantic_ai(result: Any) -> Fields | None:
+    if not (hasattr(result, "all_messages") and hasattr(result, "output")):
+        return _messages(result)
+    fields = exchange_fields(read_messages(result.all_messages()))
+    return _with_output(fields, result.output, "final_result")
+
+
+def _openai_agents(result: Any) -> Fields | None:
+    if not hasattr(result, "to_input_list"):  # An application may have an `agents` of its own.
+        return None
+    fields = exchange_fields(read_messages(result.to_input_list()))
+    if isinstance(instructions := result.last_agent.instructions, str):
+        fields["system_prompt"] = instructions
+    return _with_output(fields, result.final_output)
+
+
+def _llama_index(result: Any) -> Fields | None:
+    if hasattr(result, "source_nodes"):  # Of a query or chat engine. `str` reads a stream out.
+        nodes = result.source_nodes
+        return {
+            "actual_output": "" if getattr(result, "response", "") is None else str(result),
+            "retrieval_context": [node.get_content() for node in nodes],
+            "retrieved_ids": [node.node_id for node in nodes],
+        }
+    if hasattr(result, "current_agent_name") and hasattr(result, "tool_calls"):
+        fields = {"tools_called": list(map(_llama_index_call, result.tool_calls))}
+        return _with_output(fields, result.structured_response or result.response.content)
+    return {"actual_output": str(result)} if hasattr(result, "text") else _messages(result)
+
+
+def _llama_index_call(made: Any) -> ToolCall:
+    call = ToolCall(made.tool_name, input_parameters=made.tool_kwargs)
+    if (result := getattr(made, "tool_output", None)) is not None:
+        call.output, call.error = (
+            (None, result.content) if result.is_error else (result.content, None)
+        )
+    return call
+
+
+_READERS: dict[str, Callable[[Any], Fields | None]] = {
+    "pydantic_ai": _pydantic_ai,
+    "agents": _openai_agents,
+    "llama_index": _llama_index,
+    **dict.fromkeys(("langchain_core", "openai", "anthropic"), _messages),
+}
+"""By the package that defines the result's class, so that a user's own record stays JSON."""
