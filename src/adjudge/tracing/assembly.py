@@ -98,7 +98,8 @@ def _span_case(given: LLMTestCase | WantedSpan, spans: list[Span], complete: boo
     if isinstance(given, WantedSpan):
         own = {"input": spans[0].input or "", "actual_output": spans[0].output}
         return LLMTestCase(**{**own, **found, **given.fields})
-    return replace(given, **{n: found.get(n) for n in _DERIVED if getattr(given, n) is None})
+    lacking = (name for name in _DERIVED if name in found and getattr(given, name) is None)
+    return replace(given, **{name: found[name] for name in lacking})
 
 
 def _resolved(part: Part, trace: Sequence[Span]) -> list[Part]:

@@ -77,7 +77,7 @@ def shown(transcript: Transcript, *, steps: bool = True) -> dict[str, str]:
         transcript: What to show.
         steps: Whether to show the steps.
     """
-    entries = []
+    entries: list[dict[str, Any]] = []
     for turn in transcript.turns:
         entries += _step_entries(turn) if steps else ()
         said: dict[str, Any] = {"turn": turn.number, "role": turn.role, "content": turn.content}
