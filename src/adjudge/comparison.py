@@ -103,6 +103,8 @@ class Comparison:
     metrics: dict[str, MetricChange]
     uncompared: list[str]
     """Metrics that one run lacks."""
+    dropped: list[str] = field(default_factory=list)
+    """Those of them that decided the earlier run's cases."""
     newly_failing: int
     new_failures: list[NewFailure]
     only_before: list[str]

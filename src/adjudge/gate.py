@@ -24,6 +24,7 @@ class Gate:
         min_scored: The share of the cases that each metric must give a score.
         min_paired: The share of the baseline's cases that must be found again.
         fail_on_new_failure: Fail if any case fails that didn't in the baseline.
+        same_metrics: Fail if a metric that decided the baseline's cases is not run.
         force: Use a baseline that is unfinished, or that had other judges or steps.
     """
 
@@ -31,6 +32,7 @@ class Gate:
     min_scored: float = 0.5
     min_paired: float = 2 / 3
     fail_on_new_failure: bool = False
+    same_metrics: bool = False
     force: bool = False
 
     def __post_init__(self) -> None:
@@ -105,6 +107,8 @@ class Gate:
         if paired / comparison.cases_before < self.min_paired:
             share = f"{paired:,} of the baseline's {plural(comparison.cases_before, 'case')}"
             yield f"only {share} could be compared, and {self.min_paired:.0%} is needed"
+        for name in comparison.dropped if self.same_metrics and not self.force else ():
+            yield f"{name} decided the baseline's cases, and was not run"
         if self.fail_on_new_failure and comparison.newly_failing:
             yield f"{plural(comparison.newly_failing, 'case')} newly failed"
 

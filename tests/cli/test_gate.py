@@ -243,6 +243,19 @@ def test_a_context_from_the_task_is_checked(cli, monkeypatch, reply, code):
     assert cli("run", "goldens.csv", "--task", "gate_app:answer")[0] == code
 
 
+def test_a_context_that_has_gone_since_the_baseline_fails(cli, monkeypatch):
+    cli(*cases([GOOD] * 8), "-o", "base.json")
+    code, printed = cli(*cases([INVENTED] * 8, contexts=[None] * 8), "--baseline", "base.json")
+    assert code == 1 and "Hallucination decided the baseline's cases, and was not run" in printed
+    assert cli("run", "cases.jsonl", "-m", "answer-relevancy", "--baseline", "base.json")[0] == 0
+    monkeypatch.delitem(sys.modules, "gate_app", raising=False)
+    Path("gate_app.py").write_text(f"def answer(question): return {INVENTED!r}")
+    code, printed = cli(
+        "run", "cases.jsonl", "--task", "gate_app:answer", "--baseline", "base.json"
+    )
+    assert code == 1 and "Hallucination scored 0 of 8 paired cases" in printed
+
+
 def test_criteria_about_sources_are_never_rated_without_them(cli, judge):
     command = *cases([GOOD], column="Belege"), "--criteria"
     assert cli(*command, "Is the answer supported by the sources?")[0] == 2

@@ -144,6 +144,11 @@ class PairedRuns:
             uncompared=[
                 name for name in after.metrics | before.metrics if name not in self.metrics
             ],
+            dropped=[
+                name
+                for name, row in before.run.summary.items()
+                if not row.report_only and name not in after.metrics
+            ],
             newly_failing=len(newly) + len(added),
             new_failures=[
                 NewFailure(case.index, *_naming(case, listed), _why(case), number >= len(newly))
@@ -168,7 +173,14 @@ class PairedRuns:
 
     @cached_property
     def _deciding(self) -> set[str]:
-        return {name for name, row in self.after.run.summary.items() if not row.report_only}
+        """A metric that a task no longer gives any context to is report-only, but still counts."""
+        before = self.before.run.summary
+        return {
+            name
+            for name, row in self.after.run.summary.items()
+            if not row.report_only
+            or (not row.scored and name in before and not before[name].report_only)
+        }
 
     def _outcomes(self) -> tuple[Flags, tuple[Flags, Flags], tuple[Flags, Flags]]:
         """For each pair: whether it has no error, whether each side fails, and whether it passes.

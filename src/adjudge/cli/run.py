@@ -121,6 +121,7 @@ def command(
         has_task = bool(task or (matrix and matrix.tasks))
         survey = Survey(cases, has_task=has_task, answered=has_task or bool(matrix))
         metrics += [criteria_metric(text, survey, defaults) for text in criteria or ()]
+        gate = gate.changed(same_metrics=not metrics)  # A column may have gone missing.
         metrics = metrics or default_metrics(survey, defaults)
     metrics = with_checks(metrics, cases, judge)
     if dry_run:

@@ -15,6 +15,7 @@ from adjudge._internal.literals import parse_cell
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics.exact.confined import Confined
 from adjudge.test_case import LLMTestCase, measured
+from adjudge.text import shorten
 
 Test = Callable[[LLMTestCase], tuple[bool, str]]
 """Whether a case meets a check, and anything worth saying of what was found."""
@@ -45,7 +46,7 @@ def _equals(value: str, limit: float | None) -> Test:
     wanted = _json(value) if value.startswith(("{", "[")) else None
     return lambda case: (
         _answer(case) == value or (wanted is not None and _json(_answer(case)) == wanted),
-        "",
+        f'The output is "{shorten(_answer(case))}".',
     )
 
 
