@@ -19,6 +19,7 @@ from adjudge.cli.selection import (
 from adjudge.dataset import CaseFile
 from adjudge.dataset.formats import ENDINGS
 from adjudge.errors import InputError
+from adjudge.models.llm import LLM
 from adjudge.runner.evaluation import evaluate
 from adjudge.runner.simulation import MAX_TURNS
 
@@ -146,7 +147,8 @@ def command(
         "requests_per_minute": requests_per_minute,
         "max_cost": max_cost,
         "skip_missing": skip_missing,
-        "user_model": user_model or (None if judge.declines(None) else judge),
+        "user_model": user_model
+        or (judge if isinstance(judge, LLM) and not judge.declines(None) else None),
         "max_turns": max_turns,
         "gate": gate,
         "slice_by": slice_by or (),
