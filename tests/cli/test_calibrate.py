@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from sample_runs import plain, run_of, save
@@ -34,3 +35,9 @@ def test_marks_are_used_when_a_file_has_the_name_of_the_run(cli, book, tmp_path,
     printed = cli("calibrate", "support.csv", "--json")[1]
     found, _ = json.JSONDecoder().raw_decode(printed)
     assert (found["Faithfulness"]["labelled"], found["Faithfulness"]["labels_missing"]) == (1, 20)
+
+
+def test_a_long_name_keeps_its_parameter(cli):
+    name = "tests/support/test_refund_policy.py::TestAnswers::test_is_grounded_in_policy[late-7]"
+    Marks(find_run(save(run_of([replace(plain([1])[0], name=name)])).run_id)).set(0, False)
+    assert "test_is_grounded_in_policy[late-7]: scored 1.00" in cli("calibrate", "latest")[1]

@@ -2,10 +2,12 @@ import re
 
 import pytest
 from fastapi.testclient import TestClient
-from sample_runs import plain, run_of, save, scored, varied
+from sample_runs import plain, result, run_of, save, scored, varied
 
 from adjudge.analysis.compare import compare
+from adjudge.spans import Span
 from adjudge.store import RunWriter, find_run, marks
+from adjudge.test_case import ConversationalTestCase, LLMTestCase
 from adjudge.viewer.app import create_app
 
 
@@ -53,8 +55,8 @@ def test_a_run_can_be_read_while_it_is_written(client):
     writer.open(run)
     assert "Running" in client.get("/").text
     assert "still going" in client.get("/runs/latest").text
-    for result in run.test_results:
-        writer.add(result)
+    for one in run.test_results:
+        writer.add(one)
     writer.close(run)
     assert names(client.get("/runs/latest")) == ["case-0", "case-1"]
 
@@ -119,8 +121,8 @@ def test_a_comparison_with_errors_or_a_run_still_going_never_passes(client, late
     old, writer = save(run_of(plain([1] * 40))), RunWriter()
     new = later or run_of(plain([1] * 40), 1)
     writer.open(new)
-    for result in new.test_results:
-        writer.add(result)
+    for one in new.test_results:
+        writer.add(one)
     writer.close(new) if later else writer._commit()
     page = client.get(f"/compare?run={old.run_id}&run={new.run_id}").text
     if not later:
@@ -157,3 +159,28 @@ def test_runs_are_filtered_and_sorted_over_all_their_pages(client):
     assert listed("name=a&verdict=passed&sort=-mean") == ids[30::2][::-1]
     counts = re.findall(r'>(\w+)</span> <span class="count">(\d+)', client.get("/?name=a").text)
     assert {("a", "28"), ("b", "27"), ("Passed", "13"), ("Failed", "15")} <= set(counts)
+
+
+def test_odd_steps_and_an_unplayed_conversation_open_on_every_page(client):
+    texts = [
+        *("", "[]", "{}", "[[]]", '{"cut": "', '["\\ud83d"]', "{(1, 2): {3}}", "[{(1, 2): b'x'}]"),
+        *('[{"role": "robot"}]', '[{"role": "user"}]', "[" * 5000 + "]" * 5000, "[NaN]"),
+    ]
+    spans = [
+        Span(
+            id=f"{kind}{n}", parent_id=f"{kind}{n + 1}", name="", kind=kind, input=text, output=text
+        )
+        for kind in ("llm", "tool", "function")
+        for n, text in enumerate(texts)
+    ]
+    cases = LLMTestCase("Why?", trace=spans), ConversationalTestCase([], scenario="A repair")
+    for minute in range(2):
+        run = save(run_of([result(n, case, scored(0)) for n, case in enumerate(cases)], minute))
+    assert client.get("/runs/latest/cases/0").text.count('<details class="step') == len(spans)
+    for path in (
+        "/runs/latest",
+        "/runs/latest/cases/1",
+        "/runs/latest/queue",
+        f"/grid?run={run.run_id}",
+    ):
+        assert client.get(path).status_code == 200

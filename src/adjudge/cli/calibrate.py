@@ -10,6 +10,7 @@ from adjudge.analysis.calibrate import Calibration, calibrate, labels_in
 from adjudge.cli import options
 from adjudge.errors import InputError
 from adjudge.report.terminal import print_json, print_table, say
+from adjudge.report.wording import short_name
 from adjudge.store import load_run, marks
 from adjudge.store.catalog import is_export
 from adjudge.text import shorten
@@ -88,7 +89,7 @@ def _print(name: str, found: Calibration) -> None:
         say("Worst disagreements:")
     for item in found.disagreements:
         sides = f"scored {item.score:.2f}, labelled {'good' if item.good else 'bad'}"
-        say(f"{shorten(item.name, 40)}: {sides}  {shorten(item.input, 80)}", indent=2)
+        say(f"{short_name(item.name)}: {sides}  {shorten(item.input, 80)}", indent=2)
         if item.reason:
             say(shorten(item.reason, 200), "dim", 4)
     say()

@@ -13,7 +13,7 @@ from adjudge.spans import Span
 from adjudge.test_case import Case, ToolCall
 from adjudge.transcript import Step, TranscriptTurn, transcript_of
 
-Place = TypeVar("Place", Step, TranscriptTurn)
+Place = TypeVar("Place", bound=Step | TranscriptTurn)
 
 TONES = {False: "failed", None: "error", True: "passed"}
 """The colour of a verdict on a step, worst first. One that doesn't count is still a warning."""

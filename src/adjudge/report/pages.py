@@ -19,6 +19,7 @@ from adjudge.report.payloads import PayloadReader, arguments_line
 from adjudge.report.wording import score_text, sentence
 from adjudge.store.outcome import OUTCOMES, outcome
 from adjudge.text import shorten
+from adjudge.transcript import transcript_of
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -61,9 +62,7 @@ def environment(*folders: Path, max_text: int, max_items: int) -> Environment:
         readable=_readable,
         halves=_halves,
         arguments_line=arguments_line,
-        answer=lambda case: (
-            case.turns[-1].content if hasattr(case, "turns") else case.actual_output or ""
-        ),
+        answer=lambda case: transcript_of(case).answer or "",
     )
     pages.tests["failing"] = lambda result: (
         bool(result.failure)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from adjudge._internal.values import plain, to_text
+from adjudge._internal.values import plain
 from adjudge.text import shorten
 from adjudge.transcript import Step
 from adjudge.transcript.content import Message
@@ -58,11 +58,11 @@ class PayloadReader:
 
 def literal(value: Any) -> str:
     """As JSON, so that `"7"` and `7` look different."""
-    return json.dumps(value, ensure_ascii=False, default=plain)
+    return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
 
 
 def arguments_line(value: Any) -> str:
     """Such as `city: "Oslo", days: 3`."""
     if isinstance(value, dict):
         return ", ".join(f"{key}: {literal(item)}" for key, item in value.items())
-    return "" if value is None else to_text(value)
+    return value if isinstance(value, str) else "" if value is None else literal(value)

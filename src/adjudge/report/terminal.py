@@ -18,7 +18,7 @@ from adjudge._internal.printing import printable
 from adjudge.comparison import Comparison
 from adjudge.gate import GateResult
 from adjudge.report import changes, overview
-from adjudge.report.wording import verdict_text
+from adjudge.report.wording import short_name, verdict_text
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult
 from adjudge.text import shorten
@@ -91,7 +91,7 @@ def _print_comparison(comparison: Comparison) -> None:
         say(f"\n{changes.failures_title(comparison)}", "bold")
     for case in comparison.new_failures[: 2 * _SHOWN]:
         added = " (new case)" if case.added else ""
-        say(f"{shorten(case.name, 60)}{added}: {shorten(case.input, 120)}", indent=2)
+        say(f"{short_name(case.name)}{added}: {shorten(case.input, 120)}", indent=2)
         say(case.why, "red", 4)
     say()
 
@@ -174,7 +174,7 @@ def _count(counts: Counter[str], messages: Iterable[str]) -> None:
 
 
 def _print_case(case: TestResult) -> None:
-    name = shorten(case.name, 60) + " (must pass)" * case.must_pass
+    name = short_name(case.name) + " (must pass)" * case.must_pass
     say(f"\n{name}: {shorten(case.test_case.input, 120)}", "bold")
     if case.failure:
         say(case.failure, "red", 2)

@@ -24,3 +24,9 @@ def verdict_text(data: MetricResult) -> str:
 def sentence(reason: str) -> str:
     """One of a verdict's reasons, to stand alone."""
     return f"{reason[:1].upper()}{reason[1:]}."
+
+
+def short_name(name: str, length: int = 60) -> str:
+    """A case's name on one line, cut in the middle: a test's parameter comes at its end."""
+    line, end = " ".join(name.split()), length * 2 // 3
+    return line if len(line) <= length else f"{line[: length - end - 1]}…{line[-end:]}"

@@ -120,7 +120,7 @@ def _grid(runs: tuple[StoredRun, ...], by: str, force: bool, _states: tuple[str,
         "all": np.ones(len(places), bool),
         "answers": (answers != answers[0]).any(axis=0),
         "outcomes": (fails != fails[0]).any(axis=0),
-        "failed": fails.all(axis=0),
+        "failed": fails.sum(axis=0) == len(shown),
     }
     columns = {
         "input": indexes[:, 0].astype(np.float64),

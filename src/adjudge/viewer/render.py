@@ -42,7 +42,9 @@ _pages.globals.update(address=address, VERDICTS=VERDICTS)
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    return HTMLResponse(_pages.get_template(template).render(values), status)
+    return HTMLResponse(
+        _pages.get_template(template).render(values).encode(errors="replace"), status
+    )
 
 
 @dataclass

@@ -34,7 +34,7 @@ def front(
     decided = [stored for stored in runs if verdict in ("", render.standing(stored))]
     charted = name or next(map(_name, sorted(runs, key=lambda one: bool(one.run.variant))), "")
     series = [stored for stored in reversed(runs) if _name(stored) == charted]
-    if series and series[-1].run.monitored:
+    if series and series[-1].run.monitored and series[-1].has_outlines:
         points, period = traffic([stored for stored in series if stored.run.monitored], span)
     else:
         points, period = trends(series), None
