@@ -75,8 +75,11 @@ def secret_places(text: str) -> Iterator[tuple[int, int]]:
         yield from (match.span(match.lastindex or 0) for match in _SHAPE.finditer(text))
     if not (("=" in text or ":" in text) and any(map(text.lower().__contains__, _HINTS))):
         return
+    read = 0
     for match in _ASSIGNMENT.finditer(text):
-        if is_secret(name := match["name"]) and (value := _VALUE.match(text, match.end())):
+        name = match["name"]
+        if match.end() > read and is_secret(name) and (value := _VALUE.match(text, match.end())):
+            read = value.end() if len(value[0]) > 100 else read  # Or `key=key=...` is quadratic.
             if not _CERTAIN_NAME.search(name):
                 word = value[0] if match["query"] else value[0].replace("-", "_")
                 found = _looks_like_key(word, _SHORTEST if match["query"] else _SHORTEST_GUESSED)

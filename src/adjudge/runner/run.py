@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from adjudge._internal.call_options import using
 from adjudge._internal.loop import in_thread
-from adjudge._internal.secrets import Secrets
 from adjudge.analysis.slices import as_columns, check_columns
 from adjudge.errors import InputError, require
 from adjudge.gate import Gate, GateResult
@@ -112,10 +111,6 @@ class Run:
             self.test_cases = Converted(self.test_cases)
             if self.keep_results:
                 self.test_cases = list(self.test_cases)
-        self.secrets = Secrets()
-        judges = (judge for metric in self.metrics for judge, _ in metric.needs())
-        for holder in (self.task, self.users.model, *self.metrics, *judges):
-            self.secrets.learn_from(holder)
         if not (self.metrics or self.task) and not any(
             getattr(case, "checks", None) for case in self._rereadable()
         ):
@@ -129,6 +124,8 @@ class Run:
             task=self.task,
             users=self.users,
         )
+        self.secrets = self.scorer.secrets()
+        self.secrets.learn_from(self.users.model)
 
     @property
     def width(self) -> int:

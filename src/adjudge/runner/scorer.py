@@ -93,6 +93,12 @@ class Scorer:
             secrets.learn_from(holder)
         return secrets
 
+    def note_error(self, case: Case, error: Exception) -> None:
+        """Called when a metric fails on a case. A fatal error stops the run."""
+        self.first_error = self.first_error or error
+        if isinstance(error, JudgeError) and error.fatal:
+            self.stopped = self.stopped or str(error)
+
     def failed(self, index: int, case: Case, why: str) -> TestResult:
         return conclude(index, case, _failures(self.metrics_for(case), why), ())
 
@@ -176,9 +182,8 @@ class Scorer:
                 reason=str(error),
                 report_only=metric.report_only or metric.optional,
             )
-        self.first_error = self.first_error or error
-        if isinstance(error, JudgeError) and error.fatal:
-            self.stopped = self.stopped or str(error)
+        if error:
+            self.note_error(case, error)
         if result.name == name and not metric.report_only:
             return result
         return replace(result, name=name, report_only=metric.report_only)

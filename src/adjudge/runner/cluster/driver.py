@@ -1,4 +1,4 @@
-"""Hand cases to workers, serve them the run's limits, and replace those that are lost."""
+"""Send cases to workers, hold the run's limits for them, and replace any worker that dies."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ray.exceptions import RayActorError
 from adjudge.errors import AdjudgeError, JudgeError, describe
 from adjudge.results import TestResult
 from adjudge.runner.cluster.connection import connected
-from adjudge.runner.cluster.parcel import Parcel
+from adjudge.runner.cluster.payload import Payload
 from adjudge.runner.cluster.worker import Worker
 from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
@@ -21,10 +21,10 @@ from adjudge.runner.support import supported
 from adjudge.test_case import Case
 from adjudge.usage import Usage
 
-MAX_LOSSES = 3
-"""Workers that may die under one case. It is alone on all but the first."""
-MAX_BARREN_LIVES = 8
-"""Workers in a row that may die in one place without a result."""
+MAX_CRASHES = 3
+"""Workers that may die under one case. After the first crash, the case runs alone."""
+MAX_FAILED_STARTS = 8
+"""Workers in a row that may die without a result before the run gives up."""
 
 
 @dataclass(order=True)
@@ -32,12 +32,12 @@ class _Job:
     index: int
     case: Case = field(compare=False)
     result: asyncio.Future[TestResult] = field(compare=False)
-    losses: int = 0
+    crashes: int = 0
 
 
 class Driver:
     def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.parcel = scorer, Parcel(scorer)
+        self.scorer, self.payload = scorer, Payload(scorer)
         self.jobs = asyncio.PriorityQueue[_Job]()
         self.actors: list[Any] = []
 
@@ -52,14 +52,14 @@ class Driver:
     ) -> None:
         async def score_all() -> None:
             await run_jobs(cases, self._score, emit, width=width, pause=pause)
-            last_words = (actor.finish.remote() for actor in self.actors)
-            await asyncio.gather(*last_words, return_exceptions=True)
+            finishing = (actor.finish.remote() for actor in self.actors)
+            await asyncio.gather(*finishing, return_exceptions=True)
 
         async with connected(address):
             cpus = int(ray.cluster_resources().get("CPU", 0))
             count = min(cpus, width) or 1
-            places = [self._keep(len(range(place, width, count))) for place in range(count)]
-            await supported(score_all(), *places)
+            supervisors = [self._supervise(len(range(n, width, count))) for n in range(count)]
+            await supported(score_all(), *supervisors)
 
     async def _score(self, index: int, case: Case) -> TestResult:
         if self.scorer.stopped:
@@ -67,15 +67,15 @@ class Driver:
         self.jobs.put_nowait(job := _Job(index, case, asyncio.Future()))
         return await job.result
 
-    async def _keep(self, width: int) -> None:
-        """Keep one worker busy with its share of the run's concurrency."""
-        barren = 0
-        while barren < MAX_BARREN_LIVES:
-            life = _Life(self, width)
+    async def _supervise(self, width: int) -> None:
+        """Run one worker with this share of the concurrency, and restart it if it dies."""
+        failed_starts = 0
+        while failed_starts < MAX_FAILED_STARTS:
+            worker = _WorkerHandle(self, width)
             try:
-                await life.live()
+                await worker.run()
             except* RayActorError:
-                barren = 1 if life.scored else barren + 1
+                failed_starts = 1 if worker.scored else failed_starts + 1
         raise AdjudgeError("Ray's workers keep dying before they score a case. See Ray's logs.")
 
     def stop(self, why: str) -> None:
@@ -83,7 +83,7 @@ class Driver:
         for actor in self.actors:
             actor.stop.remote(why)
 
-    def settle(self, job: _Job, result: TestResult | str) -> None:
+    def complete(self, job: _Job, result: TestResult | str) -> None:
         if not job.result.done():
             if isinstance(result, str):
                 self.scorer.first_error = self.scorer.first_error or AdjudgeError(result)
@@ -91,48 +91,48 @@ class Driver:
             job.result.set_result(result)
 
 
-class _Life:
-    """One worker process, and all that it holds."""
+class _WorkerHandle:
+    """The driver's side of one worker process: the cases and the grants that it holds."""
 
     def __init__(self, driver: Driver, width: int) -> None:
-        self.driver, self.width, self.kept = driver, width, driver.parcel.kept
+        self.driver, self.width, self.resources = driver, width, driver.payload.resources
         self.actor: Any = ray.remote(Worker).options(num_cpus=1, max_concurrency=10**6).remote()
-        self.seats = asyncio.Semaphore(width)
+        self.slots = asyncio.Semaphore(width)
         self.jobs: dict[int, _Job] = {}
         self.granted: dict[int, tuple[Any, Any]] = {}
         self.scored = False
 
-    async def live(self) -> None:
+    async def run(self) -> None:
         try:
             await self._load()
             self.driver.actors.append(self.actor)
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._read_mail(tasks))
+                tasks.create_task(self._poll(tasks))
                 while True:
-                    await self.seats.acquire()
+                    await self.slots.acquire()
                     job = await self.driver.jobs.get()
                     self.jobs[job.index] = job
                     # Alone, a case that kills its worker takes no other case with it.
-                    seats = self.width if job.losses else 1
-                    for _ in range(seats - 1):
-                        await self.seats.acquire()
-                    tasks.create_task(self._score(job, seats))
+                    slots = self.width if job.crashes else 1
+                    for _ in range(slots - 1):
+                        await self.slots.acquire()
+                    tasks.create_task(self._score(job, slots))
         finally:
-            self._end()
+            self._clean_up()
 
     async def _load(self) -> None:
-        parcel = self.driver.parcel
+        payload = self.driver.payload
         while True:
-            carried = set(parcel.by_value)
-            if not (error := await self.actor.load.remote(self.width, parcel.contents)):
+            pickled = set(payload.by_value)
+            if not (error := await self.actor.load.remote(self.width, payload.contents)):
                 return
-            if not isinstance(error, ModuleNotFoundError) or error.name in carried:
+            if not isinstance(error, ModuleNotFoundError) or error.name in pickled:
                 raise error
-            parcel.include(error.name)
+            payload.include(error.name)
 
-    async def _score(self, job: _Job, seats: int) -> None:
+    async def _score(self, job: _Job, slots: int) -> None:
         driver, scorer = self.driver, self.driver.scorer
-        job.losses += 1  # Unless it returns.
+        job.crashes += 1  # Unless it returns.
         try:
             if scorer.stopped:
                 await self.actor.stop.remote(scorer.stopped)
@@ -145,36 +145,38 @@ class _Life:
             raise
         except Exception as error:
             result = f"The case or its result can't pass through Ray. {describe(error)}"
-        driver.settle(self.jobs.pop(job.index), result)
+        driver.complete(self.jobs.pop(job.index), result)
         self.scored = True
-        for _ in range(seats):
-            self.seats.release()
+        for _ in range(slots):
+            self.slots.release()
 
-    async def _read_mail(self, tasks: asyncio.TaskGroup) -> None:
-        letters: list[Any] = []
-        while letters := await self.actor.mail.remote(len(letters)):
-            for ticket, number, content in letters:
-                if number is None:
-                    resource, grant = self.granted.pop(ticket)
+    async def _poll(self, tasks: asyncio.TaskGroup) -> None:
+        messages: list[Any] = []
+        while messages := await self.actor.poll.remote(len(messages)):
+            for request_id, resource_id, content in messages:
+                if resource_id is None:  # A release.
+                    resource, grant = self.granted.pop(request_id)
                     resource.release(grant, content)
                 else:
-                    tasks.create_task(self._grant(ticket, self.kept[number], content))
+                    tasks.create_task(self._grant(request_id, self.resources[resource_id], content))
 
-    async def _grant(self, ticket: int, resource: Any, request: Any) -> None:
+    async def _grant(self, request_id: int, resource: Any, request: Any) -> None:
         try:
             outcome = await resource.admit(request)
-            self.granted[ticket] = resource, outcome
+            self.granted[request_id] = resource, outcome
         except JudgeError as error:
             outcome = error
-        await self.actor.grant.remote(ticket, outcome)
+        await self.actor.grant.remote(request_id, outcome)
 
-    def _end(self) -> None:
+    def _clean_up(self) -> None:
         ray.kill(self.actor)
         self.driver.actors = [actor for actor in self.driver.actors if actor is not self.actor]
         for resource, grant in self.granted.values():
             resource.release(grant, Usage(calls=1, cost=None))
         for job in self.jobs.values():
-            if job.losses < MAX_LOSSES:
+            if job.crashes < MAX_CRASHES:
                 self.driver.jobs.put_nowait(job)
             else:
-                self.driver.settle(job, f"{MAX_LOSSES} Ray workers died while scoring this case.")
+                self.driver.complete(
+                    job, f"{MAX_CRASHES} Ray workers died while scoring this case."
+                )

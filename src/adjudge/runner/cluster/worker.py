@@ -1,4 +1,4 @@
-"""The actor that scores cases. It has no address for the driver, so the driver fetches its mail."""
+"""The actor that scores cases. It can't call the driver, so the driver polls it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from adjudge.errors import AdjudgeError, describe
 from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.definition import definition
 from adjudge.models.calling.limits import Limits, within
-from adjudge.runner.cluster.parcel import unpack
+from adjudge.runner.cluster.payload import unpack
 from adjudge.runner.scorer import Scorer
 from adjudge.test_case import Case
 from adjudge.tracing import flush_traces
@@ -25,8 +25,8 @@ class Worker:
     async def load(self, width: int, contents: tuple[Any, ...]) -> Exception | None:
         """Get ready, or return why not."""
         self._loop = asyncio.get_running_loop()
-        self._mail = asyncio.Queue[tuple[int, int | None, Any]]()
-        self._tickets, self._waiting = count(), dict[int, Future[Any]]()
+        self._messages = asyncio.Queue[tuple[int, int | None, Any]]()
+        self._request_ids, self._waiting = count(), dict[int, Future[Any]]()
         try:
             metrics, settings, self._options = unpack(self, *contents)
             self._limits = Limits(max_concurrent=width)
@@ -44,49 +44,51 @@ class Worker:
         return result, defined, scorer.stopped, scorer.first_error and _portable(scorer.first_error)
 
     async def finish(self) -> None:
-        await self._mail.join()
+        await self._messages.join()
         if spans.opener:
             await in_thread(flush_traces)
 
     async def stop(self, why: str) -> None:
         self._scorer.stopped = self._scorer.stopped or why
 
-    async def mail(self, handled: int) -> list[tuple[int, int | None, Any]]:
+    async def poll(self, handled: int) -> list[tuple[int, int | None, Any]]:
         """Return the pending acquire requests, and the releases, which name no resource."""
         for _ in range(handled):
-            self._mail.task_done()
-        first = await self._mail.get()
-        return [first, *(self._mail.get_nowait() for _ in range(self._mail.qsize()))]
+            self._messages.task_done()
+        first = await self._messages.get()
+        return [first, *(self._messages.get_nowait() for _ in range(self._messages.qsize()))]
 
-    async def grant(self, ticket: int, outcome: Any) -> None:
-        self._waiting.pop(ticket).set_result(outcome)
+    async def grant(self, request_id: int, outcome: Any) -> None:
+        self._waiting.pop(request_id).set_result(outcome)
 
-    async def take(self, number: int, request: Any = None) -> tuple[int, Any]:
-        ticket = next(self._tickets)
-        waiter = self._waiting[ticket] = Future()
+    async def acquire(self, resource_id: int, request: Any = None) -> tuple[int, Any]:
+        request_id = next(self._request_ids)
+        waiter = self._waiting[request_id] = Future()
         waiter.set_running_or_notify_cancel()
-        self._post(ticket, number, request)
+        self._post(request_id, resource_id, request)
         try:
             outcome = await asyncio.wrap_future(waiter)
-        except asyncio.CancelledError:  # The turn will still come, and must go back unused.
+        except asyncio.CancelledError:  # The grant will still come, and must be released.
             waiter.add_done_callback(
                 lambda _: (
-                    None if isinstance(waiter.result(), Exception) else self.give(ticket, Usage())
+                    None
+                    if isinstance(waiter.result(), Exception)
+                    else self.release(request_id, Usage())
                 )
             )
             raise
         if isinstance(outcome, Exception):
             raise outcome
-        return ticket, outcome
+        return request_id, outcome
 
-    def give(self, ticket: int, outcome: Any) -> None:
-        self._post(ticket, None, outcome)
+    def release(self, request_id: int, outcome: Any) -> None:
+        self._post(request_id, None, outcome)
 
-    def _post(self, *letter: Any) -> None:
+    def _post(self, *message: Any) -> None:
         if asyncio._get_running_loop() is self._loop:
-            self._mail.put_nowait(letter)
+            self._messages.put_nowait(message)
         else:
-            self._loop.call_soon_threadsafe(self._mail.put_nowait, letter)
+            self._loop.call_soon_threadsafe(self._messages.put_nowait, message)
 
 
 def _portable(error: Exception) -> Exception:

@@ -1,4 +1,4 @@
-"""A scorer packed for workers. What a run must have only one of stays with the driver."""
+"""A scorer, pickled for workers. Limits and G-Eval's steps stay with the driver, behind proxies."""
 
 # mypy: allow-untyped-calls
 from __future__ import annotations
@@ -29,36 +29,36 @@ from adjudge.tracing import configure
 from adjudge.usage import Usage
 
 
-class Link(Protocol):
-    """A worker's way to the driver, from any thread. Every turn that is taken is given back."""
+class DriverLink(Protocol):
+    """Acquires and releases the driver's shared resources, from any thread of a worker."""
 
-    async def take(self, number: int, request: Any = None) -> tuple[int, Any]: ...
+    async def acquire(self, resource_id: int, request: Any = None) -> tuple[int, Any]: ...
 
-    def give(self, ticket: int, outcome: Any) -> None: ...
+    def release(self, request_id: int, outcome: Any) -> None: ...
 
 
-class _Authorship:
-    """The turn to write one metric's steps, in the shape of `Limits`."""
+class _StepsLock:
+    """Lets one worker at a time write a metric's steps. It has the methods of `Limits`."""
 
     def __init__(self, steps: Steps) -> None:
-        self.written, self.turn = steps.written, asyncio.Lock()
+        self.written, self.lock = steps.written, asyncio.Lock()
 
     async def admit(self, request: None) -> Any:
-        await self.turn.acquire()
+        await self.lock.acquire()
         return self.written
 
     def release(self, granted: Any, written: Any) -> None:
-        """Anything but a dict gives the turn back unused."""
+        """Anything but a dict releases it with nothing written."""
         self.written.update(written if isinstance(written, dict) else {})
-        self.turn.release()
+        self.lock.release()
 
 
-class Parcel:
+class Payload:
     """It holds keys, so it travels only as a call's argument, which Ray neither logs nor shows."""
 
     def __init__(self, scorer: Scorer) -> None:
         self.scorer, self.options = scorer, current_options()
-        self.kept: dict[int, Limits | _Authorship] = {}
+        self.resources: dict[int, Limits | _StepsLock] = {}
         self.by_value: set[str] = set()
         self.pack()
 
@@ -66,17 +66,17 @@ class Parcel:
         prefixes = {"ADJUDGE_MODEL", "ADJUDGE_CACHE", "ADJUDGE_TRACE"}
         prefixes |= {"OTEL_"} if spans.opener else set()
 
-        def stand_in(value: Any) -> Any:
+        def proxy_for(value: Any) -> Any:
             if isinstance(value, RemoteProvider):
                 service = value.connection.service
                 names = (*service.key_variables, *service.url_variables)
                 prefixes.update(name.partition("_")[0] + "_" for name in names)
             elif isinstance(value, Limits):
-                self.kept[id(value)] = value
-                return _RemoteLimits, id(value), value.max_cost
+                self.resources[id(value)] = value
+                return _LimitsProxy, id(value), value.max_cost
             elif isinstance(value, Steps) and not value.given:
-                self.kept.setdefault(id(value), _Authorship(value))
-                return _RemoteSteps, id(value)
+                self.resources.setdefault(id(value), _StepsLock(value))
+                return _StepsProxy, id(value)
             return None
 
         scorer, data = self.scorer, io.BytesIO()
@@ -90,8 +90,8 @@ class Parcel:
             if limits.max_cost is not None or getattr(limits, "requests_per_minute", None)
         ]
         options = {"cache": self.options.cache, "limits": tuple(shared)}
-        pickler = _Packer(data)
-        pickler.stand_in = stand_in
+        pickler = _Pickler(data)
+        pickler.proxy_for = proxy_for
         modules = [sys.modules[name] for name in self.by_value]
         try:
             for module in modules:
@@ -110,7 +110,7 @@ class Parcel:
         self.contents = data.getvalue(), tuple(prefixes), variables, paths, bool(spans.opener)
 
     def include(self, name: str | None) -> None:
-        """Carry the code of a module that a worker lacks, if it is the user's own."""
+        """Pickle by value a module that a worker lacks, if it is the user's own."""
         module = sys.modules.get(name or "")
         places = getattr(module, "__path__", None) or [getattr(module, "__file__", "site-packages")]
         if not name or any("site-packages" in place for place in places):
@@ -119,11 +119,11 @@ class Parcel:
         self.pack()
 
 
-class _Packer(cloudpickle.CloudPickler):
-    stand_in: Callable[[Any], Any]
+class _Pickler(cloudpickle.CloudPickler):
+    proxy_for: Callable[[Any], Any]
 
     def persistent_id(self, value: Any) -> Any:
-        return self.stand_in(value)
+        return self.proxy_for(value)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, EmbeddedModel):  # A worker has one CPU.
@@ -132,14 +132,14 @@ class _Packer(cloudpickle.CloudPickler):
 
 
 def unpack(
-    link: Link,
+    link: DriverLink,
     data: bytes,
     prefixes: tuple[str, ...],
     variables: dict[str, str],
     paths: list[str],
     traced: bool,
 ) -> Any:
-    """The metrics, the scorer's settings and the call options, in the driver's surroundings."""
+    """The metrics, the scorer's settings and the call options, under the driver's environment."""
     for name in [name for name in os.environ if name.startswith(prefixes)]:
         del os.environ[name]  # Else the driver's key might go to this node's URL.
     os.environ.update(variables)
@@ -147,50 +147,53 @@ def unpack(
     if traced:
         configure()
 
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, stand_in: Any) -> Any:
-            return stand_in[0](link, *stand_in[1:])
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, proxy: Any) -> Any:
+            return proxy[0](link, *proxy[1:])
 
-    return Unpacker(io.BytesIO(data)).load()
+    return Unpickler(io.BytesIO(data)).load()
 
 
-class _Remote:
-    def __init__(self, link: Link, number: int) -> None:
-        self.link, self.number = link, number
+class _Proxy:
+    def __init__(self, link: DriverLink, resource_id: int) -> None:
+        self.link, self.resource_id = link, resource_id
 
-    def __deepcopy__(self, memo: Any) -> _Remote:
+    def __deepcopy__(self, memo: Any) -> _Proxy:
         return self
 
 
-class _RemoteLimits(_Remote):
+class _LimitsProxy(_Proxy):
     max_concurrent: int | None = None
 
-    def __init__(self, link: Link, number: int, max_cost: float | None) -> None:
-        super().__init__(link, number)
+    def __init__(self, link: DriverLink, resource_id: int, max_cost: float | None) -> None:
+        super().__init__(link, resource_id)
         self.max_cost = max_cost
 
     async def admit(self, quote: Quote | None) -> Permit:
-        ticket, permit = await self.link.take(self.number, quote)
-        return Permit(ticket, permit.cap)
+        request_id, permit = await self.link.acquire(self.resource_id, quote)
+        return Permit(request_id, permit.cap)
 
     def release(self, permit: Permit, usage: Usage) -> None:
-        self.link.give(permit.number, usage)
+        self.link.release(permit.number, usage)
 
 
-class _RemoteSteps(_Remote, Steps):
-    def __init__(self, link: Link, number: int) -> None:
-        _Remote.__init__(self, link, number)
+class _StepsProxy(_Proxy, Steps):
+    def __init__(self, link: DriverLink, resource_id: int) -> None:
+        _Proxy.__init__(self, link, resource_id)
         Steps.__init__(self, None)
 
     async def get(
         self, criteria: str | None, fields: Sequence[str], ask: Callable[[Write], Awaitable[Any]]
     ) -> list[str]:
         async def ask_once(question: Write) -> Any:
-            (ticket, written), key = await self.link.take(self.number), (criteria, *fields)
+            (request_id, written), key = (
+                await self.link.acquire(self.resource_id),
+                (criteria, *fields),
+            )
             try:
                 written[key] = written.get(key) or (await ask(question)).steps
             finally:
-                self.link.give(ticket, written)
+                self.link.release(request_id, written)
             return SimpleNamespace(steps=written[key])
 
         return await super().get(criteria, fields, ask_once)
