@@ -25,6 +25,7 @@ COMMANDS = {
     "generate": "Write starter goldens from documents.",
     "normalize": "Turn posts into checkable claims.",
     "serve": "Start the HTTP service.",
+    "monitor": "Score production traces as they arrive.",
     "bench": "Compare evaluators on labelled data.",
     "cache": "Inspect or clear the reply cache.",
 }
