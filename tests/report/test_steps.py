@@ -9,19 +9,21 @@ from sample_runs import refund_case, result, scored
 
 from adjudge import evaluate
 from adjudge.dataset import load_cases
-from adjudge.metrics import ToolCorrectnessMetric
+from adjudge.metrics import ToolCorrectnessMetric, metric
 from adjudge.report.annotations import Annotations
 from adjudge.report.pages import environment
 from adjudge.results import Evidence
 from adjudge.test_case import ConversationalTestCase, LLMTestCase, Turn
+from adjudge.tracing import observe
 from adjudge.transcript import transcript_of
 
 TRACES = sorted((Path(__file__).parents[1] / "dataset" / "traces").glob("*.jsonl"))
 PAGES = environment(max_text=10_000, max_items=20)
 
 
-def page(case, *metrics):
-    return PAGES.get_template("entry.html").render(result=result(0, case, *metrics), first=True)
+def page(case, *metrics, **fields):
+    shown = result(0, case, *metrics, **fields)
+    return PAGES.get_template("entry.html").render(result=shown, first=True)
 
 
 def words(html):
@@ -41,8 +43,8 @@ def test_a_recorded_trace_is_numbered_as_its_transcript(path):
 
 
 def test_wrong_extra_and_missing_calls_stand_out_even_past_the_limit_of_a_list():
-    metric = ToolCorrectnessMetric(evaluation_params=["input_parameters"])
-    [found] = evaluate([refund_case()], [metric], display=False).test_results
+    tools = ToolCorrectnessMetric(evaluation_params=["input_parameters"])
+    [found] = evaluate([refund_case()], [tools], display=False).test_results
     html = page(found.test_case, *found.metrics_data)
     assert re.findall(r'class="step failed" id="case0-([^"]+)', html) == ["trace.2"]
     assert row(html, "trace.2").startswith("Step 39 tool issue_refund")
@@ -52,17 +54,29 @@ def test_wrong_extra_and_missing_calls_stand_out_even_past_the_limit_of_a_list()
     assert "19 more steps left out" in html
 
 
-def test_a_step_shows_its_own_score_whatever_the_others_got():
-    entries = [
-        {"id": "trace.38", "status": "scored", "score": 0.9, "success": True, "reason": "Fine."},
-        {"id": "trace.36", "status": "scored", "score": 0.1, "success": False, "reason": "Vague."},
-        {"id": "trace.34", "status": "error", "score": None, "success": False, "reason": "503."},
-    ]
-    html = page(refund_case(), scored(0.1, "search: Relevancy", details={"steps": entries}))
-    assert "0.90 Relevancy" in row(html, "trace.38")
-    assert "0.10 Relevancy Vague." in row(html, "trace.36")
-    assert "error Relevancy 503." in row(html, "trace.34")
-    assert re.findall(r'class="step (\w+)"', html) == ["failed", "error"]
+def test_each_call_of_a_live_tool_shows_its_own_score_and_the_judges_spans_are_no_steps():
+    @observe(type="llm")
+    def grade(text):
+        return {"a": 0.9, "b": 0.1}[text]
+
+    @metric
+    def useful(case):
+        return grade(case.actual_output)
+
+    @observe(type="tool", metrics=[useful])
+    def search(query):
+        return query
+
+    @observe(type="agent")
+    def agent(question):
+        return "".join(map(search, "abc"))
+
+    [found] = evaluate([LLMTestCase("Why?")], [], task=agent, display=False).test_results
+    html = page(found.test_case, *found.metrics_data, spans=found.spans)
+    steps = re.findall(r'class="step (\w*)" id="case0-([^"]+)', html)
+    assert [tone for tone, _ in steps] == ["", "", "failed", "error"]
+    for (_, id), score in zip(steps[1:], ("0.90", "0.10", "error"), strict=True):
+        assert f"{score} useful" in row(html, id)
 
 
 @pytest.mark.parametrize(
