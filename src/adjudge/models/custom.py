@@ -127,7 +127,7 @@ class _Generate(UserObject):
         widths = (limits.max_concurrent for limits in current_options().limits)
         most = min(filter(None, widths), default=None)
         threads = self._threads.setdefault(most, Limits(most))
-        permit = await threads.admit()
+        permit = await threads.admit(None)
 
         def run() -> Any:
             try:

@@ -64,7 +64,7 @@ class Limits:
         self._next_start = -math.inf
         self._queue = SlotQueue[Reservation]()
 
-    async def admit(self, quote: Quote | None = None) -> Permit:
+    async def admit(self, quote: Quote | None) -> Permit:
         """Wait until a request may be sent. Raise `BudgetError` if it can never be afforded."""
         number, reservation = await self._queue.acquire(lambda: self._try_admit(quote))
         return Permit(number, reservation.cap)
