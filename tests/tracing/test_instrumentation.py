@@ -25,7 +25,7 @@ from adjudge.metrics import (
 from adjudge.metrics.function import FunctionMetric
 from adjudge.models import OpenAIModel, ScriptedModel
 from adjudge.spans import MAX_SPANS
-from adjudge.test_case import LLMTestCase, ToolCall
+from adjudge.test_case import ConversationalTestCase, LLMTestCase, ToolCall, Turn
 from adjudge.tracing import configure, next_agent_span, observe
 from adjudge.transcript import transcript_of
 
@@ -313,3 +313,16 @@ def test_sample_rate_drops_whole_traces_but_never_in_a_run(provider):
     assert outline(run_one(observe(name="never", sample_rate=0)(str.upper))) == [(0, "never")]
     with pytest.raises(InputError, match="sample_rate"):
         observe(sample_rate=10)
+
+
+def test_a_played_conversation_gets_each_turns_calls_and_the_traced_system_prompt():
+    def bot(text):
+        asked = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": text}]
+        attributes = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps(asked)}
+        with TRACER.start_as_current_span("chat", attributes=attributes), tool_span(text):
+            return "Done."
+
+    script = ConversationalTestCase([Turn("user", "find"), Turn("user", "book")])
+    result = run_one(bot, ToolPermissionMetric(denied_tools=["book"]), golden=script)
+    assert [item.id for item in result.metrics_data[0].offending] == ["turns.3.tools_called.0"]
+    assert result.system_prompt == "Be brief."

@@ -145,11 +145,13 @@ async def converse(
         if error := reply.error:
             said = "error"
             break
+        shared["system_prompt"] = reply.case.system_prompt  # Its trace may have shown it.
         turns.append(turn := _turn_of(reply.case, given))
         if is_blank(turn.content) and not turn.tools_called:  # So that it fails the case.
             said = "blank reply"
             break
     case = _with_turns(start, turns)
+    case.system_prompt = shared["system_prompt"]
     case.metadata = {**(start.metadata or {}), ENDED: said}
     return Reply(case, case, latency, error, culprit, usage)
 

@@ -92,14 +92,14 @@ async def spans_ended(recording: Recording) -> None:
 def take_spans(recording: Recording) -> list[Span]:
     """Take the instrumentation's spans from a recording: whole, but without keys."""
     started, recording.instrumented = dict(recording.instrumented), {}
-    capture, taken = Capture(), []
+    capture, taken = cache(Capture), []
     for span, observed in started.values():
         read = from_sdk_span(span)
         parent = started.get(span.parent.span_id) if span.parent else None
         # Of the observed call around it and its own parent, the one that began later is inside.
         if observed and (parent is None or parent[0].start_time / 1e9 < observed.start):
             read = replace(read, parent_id=observed.id)
-        hidden = observed.capture if observed else capture
+        hidden = observed.capture if observed else capture()
         texts = {name: getattr(read, name) for name in ("input", "output", "error")}
         safe: dict[str, Any] = {n: hidden.text(t, whole=True) for n, t in texts.items() if t}
         taken.append(replace(read, **safe))

@@ -64,10 +64,11 @@ def _with_output(fields: Fields, output: Any, tool: str | None = None) -> Fields
 
 
 def _pydantic_ai(result: Any) -> Fields | None:
-    if not (hasattr(result, "all_messages") and hasattr(result, "output")):
+    if not hasattr(result, "all_messages"):
         return _messages(result)
     fields = exchange_fields(read_messages(result.all_messages()))
-    return _with_output(fields, result.output, "final_result")
+    output = getattr(result, "output", fields.get("actual_output"))  # A streamed run has none.
+    return _with_output(fields, output, "final_result")
 
 
 def _openai_agents(result: Any) -> Fields | None:

@@ -30,7 +30,10 @@ class ToolPermissionMetric(TranscriptMetric):
 
     def __post_init__(self) -> None:
         if self.allowed_tools is None and self.denied_tools is None:
-            raise InputError("Tool Permission needs `allowed_tools`, `denied_tools` or both.")
+            raise InputError(
+                "Tool Permission needs `allowed_tools`, `denied_tools` or both. On the command "
+                "line, they go beside the metric's name in a --config file."
+            )
         for option in ("allowed_tools", "denied_tools"):
             if (names := getattr(self, option)) is not None:
                 setattr(self, option, sorted(some_texts(option, names)) if names else [])
