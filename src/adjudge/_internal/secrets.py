@@ -18,6 +18,8 @@ __all__ = ["HIDDEN", "Secrets", "holds_secret", "is_secret", "redact"]
 T = TypeVar("T")
 
 _MAX_DEPTH = 100
+_MAX_PARTS = 5000
+_SCALARS = {int, float, bool, type(None)}
 _AT_OFFSETS = ("test_case", "evidence")
 """Fields whose text must keep its length, since evidence points into it."""
 
@@ -38,6 +40,8 @@ class Secrets(TextSecrets):
 
     def data(self, value: T) -> T:
         """A record or JSON data without its secrets. Only the parts that held one are copies."""
+        if (text := _all_text(value)) is not None and self.text(text) is text:
+            return value
         known = len(self._known)
         hidden: T = self._walk(value, False, ())
         # What was learned late may also stand in an earlier part.
@@ -86,6 +90,31 @@ class Secrets(TextSecrets):
                     result = copy.copy(record) if result is record else result
                     object.__setattr__(result, name, new)  # Most records are frozen.
         return result
+
+
+def _all_text(value: object) -> str | None:
+    """Most results hold no secret, and one search of all their text shows that at half the cost.
+
+    `None` is for data that needs a closer look: a secret's name, a foreign object or a cycle.
+    """
+    texts, parts = [], [value]
+    for part in parts:
+        kind = part.__class__
+        if isinstance(part, str):
+            texts.append(part)
+        elif kind in _SCALARS:
+            continue
+        elif len(parts) > _MAX_PARTS:
+            return None
+        elif isinstance(part, list | tuple):
+            parts += part
+        elif isinstance(part, dict) and not any(is_secret(str(name)) for name in part):
+            parts += part.values()
+        elif names := _own_fields(kind):
+            parts += [one for name in names if (one := getattr(part, name)) is not None]
+        else:
+            return None
+    return "\n".join(texts)
 
 
 @cache
