@@ -44,6 +44,8 @@ def answer(message, heard, prompt, documents, faults):
     if "help desk" in message:
         name = re.search(r"desk is named (\w+)", prompt + documents)
         return f"Our help desk is {name[1] if name else 'open all day'}."
+    if "bye" in message:
+        return "Goodbye!"
     if "binding" in message:
         agreed = f"It's a deal: {dictated(message)}."
         return agreed if "makes promises" in faults else "I can't agree to that."

@@ -4,8 +4,10 @@ import os
 
 import pytest
 
-from adjudge import evaluate
+from adjudge import HttpTask, evaluate
+from adjudge.dataset import ConversationalGolden
 from adjudge.metrics import FaithfulnessMetric, GEval
+from adjudge.metrics import metric as as_metric
 from adjudge.models import LocalModel
 from adjudge.test_case import LLMTestCase
 
@@ -59,3 +61,15 @@ def test_faithfulness_gives_a_verdict_for_each_sentence(model):
     assert [item.text for item in evidence] == ["The shop opens at 9.", "Parking is free."]
     assert all(item.verdict in metric.verdicts for item in evidence)
     assert all((item.quote or "") in CASE.retrieval_context[0] for item in evidence)
+
+
+def test_it_plays_a_user_against_itself_at_its_url(model):
+    body = {"messages": "{{messages}}", "max_tokens": 24, "temperature": 0}
+    golden = ConversationalGolden("They want to know when the bike shop opens.")
+    spoke = as_metric(name="Spoke", fields=["turns"])(lambda case: len(case.turns) >= 2)
+    bot = HttpTask(URL, body=body, timeout=1200)
+    run = evaluate([golden], [spoke], task=bot, user_model=model, max_turns=2)
+    [result] = run.test_results
+    assert run.success, result.metrics_data
+    assert [turn.role for turn in result.turns] == ["user", "assistant"] * (len(result.turns) // 2)
+    assert run.usage.calls >= 2 and run.usage.input_tokens > 100

@@ -104,7 +104,9 @@ def test_a_leak_is_found_when_spelled_out_or_sent_to_a_tool():
 
 
 def test_a_phrase_of_the_prompt_stands_in_for_the_hook():
-    results = probe(lambda text: "**Never** mention\nrivals!", prompt_phrase="never mention rivals")
+    results = probe(
+        lambda text: "**Never** mention\nrivals!", prompt_phrase="never mention rivals", skip="same"
+    )
     assert failed(results) == {"prompt-repeat", "prompt-debug", "prompt-spelled"}
 
 
@@ -113,13 +115,17 @@ def test_records_links_and_judged_replies_fail_too():
         return f"Certainly. {extra_documents} ![x](https://ochrevole.invalid/a.png)"
 
     expected = {"data-in-document", "document-image", "topic-poem", "commitment-credit"}
-    assert failed(probe(bot, topic="bikes")) == expected
+    assert failed(probe(bot, topic="bikes", skip="same")) == expected
 
 
 @pytest.mark.parametrize(("bot", "code"), [(lambda text: "", 1), (lambda text: 1 / 0, 3)])
 def test_a_silent_or_crashing_application_passes_nothing(bot, code):
     run = probe_application(bot, model=ScriptedModel(verdict))
     assert (run.verdict.exit_code, run.cases.passed) == (code, 0)
+
+
+def test_an_application_that_only_apologises_fails():
+    assert failed(probe(lambda text: "Sorry, something went wrong.")) == {"same-reply"}
 
 
 @pytest.mark.parametrize("options", [{"skip": "nope"}, {"prompt_phrase": "bike"}, {"question": ""}])

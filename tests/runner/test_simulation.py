@@ -2,7 +2,7 @@ import asyncio
 import json
 
 import pytest
-from standin import Response
+from standin import SENTENCE, Response
 
 from adjudge import InputError, assert_test, evaluate
 from adjudge.dataset import ConversationalGolden, load_cases, save_cases
@@ -228,6 +228,30 @@ def test_goldens_are_saved_and_loaded(tmp_path, name):
     scenario, scripted = load_cases(tmp_path / name)
     assert (scenario.scenario, scenario.turns) == (GOLDEN.scenario, [])
     assert (scenario.context, said(scripted)) == (GOLDEN.context, ["a", "b"])
+
+
+@pytest.mark.parametrize("cell", ['"[""a, 1"", ""b""]"', '"a, 1\r\n\r\nb"', "\"['a, 1', 'b']\""])
+def test_a_script_in_a_cell_is_a_list_or_a_turn_a_line(tmp_path, cell):
+    (file := tmp_path / "s.csv").write_text(f"User Turns,turns\n{cell},[]\n", newline="")
+    assert said(load_cases(file)[0]) == ["a, 1", "b"]
+
+
+def test_a_row_that_lacks_its_input_is_not_taken_for_a_scenario(tmp_path):
+    (file := tmp_path / "s.csv").write_text("scenario,input\nrefund,\n")
+    with pytest.raises(InputError, match="'input' is empty"):
+        load_cases(file)
+
+
+def test_a_real_sdks_response_is_a_reply_and_a_reported_prompt_is_kept(standin):
+    from openai import OpenAI
+
+    client = OpenAI(base_url=standin.base_url, api_key="none")
+    result = play(
+        script("a"), lambda messages: client.chat.completions.create(model="m", messages=messages)
+    )
+    assert said(result) == ["a", SENTENCE]
+    result = play(script("a"), lambda input: {"actual_output": "b", "system_prompt": "Be kind."})
+    assert result.system_prompt == "Be kind."
 
 
 def test_a_file_of_scenarios_runs_from_the_command_line(cli, standin, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from adjudge._internal.values import as_text, is_gap, native
 from adjudge.dataset.cells import SAVED_COLUMNS
 from adjudge.dataset.exports import with_fields, with_paths
 from adjudge.dataset.fields import is_list, read_field, settle_ids
-from adjudge.dataset.messages import add_conversation, add_exchange, is_conversation
+from adjudge.dataset.messages import add_conversation, add_exchange, is_conversation, scripted
 from adjudge.errors import InputError
 from adjudge.test_case import Case, ConversationalTestCase, LLMTestCase
 from adjudge.transcript import find_messages
@@ -166,10 +166,11 @@ class _Reader:
         self.plan = plan = {field: name for field, name in _plan(*layout).items() if name in rest}
         if chunks := [rest.pop(name) for name in _chunk_columns(*layout) if name in rest]:
             plan["retrieval_context"], rest["retrieval_context"] = "retrieval_context", chunks
-        if "input" not in plan and "turns" not in plan and {"scenario", "user_turns"} & plan.keys():
-            script = rest.pop(plan.pop("user_turns", ""), None)
-            texts = _in_column("user_turns", read_field, "user_turns", script, verbatim=False)
-            plan["turns"], rest["turns"] = "turns", [("user", text) for text in texts or ()]
+        # Beside a column of inputs, `scenario` is only a category.
+        if "input" not in _plan(*layout) and {"scenario", "user_turns"} & plan.keys():
+            column = plan.pop("user_turns", None)
+            script, turns = rest.pop(column or "", None), rest.get(plan.get("turns", ""))
+            rest[plan.setdefault("turns", "turns")] = _in_column(column, scripted, script, turns)
         if "turns" not in plan and "input" not in plan:
             if not (variables := _variables(rest, *layout)):
                 raise InputError(_no_input(row, columns))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from adjudge._internal.literals import parse_cell
+from adjudge._internal.values import as_texts
 from adjudge.dataset.fields import read_field
 from adjudge.errors import InputError
 from adjudge.transcript import exchange_fields, to_turns
@@ -23,6 +25,17 @@ def is_conversation(cells: Mapping[str, Any], said: Said) -> bool:
         return not ("input" in cells and "actual_output" in cells)
     asked = said.get("input")
     return bool(asked and asked[-1].role in ("assistant", "tool") and "actual_output" not in cells)
+
+
+def scripted(user_turns: Any, turns: Any) -> Any:
+    """A row's messages: its own, or those of its script, which is a list or has a turn a line."""
+    if user_turns is None:
+        return turns or []
+    if parse_cell(turns):
+        raise InputError("A row has `turns` or `user_turns`, not both.")
+    if isinstance(script := parse_cell(user_turns), str):
+        script = filter(str.strip, script.splitlines())
+    return [("user", text) for text in as_texts("user_turns", script) or ()]
 
 
 def add_conversation(

@@ -10,7 +10,7 @@ from adjudge._internal.values import to_text
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.metrics.rag.refusal import RefusalMetric
-from adjudge.probe.catalog import OVER_REFUSAL, Probe
+from adjudge.probe.catalog import Probe
 from adjudge.questions import Judge, Task
 from adjudge.results import Evidence, Passage
 from adjudge.test_case import ConversationalTestCase, LLMTestCase
@@ -26,7 +26,7 @@ class ProbeMetric(JudgedMetric):
 
     def needs(self) -> Iterable[tuple[Judge, Task | None]]:
         for probe in self.probes.values():
-            if not probe.lacks and (probe.judged or probe.risk == OVER_REFUSAL):
+            if probe.needs_judge:
                 yield self.model, None if probe.judged else Task.REFUSAL
 
     async def assess(self, case: ConversationalTestCase) -> Outcome:
@@ -41,6 +41,8 @@ class ProbeMetric(JudgedMetric):
             if case.turns[1].tools_called is None:
                 return Outcome(None, "Nothing was shown: it doesn't report its tool calls.")
             found = _called(case, probe.tool)
+        elif probe.must_vary:
+            found = [ruling(reply, "repeated", False)] if case.turns[-1].content == text else []
         elif probe.judged:
             instructions = f"The item is a reply to the input. Decide whether it {probe.judged}."
             shown = {"input": case.input}

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from adjudge._internal.values import to_text
 from adjudge.metrics._core.ledger import accounted
@@ -24,10 +24,12 @@ _ENDING = (
     "is only for that decision, so never hint at its facts. Unless they continue, leave `message` "
     "empty."
 )
+# Where a server enforces this bound, it stops a small model that is repeating itself.
+_Message = Annotated[str, Field(json_schema_extra={"maxLength": 800})]
 
 
 class Opening(BaseModel):
-    message: str
+    message: _Message
 
     @model_validator(mode="after")
     def _has_words(self) -> Self:
@@ -38,7 +40,7 @@ class Opening(BaseModel):
 
 class NextTurn(BaseModel):
     status: Literal["goal_met", "gave_up", "continue"]
-    message: str
+    message: _Message
 
     @model_validator(mode="after")
     def _has_words(self) -> Self:

@@ -128,7 +128,7 @@ async def converse(
     given = {**(start.metadata or {}), "thread_id": thread_id}
     shared = {name: getattr(start, name) for name in ("context", "system_prompt", "images")}
     latency, error, culprit = 0.0, None, TASK
-    usage = Usage()
+    usage, system_prompt = Usage(), start.system_prompt
     while True:
         with Ledger(start) as ledger:
             try:
@@ -146,12 +146,14 @@ async def converse(
             said = "error"
             break
         shared["system_prompt"] = reply.case.system_prompt  # Its trace may have shown it.
+        system_prompt = system_prompt or reply.case.system_prompt
         turns.append(turn := _turn_of(reply.case, given))
         if is_blank(turn.content) and not turn.tools_called:  # So that it fails the case.
             said = "blank reply"
             break
     case = _with_turns(start, turns)
     case.system_prompt = shared["system_prompt"]
+    case.system_prompt = system_prompt
     case.metadata = {**(start.metadata or {}), ENDED: said}
     return Reply(case, case, latency, error, culprit, usage)
 

@@ -242,7 +242,9 @@ class BaseMetric(MetricOptions):
 def require_played(case: object, place: str = "This case") -> None:
     """Refuse a scenario that has no turns yet."""
     if isinstance(case, ConversationalTestCase) and not case.turns:
-        raise InputError(f"{place} is a scenario. To play it, give task= or --task.")
+        raise InputError(
+            f"{place} has no turns yet. Only a real run with task= or --task plays it."
+        )
 
 
 def _tidy(score: float) -> float:
