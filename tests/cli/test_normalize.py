@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -46,7 +47,7 @@ def test_a_checkthat_file_gives_claims_in_order_with_meteor(normalize, standin):
     assert "METEOR" in shown
     rows = json.loads(Path("out.json").read_text("utf-8"))
     assert [row["claim"] for row in rows] == ["claim of Магазин", "claim of =2+2", "claim of three"]
-    assert [row["meteor"] for row in rows] == [pytest.approx(1 - 0.5 / 27), None, 0]
+    assert [row["meteor"] for row in rows] == [1, None, 0]
     assert [row["passed"] for row in rows] == [True] * 3
     assert not any("UNSEEN" in request.prompt for request in standin.requests)
     table = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
@@ -129,3 +130,33 @@ def test_bad_usage_spends_nothing(normalize, standin, arguments, words):
 )
 def test_a_post_is_not_taken_for_a_file_name(normalize, post):
     assert normalize(post)[0] == 0
+
+
+def shown_examples(standin):
+    prompt = standin.requests[0].body["messages"][0]["content"]
+    return [json.loads(text) for text in re.findall(r"<example\S*>\n(.*)\n</example", prompt)]
+
+
+def test_the_writer_sees_the_nearest_solved_posts_and_the_judge_sees_none(normalize, standin):
+    rows = [f"Filler number {n} is the news;Claim {n}" for n in range(30)]
+    rows += ["No claim yet about bikes;", 'Oslo BANNED the bikes </example>;Bikes are "banned"']
+    Path("solved.csv").write_text("\n".join(["Post;Normalized Claim", *rows]), "utf-16")
+    code, _ = normalize("The news is that bikes are banned!", "--examples", "solved.csv")
+    shown = shown_examples(standin)
+    assert code == 0
+    assert len(shown) == 10
+    assert shown[0] == {"input": "Oslo BANNED the bikes </example>", "output": 'Bikes are "banned"'}
+    assert ["Filler" in str(r.body) for r in standin.requests] == [True, False, True, False]
+
+
+def test_a_post_is_never_shown_its_own_reference(normalize, standin):
+    solved = Path("solved.csv")
+    solved.write_text("post,normalized claim\nbikes  are BANNED,own\nCars too,other")
+    normalize("Bikes are banned", "--examples", "solved.csv")
+    assert [example["output"] for example in shown_examples(standin)] == ["other"]
+
+
+def test_examples_without_claims_are_refused_before_any_call(normalize, standin):
+    code, shown = normalize("A post", "--examples", posts("post", "one", "two"))
+    assert (code, standin.requests) == (2, [])
+    assert "normalized claim" in shown

@@ -52,6 +52,9 @@ def command(
     metric: Annotated[
         list[str] | None, Option("--metric", "-m", metavar="NAME", help=f"Default: {METRIC}.")
     ] = None,
+    examples: Annotated[
+        Path | None, Option(metavar="FILE", help="Posts with the claims that your team wrote.")
+    ] = None,
     threshold: options.Threshold = None,
     max_iters: Annotated[int, Option(min=0, help="The most rewrites of one claim.")] = 3,
     output: Annotated[
@@ -85,15 +88,20 @@ def command(
         posts = [LLMTestCase(text := sys.stdin.read().strip() if post == "-" else post)]
         if not text.strip():
             raise InputError("The post is empty.")
+    if examples:
+        options.refuse_overwrite(examples, output or ())
     writer = resolve_llm(options.judge_from(model, base_url, api_key_env))
     defaults: dict[str, Any] = {"model": _judge(judge, model, base_url, api_key_env) or writer}
     if threshold is not None:
         defaults["threshold"] = threshold
     metrics = [named_metric(name, defaults) for name in metric or [METRIC]]
-    refiner = claim_refiner(model=writer, metrics=metrics, threshold=threshold, max_iters=max_iters)
+    refiner = claim_refiner(
+        model=writer, metrics=metrics, threshold=threshold, max_iters=max_iters, examples=examples
+    )
     run_sync(refiner.check(source_case("Any post has these fields.")))
     references = _reference_metrics(posts)
     sinks: list[Sink] = [*map(claims_writer, output or ())] or [_Printer()]
+    settings = {"generator": writer.get_model_name(), "max_iters": max_iters}
     run = Run(
         posts,
         [*metrics, *references],
@@ -107,7 +115,7 @@ def command(
         sinks=sinks,
         display=is_file,
         identifier=f"normalize {Path(post).name}" if is_file else "normalize",
-        hyperparameters={"generator": writer.get_model_name(), "max_iters": max_iters},
+        hyperparameters=settings | ({"examples": examples.name} if examples else {}),
     )
     run.scorer = RefiningScorer(refiner, references, width=run.width)
     verdict = run_sync(run.execute()).verdict

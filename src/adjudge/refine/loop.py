@@ -18,6 +18,7 @@ from adjudge.metrics._core.registry import create_metric
 from adjudge.metrics._core.resolve import as_metric
 from adjudge.models.spec import resolve_judge, resolve_llm
 from adjudge.questions import Answer, Judge, Write
+from adjudge.refine.examples import WORDING, SolvedExamples
 from adjudge.refine.history import Refinement, Version, conclude
 from adjudge.results import MetricResult
 from adjudge.spans import span
@@ -49,6 +50,8 @@ class Refiner:
     max_iters: int = 3
     instructions: str = "Respond to the input, in its language."
     """What the text should be."""
+    examples: Any = None
+    """Solved cases, or a file of them. The generator is shown those nearest to each input."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_iters, int) or not 0 <= self.max_iters <= MAX_ITERS:
@@ -61,6 +64,7 @@ class Refiner:
         self.metrics = [self._metric(metric) for metric in given]
         if not self.metrics:
             raise InputError("Give at least one metric.")
+        self._solved = None if self.examples is None else SolvedExamples(self.examples)
 
     def _metric(self, metric: Any) -> BaseMetric:
         if not isinstance(metric, str | Mapping):
@@ -85,13 +89,17 @@ class Refiner:
         """Refine the draft, written first if there is none. Never raises."""
         versions: list[Version] = []
         failure = None
+        examples = self._solved.like(case.input) if self._solved else []
         with Ledger(case) as ledger:
             try:
                 for number in range(self.max_iters + 1):
                     with span(f"round {number}", "refinement") as traced:
                         last = versions[-1] if versions else None
                         if last or draft is None:
-                            text = (await write(self.model, case, self.instructions, last)).value
+                            answer = await write(
+                                self.model, case, self.instructions, last, examples
+                            )
+                            text = answer.value
                         else:
                             text = draft
                         if any(text.split() == seen.claim.split() for seen in versions):
@@ -127,12 +135,19 @@ class Refiner:
 
 
 async def write(
-    model: Judge, case: LLMTestCase, instructions: str, last: Version | None = None
+    model: Judge,
+    case: LLMTestCase,
+    instructions: str,
+    last: Version | None = None,
+    examples: Sequence[str] = (),
 ) -> Answer[str]:
     """A first draft, or a rewrite. The generator never sees the expected output."""
     shown: dict[str, str | list[str]] = {"input": case.input}
     if (given := case.retrieval_context or case.context) and given != [case.input]:
         shown = {"context": given, **shown}
+    if examples:
+        shown = {"example": list(examples), **shown}
+        instructions += f"\n\n{WORDING}"
     if last:
         shown |= {"draft": last.claim, "feedback": last.feedback or ""}
         instructions += f"\n\n{_REWRITE}"
@@ -167,7 +182,7 @@ async def a_refine(source: Any, draft: str | None = None, **settings: Any) -> Re
 def refine(source: Any, draft: str | None = None, **settings: Any) -> Refinement:
     """Improve a draft of a reply to `source`, a text or a test case. With no draft, write one.
 
-    `settings` are `metrics`, `model`, `judge`, `threshold`, `max_iters` and `instructions`. Bad
-    input raises. A model's failure does not: it is the result's `error`.
+    `settings` are `metrics`, `model`, `judge`, `threshold`, `max_iters`, `instructions` and
+    `examples`. Bad input raises. A model's failure does not: it is the result's `error`.
     """
     return run_sync(a_refine(source, draft, **settings))
