@@ -10,7 +10,7 @@ from standin import Response
 
 from adjudge import evaluate
 from adjudge.metrics import FaithfulnessMetric
-from adjudge.models import LocalModel, OllamaModel, ScriptedModel
+from adjudge.models import FallbackModel, LocalModel, OllamaModel, ScriptedModel
 from adjudge.models.chat import TooLongError
 from adjudge.models.custom import as_judge
 from adjudge.models.prompting.long_checks import EXCERPTED
@@ -115,6 +115,13 @@ def test_a_context_too_large_for_the_judge_is_judged_on_its_passages(standin, ki
     metric = FaithfulnessMetric(model=kind("m", base_url=standin.base_url))
     assert metric.measure(case(answer, known)) == pytest.approx(1 - 1 / sentences)
     assert EXCERPTED in metric.result.notes and metric.result.calls == standin.count < 25
+
+
+def test_a_larger_fallback_reads_the_context_whole():
+    small, known = ScriptedModel(TooLongError("Too long.")), facts(500)
+    metric = FaithfulnessMetric(model=FallbackModel(small, reader()))
+    assert (metric.measure(case(known[:2], known)), len(small.requests)) == (1, 1)
+    assert EXCERPTED not in metric.result.notes
 
 
 async def test_only_evidence_is_excerpted_for_a_small_judge():

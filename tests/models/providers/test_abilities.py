@@ -131,7 +131,7 @@ async def test_a_users_own_field_is_never_dropped(standin):
     assert [request.body["max_tokens"] for request in standin.requests] == [50]
 
 
-async def test_openrouter_finds_a_route_with_fewer_wishes(standin):
+async def test_openrouter_finds_a_route_with_fewer_settings(standin):
     nowhere = "No endpoints found that can handle the requested parameters."
     standin.script(Response(status=404, error=nowhere))
     await OpenRouterModel("a/b", KEY, standin.base_url).answer(rating())

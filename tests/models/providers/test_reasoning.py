@@ -115,6 +115,26 @@ async def test_room_that_the_server_lacks_is_given_up_once(
     assert cap_of(standin.requests[-1]) == settled
 
 
+async def test_one_prompt_that_fills_the_context_does_not_lower_the_cap_for_good(standin, make):
+    def respond(request):
+        if "Long." in request.prompt:
+            full = Response(status=400, error="input length and `max_tokens` exceed context limit")
+            return full if cap_of(request) > 1000 else score(7)
+        return needing(5000)(request)
+
+    standin.respond = respond
+    answers = [await make("claude-x").answer(rating(text)) for text in ("Long.", "One.", "Two.")]
+    assert [answer.usage.calls for answer in answers[1:]] == [2, 1]
+
+
+async def test_the_most_that_a_server_allows_is_filled_twice_at_most(standin, make):
+    too_large = Response(status=400, error="max_tokens is too large")
+    standin.respond = lambda r: too_large if cap_of(r) > 8192 else needing(10**6)(r)
+    with pytest.raises(TruncatedError) as raised:
+        await make("claude-x").answer(rating())
+    assert raised.value.usage.output_tokens == 16_000
+
+
 async def test_azures_day_long_wait_is_about_one_request(standin, make):
     standin.script(AZURE_DAY)
     with pytest.raises(TooLongError) as raised:

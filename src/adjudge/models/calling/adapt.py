@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import replace
 
@@ -28,6 +29,8 @@ async def adapted(call: Call, send: Send) -> ChatReply:
     """Send with the abilities known so far, and with fewer each time that one is rejected."""
     assumed = call.provider.abilities(call.request)
     known = call.abilities = call.endpoint.learned.get(assumed, assumed)
+    if call.raised_cap:  # The cap may have been too large only beside another, longer prompt.
+        call.abilities = known._replace(rejected_cap=math.inf)
     lasting = True
     while True:
         cap = call.cap = _cap_to_send(call)

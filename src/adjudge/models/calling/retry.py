@@ -60,6 +60,8 @@ class _Retries:
         self.attempts = 0
         self._call, self._endpoint = call, call.endpoint
         self._faults = self._throttles = self._bad = self._cut = 0
+        self._filled = 0
+        """The largest cap that a reply has filled."""
         self._successes_seen = call.endpoint.successes
         self._streak = 0
         """Failures of this call since any call got through."""
@@ -120,6 +122,10 @@ class _Retries:
         larger = call.provider.own_cap(call.request) or max(larger, call.cap or 0)
         if self._cut >= min(MAX_CUT_REPLIES, call.max_retries + 1) or written >= larger:
             return False
+        if call.cap and written >= call.cap:
+            if call.cap <= self._filled:  # The server or the budget allows no more.
+                return False
+            self._filled = call.cap
         call.raised_cap = larger
         call.request = replace(call.request, temperature=None)  # At 0 it would loop again.
         return True

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from adjudge._internal.call_options import current_options
 from adjudge._internal.loop import in_thread
 from adjudge.errors import JudgeError, gravest
 from adjudge.models.chat import TooLongError
@@ -95,7 +96,10 @@ class _Parts:
         try:
             answer = await self._ask(part)
         except TooLongError as error:
-            if not (smaller := self._smaller(part, budgets or {})):
+            # The next judge of a chain may be able to read it whole.
+            if current_options().has_fallback or not (
+                smaller := self._smaller(part, budgets or {})
+            ):
                 raise
             outcomes: list[Answer[Any] | Exception] = [Answer([], "", error.usage)]
             try:
