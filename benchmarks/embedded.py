@@ -1,14 +1,13 @@
-"""The embedded judge beside the same checkpoint under transformers, on the same model inputs.
+"""The embedded judge beside the same weights under transformers, on the same model inputs.
 
     python benchmarks/embedded.py FILE --metric hallucination --python ENV/bin/python
 
-FILE holds cases with a 0 or 1 `label`, and ENV has torch and transformers. Our time is the whole
-run's. Theirs is the model's alone: float32, every core, and batches sorted by length.
+FILE holds English cases, and ENV has torch and transformers. Our CPU time is the whole run's.
+Theirs is the model's alone: float32, in batches sorted by length.
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import time
@@ -17,31 +16,35 @@ from pathlib import Path
 
 def under_transformers():
     import torch
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+    from safetensors.torch import load_file
+    from transformers import AutoModelForSequenceClassification
 
-    name, revision, prompts, answers, size = json.load(sys.stdin)
-    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-    model = AutoModelForSeq2SeqLM.from_pretrained(name, revision=revision).eval()
-    yes, no = ([tokenizer(word).input_ids[0] for word in words] for words in answers)
-    logits, started = {}, time.perf_counter()
-    prompts.sort(key=lambda prompt: len(tokenizer(prompt).input_ids))
-    with torch.inference_mode():
-        for start in range(0, len(prompts), size):
-            batch = prompts[start : start + size]
-            inputs = tokenizer(batch, return_tensors="pt", padding=True)
-            first = torch.zeros(len(batch), 1, dtype=torch.long)
-            rows = model(**inputs, decoder_input_ids=first, use_cache=False).logits[:, 0]
-            odds = rows[:, yes].logsumexp(1) - rows[:, no].logsumexp(1)
-            logits.update(zip(batch, odds.tolist(), strict=True))
-    json.dump([time.perf_counter() - started, logits], sys.stdout)
+    folder, adapter, texts, size = json.load(sys.stdin)
+    torch.set_num_threads(1)  # More threads finish sooner, but take more CPU time.
+    torch.set_grad_enabled(False)
+    model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+    trained = {name: tensor.float() for name, tensor in load_file(adapter).items()}
+    for name, weight in model.named_parameters():
+        name = name.removeprefix("deberta.").removesuffix(".weight")
+        if f"{name}.up" in trained:
+            weight += trained[f"{name}.up"] @ trained[f"{name}.down"]
+    model.classifier.weight.data = trained["classifier.weight"]
+    model.classifier.bias.data = trained["classifier.bias"]
+    logits, started = [], time.process_time()
+    for start in range(0, len(texts), size):
+        batch = [torch.tensor(ids) for ids in texts[start : start + size]]
+        ids = torch.nn.utils.rnn.pad_sequence(batch, batch_first=True)
+        logits += model(ids, attention_mask=ids > 0).logits.tolist()
+    json.dump([time.process_time() - started, logits], sys.stdout)
 
 
 def main():
-    from sklearn.metrics import roc_auc_score
+    import numpy as np
 
     from adjudge import evaluate
     from adjudge.dataset import load_cases
-    from adjudge.models.embedded import checkpoint, engine, scorer
+    from adjudge.models.embedded.checkpoint import ENGLISH
+    from adjudge.models.embedded.encoder import Encoder, PairTokenizer, by_label
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
@@ -51,37 +54,28 @@ def main():
     parser.add_argument("--batch", type=int, default=4, help="for transformers")
     options = parser.parse_args()
     *cases, spare = load_cases(options.file)[: options.limit + 1]
-    evaluate([spare], [options.metric], display=False)  # Loads the model.
+    evaluate([spare], [options.metric], display=False, cache=False)  # Loads the model.
 
-    def auc():
-        run = evaluate(cases, [options.metric], display=False)
-        pairs = [(float(r.metadata["label"]), r.metrics_data[0].score) for r in run.test_results]
-        return roc_auc_score(*zip(*(pair for pair in pairs if pair[1] is not None), strict=True))
+    ours, predict = {}, Encoder.predict
+    Encoder.predict = lambda self, prompt: ours.setdefault(prompt, predict(self, prompt))
+    started, clock = time.process_time(), time.perf_counter()
+    evaluate(cases, [options.metric], display=False, cache=False)
+    our_time, elapsed = time.process_time() - started, time.perf_counter() - clock
 
-    recorded_logits, ours = {}, engine.Engine.logits
-
-    async def recorded(self, asked):
-        found, tokens = await ours(self, asked)
-        recorded_logits.update(found)
-        return found, tokens
-
-    engine.Engine.logits, started = recorded, time.perf_counter()
-    our_auc, our_time = auc(), time.perf_counter() - started
-
-    model = checkpoint.DEFAULT_MODEL, checkpoint.DEFAULT_REVISION
-    job = json.dumps([*model, list(recorded_logits), [scorer.YES, scorer.NO], options.batch])
+    prompts = sorted(ours, key=lambda prompt: ours[prompt].tokens)
+    texts = list(map(PairTokenizer(ENGLISH.converted()).ids, prompts))
+    job = json.dumps([str(ENGLISH.download()), str(ENGLISH.adapter), texts, options.batch])
     command = [options.python, Path(__file__), "--transformers"]
     their_time, logits = json.loads(subprocess.check_output(command, input=job, text=True))
 
-    async def replayed(self, asked):
-        return {prompt: logits[prompt] for prompt in asked}, 0
-
-    engine.Engine.logits = replayed
-    print(f"{len(cases)} cases, {len(logits)} model inputs")
-    print(f"adjudge: {len(cases) / our_time:.2f} cases a second, AUC {our_auc:.4f}")
-    print(f"transformers: {len(cases) / their_time:.2f} cases a second, AUC {auc():.4f}")
-    error = statistics.fmean((recorded_logits[p] - logits[p]) ** 2 for p in logits) ** 0.5
-    print(f"{their_time / our_time:.2f} times as fast; log-odds differ by {error:.2f} (RMS)")
+    gaps = [
+        max(abs(ours[prompt].probabilities[label] - chance) for label, chance in theirs.items())
+        for prompt, row in zip(prompts, logits, strict=True)
+        for theirs in [by_label(np.array(row), prompt.head)]
+    ]
+    print(f"{len(cases)} cases, {len(prompts)} model inputs, {our_time / elapsed:.1f} cores busy")
+    print(f"CPU s a case: {our_time / len(cases):.2f}; transformers {their_time / len(cases):.2f}")
+    print(f"Probabilities differ by {np.mean(gaps):.4f} on average, and at most {max(gaps):.3f}")
 
 
 if __name__ == "__main__":

@@ -46,9 +46,10 @@ def test_the_readme_lists_every_page():
     assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
 
 
-def test_the_readmes_first_command_marks_the_invented_sentence(cli, monkeypatch):
+def test_the_readmes_first_command_marks_the_swapped_figure(cli, monkeypatch):
     monkeypatch.chdir(ROOT)
     command = re.search(r"^uv run adjudge ([^#\n]*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
     code, printed = cli(*command.group(1).split())
     assert code == 0
-    assert ">> Every return also earns you a free helmet and a $50 voucher. <<" in printed
+    assert ">> - It costs **$4.99** [1] <<" in printed
+    assert "It gives $4.99, but the context says" in " ".join(printed.split())

@@ -26,6 +26,9 @@ class Task(StrEnum):
 
     SUPPORT = "support"
     """Does `context` (a list) support each sentence? They answer `input`, in order."""
+    CITATION = "citation"
+    """Do the chunks that each sentence of `actual_output` cites support it? Each chunk of
+    `context` starts with its mark."""
     RELEVANCE = "relevance"
     """Does each sentence of a reply address `input`?"""
     TOPICALITY = "topicality"

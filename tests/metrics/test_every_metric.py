@@ -68,6 +68,8 @@ def case_for(metric, text, expected=None):
         return ConversationalTestCase(turns, None, text, chatbot_role=text, mcp_servers=[])
     if "Image" in metric.name:
         return LLMTestCase(f"{text} {IMAGE}", text and f"{text} {IMAGE}")
+    if metric.name == "Citations":
+        return LLMTestCase(text, text and f"{text} [1]", retrieval_context=[text])
     calls = [{"name": "find", "input_parameters": {"query": text}}]
     return LLMTestCase(
         *(text, text, text and (expected or f"{text} More."), [text], [text], calls, calls),

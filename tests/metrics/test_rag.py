@@ -7,6 +7,7 @@ from sklearn.metrics import average_precision_score
 from adjudge.errors import MissingFieldError
 from adjudge.metrics import (
     AnswerRelevancyMetric,
+    CitationsMetric,
     ContextualPrecisionMetric,
     ContextualRecallMetric,
     ContextualRelevancyMetric,
@@ -184,3 +185,33 @@ def test_one_verdict(kind, label, score):
     metric = kind(model=FakeJudge([label]))
     assert metric.measure(shop("At nine.", expected_output="9")) == score
     assert [item.verdict for item in metric.result.evidence] == [label]
+
+
+def test_a_courtesy_is_left_out_of_relevancy_and_is_no_answer_alone():
+    judge = FakeJudge(["relevant", "no_claim"], ["no_claim"])
+    metric = AnswerRelevancyMetric(model=judge)
+    assert metric.measure(shop("At 9. Have a good trip!")) == 1
+    assert metric.measure(shop("Have a good trip!")) == 0
+
+
+def test_citations_show_the_judge_only_the_cited_chunks_and_fail_a_missing_one():
+    judge = FakeJudge(["supported", "no_claim"])
+    metric = CitationsMetric(model=judge)
+    output = "Hello! It opens at 9 [2]. Parking is free [4]. Use `row[1]`.\nSources: [2]"
+    assert metric.measure(shop(output, retrieval_context=["Jam.", "Opens at 9.", "Tea."])) == 0.5
+    assert not metric.success
+    assert [item.verdict for item in metric.result.offending] == ["no_such_chunk"]
+    [question] = judge.questions
+    assert question.items == ["It opens at 9 [2].", "Sources: [2]"]
+    assert question.material["context"] == ["[2] Opens at 9."]
+
+
+def test_chunks_that_all_carry_a_mark_are_cited_by_it():
+    judge = FakeJudge(["supported"])
+    case = shop("It opens at 9 [7].", retrieval_context=["[3] Jam.", "[7] Opens at 9."])
+    assert CitationsMetric(model=judge).measure(case) == 1
+    assert judge.questions[0].material["context"] == ["[7] Opens at 9."]
+
+
+def test_an_output_without_marks_has_no_citation_score():
+    assert CitationsMetric(model=FakeJudge()).measure(shop()) is None

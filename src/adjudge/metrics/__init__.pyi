@@ -60,6 +60,7 @@ from .overlap.bleu import BleuMetric as BleuMetric
 from .overlap.meteor import MeteorMetric as MeteorMetric
 from .overlap.rouge import RougeMetric as RougeMetric
 from .rag.answer_relevancy import AnswerRelevancyMetric as AnswerRelevancyMetric
+from .rag.citations import CitationsMetric as CitationsMetric
 from .rag.contextual_precision import ContextualPrecisionMetric as ContextualPrecisionMetric
 from .rag.contextual_recall import ContextualRecallMetric as ContextualRecallMetric
 from .rag.contextual_relevancy import ContextualRelevancyMetric as ContextualRelevancyMetric

@@ -25,6 +25,7 @@ BUILT_IN = {
     "contextual-recall": "rag.contextual_recall:ContextualRecallMetric",
     "contextual-relevancy": "rag.contextual_relevancy:ContextualRelevancyMetric",
     "correctness": "rag.correctness:CorrectnessMetric",
+    "citations": "rag.citations:CitationsMetric",
     "refusal": "rag.refusal:RefusalMetric",
     "g-eval": "g_eval:GEval",
     "claim-quality": "claims:ClaimQualityMetric",

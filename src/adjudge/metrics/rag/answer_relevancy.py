@@ -6,7 +6,7 @@ from adjudge.text import sentences
 
 
 class AnswerRelevancyMetric(JudgedMetric):
-    """The share of the output's sentences that address the input."""
+    """The share of the output's sentences that address the input, courtesies and layout aside."""
 
     name = "Answer Relevancy"
     fields = ("input", "actual_output")
@@ -18,10 +18,12 @@ class AnswerRelevancyMetric(JudgedMetric):
     verdicts = {
         "relevant": "it answers the input, or introduces, explains or qualifies that answer",
         "irrelevant": "it is about something else, even on the same subject, or avoids answering",
+        "no_claim": "it is only a courtesy, an offer of more help, a source line or layout",
     }
+    left_out = ("no_claim",)
 
     async def assess(self, case: LLMTestCase) -> Outcome:
         output = sentences(case.actual_output or "", "actual_output")
         evidence = await self.judge_each(output, material(case, "input"))
-        empty = Outcome(0, "The output is empty.")
+        empty = Outcome(0, "The output gives no answer." if output else "The output is empty.")
         return self.share(evidence, "sentences address the input", empty=empty)

@@ -17,8 +17,10 @@ class ContextualRelevancyMetric(JudgedMetric):
     )
     verdicts = {
         "relevant": "it gives the answer, part of it, or a fact needed to reach it",
-        "irrelevant": "it does not, even if it shares the subject; markup and debris too",
+        "irrelevant": "it does not, even if it shares the subject; debris too",
+        "no_claim": "it is only layout, like a heading or a table's header or rule",
     }
+    left_out = ("no_claim",)
 
     async def assess(self, case: LLMTestCase) -> Outcome:
         retrieved = [
@@ -27,5 +29,5 @@ class ContextualRelevancyMetric(JudgedMetric):
             for sentence in sentences(chunk, "retrieval_context", index)
         ]
         evidence = await self.judge_each(retrieved, material(case, "input"))
-        empty = Outcome(0, "Nothing was retrieved.")
+        empty = Outcome(0, "Only layout was retrieved." if retrieved else "Nothing was retrieved.")
         return self.share(evidence, "retrieved sentences bear on the input", empty=empty)

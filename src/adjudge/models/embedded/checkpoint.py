@@ -6,7 +6,7 @@ import hashlib
 import json
 import logging
 import os
-import re
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -15,22 +15,27 @@ from pathlib import Path
 
 from adjudge._internal.paths import models_dir
 from adjudge.errors import InputError
-from adjudge.models.embedded.scorer import ANSWERS
 
-DEFAULT_MODEL = "google/flan-t5-base"
-DEFAULT_REVISION = "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
-_FORMAT = 2
+_FORMAT = 1
+"""Raise it when graph.py changes, so that models are converted again."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Base weights on the Hugging Face hub, and the adapter that we trained for them."""
+
     name: str
-    """A name on the Hugging Face hub, or a folder."""
-    revision: str | None = None
+    revision: str
+    adapter: Path
+
+    @property
+    def identity(self) -> str:
+        """A name that changes with the weights or the graph."""
+        return f"{self.adapter.stem}-{_digest(self)}-v{_FORMAT}"
 
     def converted(self) -> Path:
         """The converted model's folder. It appears whole or not at all."""
-        folder = models_dir() / self._folder_name()
+        folder = models_dir() / self.identity
         if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a forbidden folder)
             return folder
         if not _writable(folder.parent):
@@ -42,56 +47,68 @@ class Checkpoint:
             folder = Path(_scratch().name) / folder.name
         try:
             self._build(folder)
-        except Exception as error:  # The hub, safetensors and tokenizers each have their own.
+        except Exception as error:  # The hub, safetensors and onnx each have their own.
             raise InputError(
                 f"Can't set up the embedded judge from {self.name!r}: {error}\n"
-                "It takes a T5 checkpoint (config.json, tokenizer.json, model.safetensors) "
-                "from a folder, or once from huggingface.co."
+                "It is downloaded once from huggingface.co. For a machine with no network, copy "
+                f"{models_dir()} from one that has run it."
             ) from error
         return folder
 
-    def _folder_name(self) -> str:
-        source, identity = Path(self.name), [self.name, self.revision]
-        if source.is_dir():
-            stats = ((file.name, file.stat()) for file in sorted(source.iterdir()))
-            identity += [f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in stats]
-        digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
-        return f"{re.sub(r'[^A-Za-z0-9]+', '-', source.name)}-{digest}-v{_FORMAT}"
+    def download(self, spare: str | None = None) -> Path:
+        """The base weights' folder: in the hub's cache, or in `spare` if that is read-only."""
+        from huggingface_hub import constants, hf_hub_download
+
+        keep = None if _writable(Path(constants.HF_HUB_CACHE)) else spare
+        for file in ("config.json", "tokenizer.json", "model.safetensors"):
+            path = hf_hub_download(self.name, file, revision=self.revision, cache_dir=keep)
+        return Path(path).parent
 
     def _build(self, folder: Path) -> None:
-        from adjudge.models.embedded.convert import convert
-
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as staging:
             print(f"Setting up the embedded judge ({self.name}), once.", file=sys.stderr)
-            source = Path(self.name) if Path(self.name).is_dir() else self._download(staging)
             ready = Path(staging) / "model"
             ready.mkdir()
-            convert(source, ready, ANSWERS)
+            self._convert(self.download(staging), ready)
             try:
                 ready.rename(folder)
             except OSError:
                 if not folder.is_dir():  # Otherwise another process got there first.
                     raise
 
-    def _download(self, spare: str) -> Path:
-        from huggingface_hub import constants, hf_hub_download
-        from huggingface_hub.errors import RemoteEntryNotFoundError
+    def _convert(self, source: Path, target: Path) -> None:
+        """Add the adapter to the base weights, and write the result as an 8-bit graph."""
+        from safetensors.numpy import load_file
 
-        keep = None if _writable(Path(constants.HF_HUB_CACHE)) else spare
+        from adjudge.models.embedded.graph import Graph
 
-        def fetch(file: str) -> Path:
-            return Path(hf_hub_download(self.name, file, revision=self.revision, cache_dir=keep))
+        base, adapter = load_file(source / "model.safetensors"), load_file(self.adapter)
+        weights = {name.removeprefix("deberta."): value for name, value in base.items()} | adapter
+        for name in (key.removesuffix(".up") for key in adapter if key.endswith(".up")):
+            up, down = (adapter[f"{name}.{part}"].astype("float32") for part in ("up", "down"))
+            weights[f"{name}.weight"] = weights[f"{name}.weight"] + up @ down
+        graph = Graph(json.loads((source / "config.json").read_bytes()), weights)
+        (target / "model.onnx").write_bytes(graph.model().SerializeToString())
+        shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
 
-        config = fetch("config.json")
-        if json.loads(config.read_bytes()).get("model_type") == "t5":  # Or `convert` says why not.
-            fetch("tokenizer.json")
-            try:
-                fetch("model.safetensors")
-            except RemoteEntryNotFoundError:
-                index = json.loads(fetch("model.safetensors.index.json").read_bytes())
-                for shard in sorted(set(index["weight_map"].values())):
-                    fetch(shard)
-        return config.parent
+
+_ADAPTERS = Path(__file__).with_name("adapters")
+ENGLISH = Checkpoint(
+    "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+    "b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7",
+    _ADAPTERS / "english.safetensors",
+)
+MULTILINGUAL = Checkpoint(
+    "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+    "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
+    _ADAPTERS / "multilingual.safetensors",
+)
+
+
+@cache
+def _digest(checkpoint: Checkpoint) -> str:
+    weights = checkpoint.revision.encode() + checkpoint.adapter.read_bytes()
+    return hashlib.sha256(weights).hexdigest()[:12]
 
 
 @cache
