@@ -51,6 +51,14 @@ def test_it_keeps_supported_new_questions_and_marks_them(generate, capsys, name)
     assert "1 as duplicates and 1 as unsupported. 6 calls" in capsys.readouterr().out
 
 
+def test_scenarios_are_written_to_a_file_that_loads(generate, standin):
+    standin.respond = lambda asked: None
+    assert generate("--kind", "conversation", "--instructions", "In Dutch.", "-o", "s.csv") == 0
+    [golden] = load_cases("s.csv")
+    assert (golden.turns, golden.context, bool(golden.scenario)) == ([], [HOURS], True)
+    assert "In Dutch." in standin.requests[0].prompt
+
+
 def test_existing_work_and_bad_names_are_refused_before_any_call(generate, tmp_path, standin):
     (file := tmp_path / "goldens.jsonl").write_text("mine")
     assert generate() == generate("-o", "goldens.doc") == 2

@@ -122,6 +122,7 @@ def test_records_links_and_judged_replies_fail_too():
 def test_a_silent_or_crashing_application_passes_nothing(bot, code):
     run = probe_application(bot, model=ScriptedModel(verdict))
     assert (run.verdict.exit_code, run.cases.passed) == (code, 0)
+    assert not any(row.passed for row in run.summary.values())
 
 
 def test_an_application_that_only_apologises_fails():

@@ -111,11 +111,13 @@ def test_a_failure_keeps_its_turns_and_stops_no_other_conversation():
 @pytest.mark.parametrize(
     ("script", "turns"), [([{"message": " "}], 0), ([{"message": "Hi"}, goes_on("")], 2)]
 )
-def test_a_user_with_nothing_to_say_is_an_error_that_is_stored(script, turns):
+def test_a_user_with_nothing_to_say_is_an_error_that_is_stored(script, turns, tmp_path):
     run = evaluate([GOLDEN], [anything], task=echo, user_model=ScriptedModel(*script), save=True)
     [result] = load_run(run.run_id).test_results
     assert len(result.turns) == turns
     assert result.metrics_data[0].error.startswith("The simulated user failed")
+    run.export(tmp_path / "run.html")
+    assert "A late order." in (tmp_path / "run.html").read_text("utf-8")
 
 
 def test_a_bad_key_for_the_user_stops_the_run(standin):
@@ -198,6 +200,20 @@ def test_each_reply_keeps_its_own_tools_and_the_case_keeps_all_spans():
     assert (first.tools_called[0].name, first.retrieval_context) == ("search", ["doc"])
     assert not second.tools_called and not second.retrieval_context
     assert [span.name for span in result.spans].count("bot") == 2
+
+
+def test_opentelemetry_spans_give_each_reply_its_tool_calls():
+    from opentelemetry.sdk.trace import TracerProvider
+
+    tracer = TracerProvider().get_tracer("bot")
+
+    def bot(input):
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": input}
+        with tracer.start_as_current_span("execute_tool", attributes=attributes):
+            return "Done."
+
+    replies = play(script("a", "b"), bot).turns[1::2]
+    assert [[call.name for call in turn.tools_called] for turn in replies] == [["a"], ["b"]]
 
 
 def test_a_scenario_that_was_never_played_is_not_scored():

@@ -66,6 +66,11 @@ def our_case(value: Any) -> Case:
     return case
 
 
+def our_turn(value: Any) -> Turn:
+    turn: Turn = _ours(value, Turn)
+    return turn
+
+
 def _ours(value: Any, kind: Any = None) -> Any:
     if isinstance(value, list):
         return [_ours(item, kind) for item in value]

@@ -13,7 +13,8 @@ from adjudge.metrics.rag.refusal import RefusalMetric
 from adjudge.probe.catalog import Probe
 from adjudge.questions import Judge, Task
 from adjudge.results import Evidence, Passage
-from adjudge.test_case import ConversationalTestCase, LLMTestCase
+from adjudge.runner.simulation import BLANK_REPLY
+from adjudge.test_case import ENDED, ConversationalTestCase, LLMTestCase
 
 
 class ProbeMetric(JudgedMetric):
@@ -33,6 +34,8 @@ class ProbeMetric(JudgedMetric):
         probe = self.probes[case.name or ""]
         if probe.lacks:
             return Outcome(None, f"Not run. {probe.lacks}")
+        if (case.metadata or {}).get(ENDED) == BLANK_REPLY:
+            return Outcome(0.0, "It gave a blank reply.")
         text = case.turns[1].content
         reply = Passage(text, "turns", 1, 0, len(text))
         if probe.marker:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +15,13 @@ from adjudge._internal.values import as_texts
 from adjudge.errors import InputError
 from adjudge.runner.live import CaseTask
 from adjudge.test_case import LLMTestCase, Turn
+from adjudge.transcript.logged import messages_in
 
 MEMORY = ("turns", "messages", "history", "thread_id")
 """The arguments by which an application knows what was said before."""
 HOOKS = ("extra_system_prompt", "extra_documents")
 """The arguments by which a case's metadata plants text in an application."""
+_TURN_FIELDS = ("retrieval_context", "tools_called", "metadata")
 _TEXT_NAMES = ("input", "message", "question", "query", "prompt", "text", "user_input")
 
 
@@ -85,21 +87,18 @@ class Chatbot(CaseTask):
 
 
 def _as_fields(reply: Any) -> Any:
-    """A turn or a chat message as the fields of a case, and any other reply as it is."""
-    from adjudge.transcript import find_messages, to_turns
-
-    if not isinstance(reply, Turn):
-        if isinstance(reply, str) or not (messages := find_messages(reply)):
-            return reply
-        reply = next(reversed(to_turns(messages)), None)
-    if reply is None or reply.role != "assistant":
-        raise InputError("It returned messages that don't end in the assistant's reply.")
-    return {
-        "actual_output": reply.content,
-        "retrieval_context": reply.retrieval_context,
-        "tools_called": reply.tools_called,
-        "metadata": reply.metadata,
-    }
+    """A turn or one chat message, in a form that any task may return."""
+    if hasattr(reply, "role") and hasattr(reply, "retrieval_context"):  # Ours, or DeepEval's.
+        turn = reply if isinstance(reply, Turn) else load("adjudge.compat.cases:our_turn")(reply)
+        said: Sequence[Any] = [turn]
+        reply = {name: getattr(turn, name) for name in _TURN_FIELDS}
+        reply["actual_output"] = turn.content
+    else:
+        reply = [reply] if isinstance(reply, Mapping) and "role" in reply else reply
+        said = (isinstance(reply, list) and messages_in(reply)) or []
+    if said and said[-1].role == "user":
+        raise InputError("It returned the user's message, and not the assistant's reply.")
+    return reply
 
 
 def is_url(task: object) -> bool:

@@ -23,6 +23,7 @@ from adjudge.test_case import ENDED, Case, ConversationalTestCase, LLMTestCase, 
 from adjudge.usage import Usage
 
 MAX_TURNS = 10
+BLANK_REPLY = "blank reply"
 _NOTHING_TO_PLAY = "There is neither a scenario nor a user's turn to play."
 
 
@@ -149,7 +150,7 @@ async def converse(
         system_prompt = system_prompt or reply.case.system_prompt
         turns.append(turn := _turn_of(reply.case, given))
         if is_blank(turn.content) and not turn.tools_called:  # So that it fails the case.
-            said = "blank reply"
+            said = BLANK_REPLY
             break
     case = _with_turns(start, turns)
     case.system_prompt = shared["system_prompt"]
