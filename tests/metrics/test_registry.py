@@ -82,9 +82,9 @@ def test_another_package_adds_a_metric_and_a_broken_one_hides_nothing(
 
 def test_the_command_shows_a_metrics_options(capsys):
     with pytest.raises(SystemExit, match="0"):
-        main(["metrics", "misuse"])
+        main(["metrics", "topic-adherence"])
     rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert any(row.startswith("domain required What the assistant is for") for row in rows)
+    assert any(row.startswith("relevant_topics required What the assistant is") for row in rows)
     assert any(row.startswith("threshold 0.5 The lowest score") for row in rows)
 
 
