@@ -18,7 +18,7 @@ EXPERIMENT = "20270101-090000-e0e0e0"
 
 
 def generate(minute, cases, **fields):
-    chance, model, tally = random.Random(minute), varied()[0], Tally()
+    chance, model, tally, spent = random.Random(minute), varied()[0], Tally(), 0
     run, writer = run_of([model], minute, **fields), RunWriter()
     writer.open(run)
     for index in range(cases):
@@ -35,8 +35,11 @@ def generate(minute, cases, **fields):
             for name, score in scores.items()
         ]
         tally.add(one := result(index, case, *metrics))
+        before = time.process_time()
         writer.add(one)
+        spent += time.process_time() - before
     writer.close(tally.onto(run))
+    print(f"Saving: {spent / cases * 1000:.2f} ms, {writer.path.stat().st_size // cases} B a case")
     return run.run_id
 
 
