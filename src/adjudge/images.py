@@ -24,7 +24,15 @@ _DROPPED = 10_000
 
 @dataclass(repr=False)
 class MLLMImage:
-    """A file, a URL for the provider to fetch, or base64 data. Put it in an f-string or a list."""
+    """An image for a judge to see. Put it in a case's text with an f-string, or in a list.
+
+    Args:
+        dataBase64: The image itself, in base64.
+        mimeType: Its type, such as "image/png". By default it is guessed from `url`.
+        url: A file's path, or a URL for the provider to fetch.
+        local: Whether `url` is a file. By default, anything but an HTTP address is.
+        id: A digest of the image, which is filled in for you.
+    """
 
     dataBase64: str | None = None
     mimeType: str | None = None

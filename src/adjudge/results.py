@@ -40,16 +40,26 @@ class Passage:
 
 @dataclass(frozen=True, slots=True)
 class Evidence(Passage):
-    """A passage and the verdict on it."""
+    """A passage and the verdict on it.
+
+    Attributes:
+        text: The passage.
+        field: The case's field that it stands in.
+        index: The position in that field, if that is a list.
+        start: The offset of its first character there.
+        end: The offset just past its last.
+        verdict: The judge's label, such as "unsupported".
+        ok: Whether the verdict is the good one; `None` if the passage is left out of the score.
+        probability: Of the good verdict, where the judge gives one.
+        reason: Why, where the judge says.
+        quote: The words of the context that the verdict rests on.
+    """
 
     verdict: str = ""
     ok: bool | None = None
-    """Whether the verdict is the good one; `None` if the passage is left out of the score."""
     probability: float | None = None
-    """Of the good verdict, where the judge gives one."""
     reason: str = ""
     quote: str | None = None
-    """The words of the context that the verdict rests on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +76,30 @@ class Repeats:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MetricResult:
-    """One metric on one case. Only a scored result has a score: 0 to 1, and 1 is good."""
+    """The result of one metric on one case.
+
+    Attributes:
+        name: The metric's name.
+        status: Scored, not applicable, or an error.
+        score: From 0 to 1, and 1 is good. `None` unless it was scored.
+        threshold: The lowest score that passes.
+        strict_mode: Whether the score could only be 0 or 1.
+        success: `None` when not applicable, and `False` for an error.
+        report_only: The score is shown, but decides neither its case nor the gate.
+        reason: Why it got this score, or none.
+        error: What went wrong, for an error.
+        evidence: The verdict on each passage. `offending` has the bad ones.
+        details: JSON values particular to the metric, such as the path through a graph.
+        notes: Anything unusual in how it was judged, such as a fallback.
+        repeats: Each score and their spread, if it was judged several times.
+        evaluation_model: The judge that answered.
+        evaluation_cost: In US dollars. `None` is unknown, not free.
+        calls: The requests sent to the judge.
+        cached_calls: The replies taken from the cache.
+        input_tokens: The tokens that the judge read.
+        output_tokens: The tokens that it wrote.
+        latency: In seconds.
+    """
 
     name: str
     status: Status
@@ -74,14 +107,11 @@ class MetricResult:
     threshold: float = 0.5
     strict_mode: bool = False
     success: bool | None = None
-    """`None` when not applicable, and `False` for an error."""
     report_only: bool = False
-    """The score is shown, but decides neither its case nor the gate."""
     reason: str | None = None
     error: str | None = None
     evidence: tuple[Evidence, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
-    """JSON values particular to the metric, such as the path through a graph."""
     notes: tuple[str, ...] = ()
     repeats: Repeats | None = None
     evaluation_model: str | None = None
@@ -91,7 +121,6 @@ class MetricResult:
     input_tokens: int = 0
     output_tokens: int = 0
     latency: float = 0.0
-    """In seconds."""
 
     @classmethod
     def failed(cls, name: str, threshold: float, error: str) -> MetricResult:
@@ -111,7 +140,21 @@ class MetricResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TestResult:
-    """Every metric on one case. The case's fields can be read here too: `result.input`."""
+    """The result of every metric on one case. It has the case's fields too: `result.input`.
+
+    Attributes:
+        index: The case's position in the run, from 0.
+        id: The case's id, if it has one.
+        name: Its name in reports.
+        success: There is no `failure` and no error, and no metric failed that decides the case.
+        failure: Why the case fails whatever its scores, such as a blank answer.
+        must_pass: The gate fails unless this case passes.
+        test_case: The case, with any answer that the run got for it.
+        metrics_data: A result for each metric.
+        latency: The application's own, in seconds, if the run called it.
+        spans: The case's trace, with the spans of its metrics and judges.
+        user_usage: What playing the user took, in a conversation that the run played.
+    """
 
     __test__ = False
 
@@ -119,18 +162,13 @@ class TestResult:
     id: str | None
     name: str
     success: bool
-    """There is no `failure` and no error, and no metric failed that decides the case."""
     failure: str | None = None
-    """Why the case fails whatever its scores, such as a blank answer."""
     must_pass: bool = False
-    """The gate fails unless this case passes."""
     test_case: Case
     metrics_data: list[MetricResult]
     latency: float | None = None
-    """The application's own, in seconds, if the run called it."""
     spans: tuple[Span, ...] = ()
     user_usage: Usage | None = None
-    """What playing the user took, in a conversation that the run played."""
 
     @property
     def status(self) -> Status:
@@ -146,6 +184,11 @@ class TestResult:
         return isinstance(self.test_case, ConversationalTestCase)
 
     def result_of(self, metric: str) -> MetricResult | None:
+        """Return one metric's result.
+
+        Args:
+            metric: Its name in the results, such as "Faithfulness".
+        """
         return next((result for result in self.metrics_data if result.name == metric), None)
 
     def __getattr__(self, name: str) -> Any:

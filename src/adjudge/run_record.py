@@ -98,38 +98,54 @@ def new_id() -> str:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EvaluationResult:
-    """A run. Its JSON export has the same shape."""
+    """A run: its results, summary and verdict. Its JSON export has the same shape.
+
+    Attributes:
+        format: The version of the export's format.
+        run_id: The id that finds it in the store.
+        started_at: In UTC, as ISO 8601.
+        duration: In seconds.
+        identifier: The name that it was given.
+        hyperparameters: The settings that it was given to record.
+        variant: Its place in an experiment, if it was part of one.
+        metrics: Each metric's definition, with its judge and options.
+        summary: Each metric's mean, interval and counts, by its name.
+        cases: The cases, counted by outcome.
+        planned: How many cases the run set out to score, if that was known.
+        blank_answers: How many cases failed for a blank answer.
+        must_pass_failed: How many must-pass cases did not pass.
+        slices: The summary for each group that `slice_by` makes.
+        usage: The judges' calls, tokens and cost.
+        known_cost: The part of the cost that is known: all of it, unless `usage.cost` is `None`.
+        application_cost: What the answers cost, in US dollars, if every case without an error says.
+        mean_latency: Of the application, in seconds.
+        stopped: Why the run ended early, if it did.
+        gate: The verdict that the run ended with. Read `verdict`, which every run has.
+        test_results: A result for each case, in input order.
+    """
 
     format: int = 1
     run_id: str = field(default_factory=new_id)
     started_at: str = field(
         default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds")
     )
-    """In UTC, as ISO 8601."""
     duration: float = 0.0
     identifier: str | None = None
     hyperparameters: Mapping[str, Any] = field(default_factory=dict)
     variant: Variant | None = None
     metrics: list[MetricDefinition] = field(default_factory=list)
     summary: dict[str, MetricSummary] = field(default_factory=dict)
-    """By metric name."""
     cases: Counts = field(default_factory=Counts)
     planned: int | None = None
-    """How many cases the run set out to score, if that was known."""
     blank_answers: int = 0
     must_pass_failed: int = 0
     slices: list[Slice] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     known_cost: float = 0.0
-    """The part of the cost that is known: all of it, unless `usage.cost` is `None`."""
     application_cost: float | None = None
-    """What the answers cost, in US dollars, if every case without an error says."""
     mean_latency: float | None = None
-    """Of the application, in seconds."""
     stopped: str | None = None
-    """Why the run ended early, if it did."""
     gate: GateResult | None = None
-    """The verdict that the run ended with. Read `verdict`, which every run has."""
     test_results: list[TestResult] = field(default_factory=list, repr=False)
 
     @property
@@ -149,7 +165,11 @@ class EvaluationResult:
         return self.verdict.passed
 
     def passes(self, min_pass_rate: float = 1.0) -> bool:
-        """Whether the run would pass its gate with this pass rate needed."""
+        """Whether the run would pass its gate with this pass rate needed.
+
+        Args:
+            min_pass_rate: The share of the scored cases that must pass.
+        """
         verdict = self.verdict
         gate = replace(verdict.gate, min_pass_rate=min_pass_rate)
         return gate.decide(self, verdict.comparison, verdict.refusal).passed
@@ -164,7 +184,11 @@ class EvaluationResult:
         return list(dict.fromkeys(name for judge in found for name in judge.split(", ")))
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the run in the format that the extension names."""
+        """Write the run in the format that the extension names.
+
+        Args:
+            path: The file. Its extension chooses the format.
+        """
         load("adjudge.report:export")(self, path)
 
 

@@ -29,7 +29,13 @@ _TRAILER = re.compile(rf"(?:[*_]{{1,3}}(?!\w)|\s*(?:{CITATION.pattern})(?!:))*")
 
 
 def sentences(text: str, field: str | None = None, index: int | None = None) -> list[Passage]:
-    """The sentences, list items and table rows of a text, in any language."""
+    """Split a text in any language into its sentences, list items and table rows.
+
+    Args:
+        text: The text.
+        field: The case's field that it comes from, so that evidence can point at it.
+        index: Its position in that field, if that is a list.
+    """
     found = []
     for block in _BLOCK.finditer(text):
         line, start = block.group(), 0

@@ -19,7 +19,13 @@ _INSTEAD = {
 
 @dataclass
 class AsyncConfig:
-    """`throttle_value` is a pause between cases, in seconds."""
+    """DeepEval's settings for how many cases run at once.
+
+    Args:
+        run_async: With `False`, run one at a time.
+        throttle_value: A pause between cases, in seconds.
+        max_concurrent: The most measurements under way at once.
+    """
 
     run_async: bool = True
     throttle_value: float = 0
@@ -27,7 +33,18 @@ class AsyncConfig:
 
 
 class DisplayConfig:
-    """Progress and the summary are shown together, unless both switches are off."""
+    """DeepEval's settings for what a run prints and saves.
+
+    Args:
+        show_indicator: Show progress and the summary.
+        print_results: The same. Both must be false for a silent run.
+        results_folder: A folder to write the run to, as JSON.
+        results_subfolder: A folder within that one.
+        display_option: No effect.
+        truncate_passing_cases: No effect.
+        inspect_after_run: No effect.
+        others: Any other setting that is turned on raises an error that says what to use instead.
+    """
 
     def __init__(
         self,
@@ -56,7 +73,12 @@ class DisplayConfig:
 
 @dataclass
 class CacheConfig:
-    """The reply cache is read and written together, so it is on only if both are wanted."""
+    """DeepEval's settings for the reply cache, which is on only if both are true.
+
+    Args:
+        write_cache: Whether to store the judge's replies.
+        use_cache: Whether to reuse stored replies.
+    """
 
     write_cache: bool = True
     use_cache: bool = False
@@ -68,7 +90,12 @@ class CacheConfig:
 
 @dataclass
 class ErrorConfig:
-    """An error is always kept on its result and never ends a run, whatever `ignore_errors` is."""
+    """DeepEval's settings for cases that can't be scored.
+
+    Args:
+        ignore_errors: No effect: an error is always kept on its result, and never ends a run.
+        skip_on_missing_params: The same as `skip_missing` in `evaluate`.
+    """
 
     ignore_errors: bool = False
     skip_on_missing_params: bool = False

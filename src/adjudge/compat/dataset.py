@@ -25,7 +25,12 @@ _OPTION = re.compile(r"(?:addi?tional_)?(\w+?)_(?:col_name|key_name|col_(delimit
 
 
 class EvaluationDataset:
-    """Goldens and test cases. Iterating gives the test cases or, without any, the goldens."""
+    """DeepEval's data set. Iterating gives its test cases or, without any, its goldens.
+
+    Args:
+        goldens: Cases that the application has yet to answer.
+        test_cases: Cases with answers.
+    """
 
     def __init__(self, goldens: Iterable[Case] = (), test_cases: Iterable[Case] = ()) -> None:
         self.goldens = list(goldens)

@@ -28,12 +28,23 @@ class _Noted:
 
 
 class Golden(_Noted, LLMTestCase):
-    """A case that may still lack its answer."""
+    """A test case that may still lack its answer.
+
+    Args:
+        args: Those of `LLMTestCase`.
+        kwargs: The same, and `source_file`, which is kept in `metadata`.
+    """
 
 
 @dataclass(kw_only=True)
 class Persona:
-    """Who a simulated user is. It becomes the golden's `user_description`."""
+    """Who a simulated user is. It becomes the golden's `user_description`.
+
+    Args:
+        characteristics: What the user is like, and how they write.
+        name: The user's name.
+        metadata: Anything else about them.
+    """
 
     characteristics: str
     name: str | None = None

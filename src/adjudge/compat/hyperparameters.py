@@ -9,6 +9,10 @@ F = TypeVar("F", bound=Callable[[], Mapping[str, Any]])
 
 
 def log_hyperparameters(function: F) -> F:
-    """Call the function now, and keep the dict that it returns with the pytest session's run."""
+    """Record an application's settings with the pytest session's run. Use it as a decorator.
+
+    Args:
+        function: Returns the settings as a dict. It is called at once.
+    """
     session_hyperparameters.update(function())
     return function

@@ -36,13 +36,33 @@ _MARKS = {
 
 @dataclass
 class PromptMessage:
+    """One message of a `Prompt`.
+
+    Args:
+        role: Who speaks, such as "system" or "user".
+        content: The message's template.
+    """
+
     role: str
     content: str
 
 
 @dataclass(kw_only=True)
 class ModelSettings:
-    """How the application calls its model. These are only recorded."""
+    """How the application calls its model. These are only recorded.
+
+    Args:
+        provider: Who serves the model.
+        name: The model's name.
+        temperature: The sampling temperature.
+        max_tokens: The cap on a reply.
+        top_p: The cut-off for nucleus sampling.
+        frequency_penalty: The penalty on frequent tokens.
+        presence_penalty: The penalty on tokens already used.
+        stop_sequence: Texts that end a reply.
+        reasoning_effort: How much the model thinks.
+        verbosity: How much it writes.
+    """
 
     provider: str | None = None
     name: str | None = None

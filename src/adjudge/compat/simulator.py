@@ -37,7 +37,11 @@ def proceed() -> Decision:
 
 
 def end(reason: str | None = None) -> Decision:
-    """End the conversation."""
+    """End the conversation.
+
+    Args:
+        reason: Why.
+    """
     return Decision(True, reason)
 
 
@@ -67,7 +71,13 @@ class SimulationNode:
 def default_simulation_node(
     *, terminal: bool = False, max_visits: int | None = None, name: str = "default"
 ) -> SimulationNode:
-    """A node whose turns the simulator's model writes."""
+    """Make a node whose turns the simulator's model writes.
+
+    Args:
+        terminal: End the conversation after this node's turn.
+        max_visits: The most turns that it may write.
+        name: Its name.
+    """
     return SimulationNode(None, terminal, max_visits, name)
 
 

@@ -39,7 +39,12 @@ class Evolution(Enum):
 
 @dataclass
 class EvolutionConfig:
-    """The mix of harder questions to ask for. They are written so at once, in no extra call."""
+    """The mix of harder questions to ask for. They take no extra call.
+
+    Args:
+        num_evolutions: With 0, no harder questions are asked for. Any other number counts as 1.
+        evolutions: The weight of each way.
+    """
 
     num_evolutions: int = 1
     evolutions: Mapping[Evolution, float] = field(
@@ -49,7 +54,14 @@ class EvolutionConfig:
 
 @dataclass
 class StylingConfig:
-    """Who asks, of what application, and in what form."""
+    """The style of the goldens that a `Synthesizer` writes.
+
+    Args:
+        scenario: Who asks, and in what situation.
+        task: What the application does.
+        input_format: The form of the questions.
+        expected_output_format: The form of the answers.
+    """
 
     scenario: str | None = None
     task: str | None = None
@@ -69,7 +81,12 @@ class ConversationalStylingConfig:
 
 
 class FiltrationConfig:
-    """No effect: every golden is checked against its context, and dropped if that fails."""
+    """No effect: every golden is checked against its context, and dropped if that fails.
+
+    Args:
+        args: Ignored.
+        settings: Kept as attributes.
+    """
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         vars(self).update(settings)

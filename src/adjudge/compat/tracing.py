@@ -13,7 +13,16 @@ from adjudge.tracing.updates import span_defaults, update_current_trace
 
 @dataclass
 class LlmSpanContext:
-    """Metrics and case fields for every LLM span in a `trace` block."""
+    """Metrics and case fields for every LLM span in a `trace` block.
+
+    Args:
+        prompt: DeepEval's `Prompt`. No metric reads it.
+        metrics: The metrics that score each such span.
+        expected_output: The reference for its output.
+        expected_tools: The calls that it should make.
+        context: Texts that are known to be true.
+        retrieval_context: The chunks that it was given.
+    """
 
     prompt: Any = None
     metrics: Sequence[Any] | None = None
@@ -25,7 +34,15 @@ class LlmSpanContext:
 
 @dataclass
 class AgentSpanContext:
-    """Metrics and case fields for every agent span in a `trace` block."""
+    """Metrics and case fields for every agent span in a `trace` block.
+
+    Args:
+        metrics: The metrics that score each such span.
+        expected_output: The reference for its output.
+        expected_tools: The calls that it should make.
+        context: Texts that are known to be true.
+        retrieval_context: The chunks that it was given.
+    """
 
     metrics: Sequence[Any] | None = None
     expected_output: str | None = None

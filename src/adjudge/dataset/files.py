@@ -24,11 +24,17 @@ from adjudge.test_case import Case
 
 @dataclass
 class CaseFile:
-    """A file's cases, read afresh and one at a time whenever it is iterated."""
+    """A file's cases, read afresh and one at a time whenever it is iterated.
+
+    Args:
+        path: The file. Its extension chooses the format.
+        columns: Maps a field to its column, or to `None` to leave that field empty.
+        sheet: The sheet of a workbook, if several hold cases.
+        encoding: The text's encoding. By default it is detected.
+    """
 
     path: StrPath
     columns: Columns | None = None
-    """Maps a field to its column, or to `None` to leave that field empty."""
     _: KW_ONLY
     sheet: str | None = None
     encoding: str | None = None
@@ -75,7 +81,12 @@ def load_cases(
 
 
 def save_cases(cases: Iterable[Case], path: StrPath) -> None:
-    """Write CSV, TSV, JSON or JSONL that loads back the same. A failure keeps any earlier file."""
+    """Write cases to a file that loads back the same. A failure keeps any earlier file.
+
+    Args:
+        cases: The cases. They can't have images.
+        path: A `.csv`, `.tsv`, `.json` or `.jsonl` file.
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv", ".json", ".jsonl"):
         raise InputError(f"{path}: the name must end in .csv, .tsv, .json or .jsonl.")

@@ -46,7 +46,11 @@ def read_rows(
 
 
 def read_text(path: StrPath) -> str:
-    """A whole text file, decoded as files of cases are."""
+    """Read a whole text file, detecting its encoding as for a file of cases.
+
+    Args:
+        path: The file.
+    """
     file = Path(path).expanduser()
     try:
         check_size(file, file.stat().st_size, whole=True)

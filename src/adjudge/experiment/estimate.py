@@ -26,10 +26,17 @@ def estimate_experiment(
     repeats: int | None = None,
     skip_missing: bool = False,
 ) -> dict[str, Estimate]:
-    """What each variant would take, by its name. No model, judge or task is called.
+    """Estimate each variant's calls, tokens and cost, without calling any model or task.
 
     The answers are under `Answers` among the metrics, and unknown for a task. Each is taken to be
-    ten short sentences. The arguments are those of `run_experiment`.
+    ten short sentences.
+
+    Args:
+        test_cases: As for `evaluate`.
+        matrix: The variants.
+        metrics: As for `evaluate`.
+        repeats: How many times each case would be judged.
+        skip_missing: As for `evaluate`.
     """
     runs = plan(test_cases, matrix, metrics, keep_results=False)
     goldens = [case for case in runs[0].test_cases if isinstance(case, LLMTestCase)]

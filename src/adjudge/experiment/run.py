@@ -28,10 +28,16 @@ _OF_ONE_RUN = ("task", "baseline", "output", "identifier", "batch", "ray_address
 
 @dataclass(frozen=True)
 class Experiment:
+    """A finished experiment.
+
+    Attributes:
+        id: `adjudge compare` takes it, if the runs were saved.
+        runs: Each variant's run, by its name, in the matrix's order.
+        ranking: The variants from best to worst, with the tests between them.
+    """
+
     id: str
-    """`adjudge compare` takes it, if the runs were saved."""
     runs: dict[str, EvaluationResult]
-    """By the variant's name, in the matrix's order."""
     ranking: Ranking
 
     @property

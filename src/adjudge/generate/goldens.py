@@ -25,14 +25,20 @@ MAX_PER_CALL = 20
 
 @dataclass
 class Generated:
-    """The goldens that were kept, and what became of the rest."""
+    """The goldens that were kept, and what became of the rest.
+
+    Attributes:
+        goldens: Those that were kept.
+        duplicates: How many repeated another.
+        unsupported: How many failed their kind's check.
+        errors: A message for each passage that was not finished.
+        usage: The calls, tokens and cost.
+    """
 
     goldens: list[Case] = field(default_factory=list)
     duplicates: int = 0
     unsupported: int = 0
-    """Those that failed their kind's check."""
     errors: list[str] = field(default_factory=list)
-    """One for each passage that was not finished."""
     usage: Usage = field(default_factory=Usage)
 
 

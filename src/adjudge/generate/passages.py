@@ -21,7 +21,14 @@ _HEADING_OR_CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|^#{1,6}[ \t]", re.MULTIL
 
 
 class Source(NamedTuple):
-    """A passage, and where it begins: a line of a text file, or a page of a PDF."""
+    """A passage of a document, and where it begins.
+
+    Attributes:
+        text: The passage.
+        file: The document's path.
+        line: Its first line, in a text file.
+        page: Its page, in a PDF.
+    """
 
     text: str
     file: str

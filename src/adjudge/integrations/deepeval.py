@@ -34,9 +34,14 @@ class _Rated(BaseModel):
 
 
 class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
-    """A DeepEval judge with our retries, limits, fallbacks and cache.
+    """A judge for DeepEval's own metrics, with adjudge's retries, limits, fallbacks and cache.
 
-    Calls run on our own event loop, so connections outlive the loops that DeepEval makes.
+    Calls run on adjudge's event loop, so connections outlive the loops that DeepEval makes.
+
+    Args:
+        lm_invoker: The judge: a model's name, or a judge object.
+        fallback_lms: Judges to try, in order, when it fails.
+        skip_multimodal_check: Send images without first checking that the judge sees them.
     """
 
     def __init__(

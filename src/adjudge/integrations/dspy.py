@@ -180,9 +180,14 @@ def _advice(name: str, result: MetricResult) -> str:
 def create_metrics_function(
     metrics: Sequence[Any], fields: Mapping[str, Source] | None = None
 ) -> MetricsFunction:
-    """`f(gold, pred, trace=None)`: the mean score or, with a trace, whether every metric passed.
+    """Make a DSPy metric, `f(gold, pred, trace=None)`.
 
-    `fields` maps a case's field to a name, to `gold.name` or `pred.name`, or to a function of both.
+    It returns the mean score or, with a trace, whether every metric passed.
+
+    Args:
+        metrics: Metrics, or their names.
+        fields: Maps a case's field to a name, to `gold.name` or `pred.name`, or to a function of
+            both.
     """
     return MetricsFunction(metrics, fields)
 
@@ -190,6 +195,11 @@ def create_metrics_function(
 def create_gepa_metrics_function(
     metrics: Sequence[Any], fields: Mapping[str, Source] | None = None
 ) -> GepaMetricsFunction:
-    """The same for GEPA: the score comes with feedback, in a `dspy.Prediction`."""
+    """Make a metric for GEPA, which returns a `dspy.Prediction` with a score and feedback.
+
+    Args:
+        metrics: Metrics, or their names.
+        fields: As for `create_metrics_function`.
+    """
     require("dspy", "dspy")
     return GepaMetricsFunction(metrics, fields)

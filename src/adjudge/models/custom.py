@@ -26,7 +26,13 @@ from adjudge.usage import Usage
 
 
 class DeepEvalBaseLLM(ABC):  # noqa: B024
-    """A base for your own judge. Define `generate`, `a_generate` or both; the rest is optional."""
+    """A base for your own judge. Define `generate`, `a_generate` or both; the rest is optional.
+
+    Args:
+        model: The model's name.
+        args: Ignored, so that a subclass can pass on its own.
+        kwargs: Ignored likewise.
+    """
 
     cache_identity: str | None = None
     """Text that changes whenever the replies could. Without it, nothing is cached."""
@@ -168,7 +174,12 @@ class _Generate(UserObject):
 
 
 def as_judge(model: Any, **settings: Any) -> CustomModel:
-    """Make a judge of a user's object, with the settings of any `LLM`, such as `timeout`."""
+    """Wrap an object of your own as a judge, to give it settings.
+
+    Args:
+        model: An object with `generate` or `a_generate`.
+        settings: Those of `LLM`, such as `timeout` and `max_retries`.
+    """
     return CustomModel(model, **settings)
 
 

@@ -75,7 +75,13 @@ class OllamaModel(LLM):
 
 
 class LocalModel(LLM):
-    """A model at any OpenAI-compatible URL: vLLM, llama.cpp, LM Studio, a gateway."""
+    """A model at any OpenAI-compatible URL: vLLM, llama.cpp, LM Studio, a gateway.
+
+    Args:
+        args: The model's name, as for `LLM`.
+        format: DeepEval's argument. It can only be "json", and changes nothing.
+        settings: Those of `LLM`, such as `base_url`.
+    """
 
     prefix = "local"
 

@@ -32,5 +32,11 @@ async def a_normalize_claim(post: Any, draft: str | None = None, **settings: Any
 
 
 def normalize_claim(post: Any, draft: str | None = None, **settings: Any) -> Refinement:
-    """Turn a post into one checkable claim. `settings` are those of `refine`."""
+    """Turn a post into one checkable claim.
+
+    Args:
+        post: The post, as a text or a test case.
+        draft: A claim to improve. By default one is written.
+        settings: Those of `refine`.
+    """
     return run_sync(a_normalize_claim(post, draft, **settings))

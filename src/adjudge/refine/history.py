@@ -13,12 +13,20 @@ from adjudge.usage import Usage
 
 @dataclass(frozen=True, slots=True)
 class Version:
-    """One wording of the text. It has no score or feedback if the judge failed on it."""
+    """One wording of the text. It has no score or feedback if the judge failed on it.
+
+    Attributes:
+        claim_type: Whether it is the original, a rewrite or the final version.
+        claim: The text.
+        score: The lowest of the metrics' scores. Not applicable counts as 0.
+        feedback: What the judges said of it.
+        passed: Whether it reached the threshold.
+        results: Each metric's result.
+    """
 
     claim_type: Literal["original", "refined", "final"]
     claim: str
     score: float | None = None
-    """The lowest of the metrics' scores. Not applicable counts as 0."""
     feedback: str | None = None
     passed: bool = False
     results: tuple[MetricResult, ...] = field(default=(), repr=False)
@@ -30,19 +38,24 @@ class Version:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Refinement:
-    """The best version, and the way to it."""
+    """The best version of a text, and the rounds that led to it.
+
+    Attributes:
+        claim: The best version. `None` only if the first draft could not be written.
+        score: Its score.
+        success: Whether `claim` reached the threshold.
+        error: Why the loop broke off, if it did.
+        history: Starts with the original and ends with the version returned.
+        usage: The calls, tokens and cost of the generator and the judges together.
+        exception: The exception behind `error`.
+    """
 
     claim: str | None = None
-    """`None` only if the first draft could not be written."""
     score: float | None = None
     success: bool = False
-    """Whether `claim` reached the threshold."""
     error: str | None = None
-    """Why the loop broke off, if it did."""
     history: tuple[Version, ...] = ()
-    """Starts with the original and ends with the version returned."""
     usage: Usage = field(default_factory=Usage)
-    """Of the generator and the judges together."""
     exception: Exception | None = field(default=None, repr=False, compare=False)
 
 

@@ -180,9 +180,14 @@ async def a_refine(source: Any, draft: str | None = None, **settings: Any) -> Re
 
 
 def refine(source: Any, draft: str | None = None, **settings: Any) -> Refinement:
-    """Improve a draft of a reply to `source`, a text or a test case. With no draft, write one.
+    """Score a draft, and have a model rewrite it from the feedback until it passes.
 
-    `settings` are `metrics`, `model`, `judge`, `threshold`, `max_iters`, `instructions` and
-    `examples`. Bad input raises. A model's failure does not: it is the result's `error`.
+    Bad input raises. A model's failure does not: it is the result's `error`.
+
+    Args:
+        source: What the draft replies to: a text or a test case.
+        draft: The text to improve. By default the case's answer, or else one is written.
+        settings: `metrics`, `model` (the generator), `judge`, `threshold`, `max_iters`,
+            `instructions` (what the text should be) and `examples` (solved cases).
     """
     return run_sync(a_refine(source, draft, **settings))

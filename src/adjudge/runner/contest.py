@@ -14,7 +14,14 @@ from adjudge.runner.evaluation import evaluate
 def compare(
     test_cases: Iterable[Any], metric: ArenaGEval, name: str | None = None, **options: Any
 ) -> dict[str, int]:
-    """Wins by contestant, with ties under "tie". `options` are those of `evaluate`."""
+    """Judge each arena, and count each contestant's wins, with ties under "tie".
+
+    Args:
+        test_cases: `ArenaTestCase` objects.
+        metric: The `ArenaGEval` that picks a winner.
+        name: The run's name.
+        options: Others of `evaluate`.
+    """
     if not isinstance(metric, ArenaGEval):
         raise InputError("`compare` takes one ArenaGEval. For other metrics, use `evaluate`.")
     run = evaluate(test_cases, [metric], identifier=name, keep_results=True, **options)

@@ -27,7 +27,12 @@ def run_files() -> list[Path]:
 
 
 def list_runs(limit: int | None = None, skip: int = 0) -> tuple[list[StoredRun], list[str]]:
-    """The runs, newest first, and a message for each file that can't be opened."""
+    """Return the stored runs, newest first, and a message for each file that can't be opened.
+
+    Args:
+        limit: The most files to open. By default, all.
+        skip: How many of the newest to pass over.
+    """
     runs, problems = [], []
     for path in run_files()[skip:][:limit]:
         try:
@@ -48,7 +53,11 @@ def newest_first() -> Iterator[StoredRun]:
 
 
 def find_run(ref: str) -> StoredRun:
-    """By id, by the start of an id, as `latest`, or the latest of a name."""
+    """Open a stored run, without reading its results.
+
+    Args:
+        ref: An id, the start of one, `latest`, or a name, which means the latest of that name.
+    """
     files = run_files()
     if not files:
         raise InputError(f"No run {ref!r}: {database.runs_dir().parent} holds no runs yet.")
@@ -84,7 +93,11 @@ def find_experiment(ref: str) -> list[StoredRun]:
 
 
 def load_run(ref: str | os.PathLike[str]) -> EvaluationResult:
-    """A run with its results: a stored one, as `find_run` names it, or a JSON export."""
+    """Read a run with all its results.
+
+    Args:
+        ref: A stored run, as for `find_run`, or the path of a JSON export.
+    """
     if is_export(ref):
         return _read_export(Path(ref))
     stored = find_run(os.fspath(ref))
@@ -106,7 +119,11 @@ def is_export(ref: str | os.PathLike[str]) -> bool:
 
 
 def marks(run_id: str) -> list[Mark]:
-    """The marks made in the viewer, by index."""
+    """List the marks made in the viewer, in the cases' order.
+
+    Args:
+        run_id: A stored run, as for `find_run`.
+    """
     return Marks(find_run(run_id)).all()
 
 

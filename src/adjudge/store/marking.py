@@ -20,11 +20,17 @@ _KEEP = "REPLACE INTO covered_marks SELECT idx, good FROM marks WHERE idx = ?"
 
 @dataclass(frozen=True, slots=True)
 class Mark:
+    """A person's verdict on a case, made in the viewer.
+
+    Attributes:
+        index: The case's position in its run.
+        good: Whether the case's output is right, whatever the judge said.
+        random: Whether the random queue chose the case.
+    """
+
     index: int
     good: bool
-    """Whether the case's output is right, whatever the judge said."""
     random: bool
-    """Whether the random queue chose the case."""
 
 
 class StaleMarkError(InputError):

@@ -21,7 +21,11 @@ _BATCH = 200
 
 @dataclass(init=False, unsafe_hash=True)
 class StoredRun:
-    """A run as it stood when it was opened. `run` has its summary, and no results."""
+    """A run as it stood when it was opened. `run` has its summary, and no results.
+
+    Args:
+        path: The run's file. `find_run` finds it by id or name.
+    """
 
     # Two are equal if they hold the same results, so one can be the key of a cache.
     path: Path
@@ -67,6 +71,7 @@ class StoredRun:
             return connection.execute(sql, values).fetchall()
 
     def results(self) -> Iterator[TestResult]:
+        """Yield the results in input order, reading a few at a time."""
         return (from_json(TestResult, text) for text in self.records())
 
     def records(self) -> Iterator[str]:

@@ -44,6 +44,8 @@ __all__ = [
 
 
 class SingleTurnParams(StrEnum):
+    """The fields of an `LLMTestCase` that a metric's `evaluation_params` can name."""
+
     INPUT = "input"
     ACTUAL_OUTPUT = "actual_output"
     EXPECTED_OUTPUT = "expected_output"
@@ -56,6 +58,8 @@ class SingleTurnParams(StrEnum):
 
 
 class MultiTurnParams(StrEnum):
+    """The fields of a conversation and its turns that `evaluation_params` can name."""
+
     ROLE = "role"
     CONTENT = "content"
     RETRIEVAL_CONTEXT = "retrieval_context"
@@ -70,11 +74,15 @@ class MultiTurnParams(StrEnum):
 
 
 class ToolCallParams(StrEnum):
+    """The parts of a tool call, beside its name, that tool correctness can compare."""
+
     INPUT_PARAMETERS = "input_parameters"
     OUTPUT = "output"
 
 
 class ToolCallType(StrEnum):
+    """Whether a tool is a plain function or comes from an MCP server."""
+
     FUNCTION = "FUNCTION"
     MCP = "MCP"
 
@@ -85,17 +93,27 @@ TurnParams = MultiTurnParams
 
 @dataclass
 class ToolCall:
+    """One call to a tool, made or expected.
+
+    Args:
+        name: The tool's name.
+        description: What the tool does.
+        reasoning: Why the agent called it.
+        output: What it returned.
+        input_parameters: Its arguments, as a dict or as JSON text.
+        input: The spelling of `input_parameters` in DeepEval's examples.
+        error: Why the call failed, if it did.
+        type: A `ToolCallType`. It is kept, but no metric compares it.
+    """
+
     name: str
     description: str | None = None
     reasoning: str | None = None
     output: Any = None
     input_parameters: dict[str, Any] | None = None
     input: InitVar[dict[str, Any] | None] = None
-    """The spelling of `input_parameters` in DeepEval's examples."""
     error: str | None = field(default=None, kw_only=True)
-    """Why the call failed, if it did."""
     type: str | None = field(default=None, kw_only=True, compare=False)
-    """A `ToolCallType`. It is kept, but no metric compares it."""
 
     def __post_init__(self, input: dict[str, Any] | None) -> None:
         self.type = getattr(self.type, "value", self.type)
@@ -108,7 +126,12 @@ class ToolCall:
 
 @dataclass
 class RetrievedContextData:
-    """A retrieved text and where it came from. A case keeps only the text."""
+    """A retrieved text and where it came from. A case keeps only the text.
+
+    Args:
+        context: The text.
+        source: The document that it came from.
+    """
 
     context: str
     source: str
@@ -120,18 +143,31 @@ class RetrievedContextData:
 
 @dataclass
 class Turn:
+    """One message in a conversation.
+
+    Args:
+        role: Who spoke: "user" or "assistant".
+        content: What they said.
+        retrieval_context: The chunks retrieved for this reply.
+        tools_called: The calls made for this reply.
+        metadata: Anything else to keep with the turn.
+        user_id: Who the user is. This and the MCP calls are kept in `metadata`.
+        mcp_tools_called: The MCP tools called for this reply.
+        mcp_resources_called: The MCP resources read for it.
+        mcp_prompts_called: The MCP prompts used for it.
+        additional_metadata: DeepEval's other spelling of `metadata`.
+    """
+
     role: Literal["user", "assistant"]
     content: str
     retrieval_context: list[str] | None = None
     tools_called: list[ToolCall] | None = None
     metadata: dict[str, Any] | None = None
     user_id: InitVar[str | None] = None
-    """This and the MCP calls are kept in `metadata`."""
     mcp_tools_called: InitVar[list[MCPToolCall] | None] = None
     mcp_resources_called: InitVar[list[MCPResourceCall] | None] = None
     mcp_prompts_called: InitVar[list[MCPPromptCall] | None] = None
     additional_metadata: InitVar[dict[str, Any] | None] = None
-    """DeepEval's other spelling of `metadata`."""
 
     def __post_init__(self, *extras: Any) -> None:
         *values, additional = extras
@@ -149,15 +185,36 @@ class Turn:
 
 @dataclass(kw_only=True)
 class _Labelled:
-    """What every kind of case carries beside its text."""
+    """What every kind of case carries beside its text.
+
+    Args:
+        name: The case's name in reports.
+        tags: Labels to slice a run by. `must-pass` makes the gate depend on this case.
+        metadata: Anything else to keep with the case. Its `id` pairs the case across runs.
+        additional_metadata: DeepEval's other spelling of `metadata`. As there, `metadata` wins if
+            both are given.
+        multimodal: No effect: a case is multimodal if it has images.
+        comments: A note. This and the arguments down to `mcp_prompts_called` are kept in
+            `metadata`.
+        token_cost: What the answer cost, in US dollars.
+        input_token_count: The tokens that the application read.
+        output_token_count: The tokens that it wrote.
+        completion_time: How long it took, in seconds.
+        custom_column_key_values: DeepEval's extra columns.
+        flaky: DeepEval's flag. The case must still pass.
+        expected_labels: DeepEval's labels for classifiers. No metric reads them.
+        mcp_servers: The MCP servers that the application had.
+        mcp_tools_called: The MCP tools that it called.
+        mcp_resources_called: The MCP resources that it read.
+        mcp_prompts_called: The MCP prompts that it used.
+        images: Filled in from the placeholders in the case's text.
+    """
 
     name: str | None = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
     additional_metadata: InitVar[dict[str, Any] | None] = None
-    """DeepEval's other spelling of `metadata`. As there, `metadata` wins if both are given."""
     multimodal: InitVar[bool | None] = None
-    """Needless: a case is multimodal if it has images."""
     comments: InitVar[str | None] = None
     token_cost: InitVar[float | None] = None
     input_token_count: InitVar[int | None] = None
@@ -171,7 +228,6 @@ class _Labelled:
     mcp_resources_called: InitVar[list[MCPResourceCall] | None] = None
     mcp_prompts_called: InitVar[list[MCPPromptCall] | None] = None
     images: list[MLLMImage] = field(default_factory=list, repr=False)
-    """Filled in from the placeholders in the case's text."""
 
     def __post_init__(self, *extras: Any) -> None:
         additional, _, *values = extras
@@ -234,7 +290,28 @@ _Labelled.additional_metadata = Turn.additional_metadata = property(  # type: ig
 
 @dataclass
 class LLMTestCase(_Labelled):
-    """One input to an application, and whatever is known of its answer."""
+    """One input to an application, and whatever is known of its answer.
+
+    A dict or list in a text field becomes JSON. It also takes `name`, `tags`, `metadata` and
+    DeepEval's other notes on a case.
+
+    Args:
+        input: What the application was asked.
+        actual_output: What it answered.
+        expected_output: The reference answer, or a list of acceptable ones.
+        context: Texts that are known to be true.
+        retrieval_context: The chunks that the application retrieved, best first.
+        tools_called: The calls that it made, in order.
+        expected_tools: The calls that it should make.
+        retrieved_ids: The ids of the retrieved documents, best first.
+        expected_ids: The ids of the documents that should be retrieved.
+        trace: The application's spans.
+        system_prompt: The application's instructions.
+        expected_outputs: Every acceptable reference. A list given as `expected_output` goes here,
+            and its first stays there.
+        history: The turns that came before `input`.
+        checks: Assertions on this case alone, such as `icontains: refund`.
+    """
 
     input: str
     actual_output: str | None = None
@@ -245,18 +322,12 @@ class LLMTestCase(_Labelled):
     expected_tools: list[ToolCall] | None = None
     _: KW_ONLY
     retrieved_ids: list[str] | None = None
-    """The ids of the retrieved documents, best first."""
     expected_ids: list[str] | None = None
-    """The ids of the documents that should be retrieved."""
     trace: list[Span] | None = None
     system_prompt: str | None = None
     expected_outputs: list[str] | None = None
-    """Every acceptable reference. A list given as `expected_output` goes here, and its first
-    stays there."""
     history: list[Turn] | None = None
-    """The turns that came before `input`."""
     checks: list[str] | None = None
-    """Assertions on this case alone, such as `icontains: refund`."""
 
     def __post_init__(self, *extras: Any) -> None:
         if self.input is None:
@@ -286,7 +357,20 @@ class LLMTestCase(_Labelled):
 
 @dataclass
 class ConversationalTestCase(_Labelled):
-    """A whole conversation between a user and an assistant, or the scenario for one."""
+    """A whole conversation between a user and an assistant, or the scenario for one.
+
+    It also takes `name`, `tags`, `metadata` and DeepEval's other notes on a case.
+
+    Args:
+        turns: What was said, in order. It may be empty if there is a scenario.
+        scenario: The user's situation, and what they want.
+        expected_outcome: How the conversation should end.
+        user_description: Who the user is, and how they write.
+        chatbot_role: The role that the assistant should keep to.
+        context: Texts that are known to be true.
+        system_prompt: The assistant's instructions.
+        expected_tools: The calls that the whole conversation should make.
+    """
 
     turns: list[Turn]
     scenario: str | None = None
@@ -297,7 +381,6 @@ class ConversationalTestCase(_Labelled):
     _: KW_ONLY
     system_prompt: str | None = None
     expected_tools: list[ToolCall] | None = None
-    """The calls that the whole conversation should make."""
 
     def __post_init__(self, *extras: Any) -> None:
         self.turns = as_records("turns", self.turns, Turn) or []

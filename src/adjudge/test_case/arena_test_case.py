@@ -16,6 +16,14 @@ TIE = "tie"
 
 @dataclass
 class Contestant:
+    """One entry in an `ArenaTestCase`.
+
+    Args:
+        name: Its name in the results. The judge never sees it.
+        test_case: An `LLMTestCase` with its answer.
+        hyperparameters: The settings that gave this answer, for your own records.
+    """
+
     name: str
     test_case: Any
     hyperparameters: dict[str, Any] | None = None
@@ -28,7 +36,14 @@ class Contestant:
 
 @dataclass
 class ArenaTestCase:
-    """Reads as its first contestant's case, with all of them in `metadata["contestants"]`."""
+    """Several answers to one input, for `ArenaGEval` to choose between.
+
+    Elsewhere it reads as its first contestant's case, with all of them in
+    `metadata["contestants"]`.
+
+    Args:
+        contestants: From 2 to 8, with the same `input` and `expected_output`.
+    """
 
     contestants: list[Contestant]
 

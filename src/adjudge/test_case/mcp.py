@@ -9,7 +9,15 @@ from typing import Any
 
 @dataclass
 class MCPServer:
-    """What a server offers, as its `list_tools` and the like return it, or as dicts."""
+    """What an MCP server offers, as its `list_tools` and the like return it, or as dicts.
+
+    Args:
+        server_name: Its name.
+        transport: How it is reached, such as "stdio".
+        available_tools: Its tools.
+        available_resources: Its resources.
+        available_prompts: Its prompts.
+    """
 
     server_name: str
     transport: str | None = None
@@ -20,6 +28,14 @@ class MCPServer:
 
 @dataclass
 class MCPToolCall:
+    """A call to one of an MCP server's tools.
+
+    Args:
+        name: The tool's name.
+        args: The call's arguments.
+        result: What the server returned.
+    """
+
     name: str
     args: Mapping[str, Any]
     result: Any
@@ -27,11 +43,25 @@ class MCPToolCall:
 
 @dataclass
 class MCPResourceCall:
+    """A read of one of an MCP server's resources.
+
+    Args:
+        uri: The resource's address.
+        result: What the server returned.
+    """
+
     uri: Any
     result: Any
 
 
 @dataclass
 class MCPPromptCall:
+    """A request for one of an MCP server's prompts.
+
+    Args:
+        name: The prompt's name.
+        result: What the server returned.
+    """
+
     name: str
     result: Any

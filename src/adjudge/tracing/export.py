@@ -79,6 +79,10 @@ def _otlp_provider(endpoint: str | None, headers: Mapping[str, str] | None) -> A
 
 
 def flush_traces(timeout: float = 30) -> bool:
-    """Send the spans that are waiting. Returns whether that ended within `timeout` seconds."""
+    """Send the spans that are waiting, and return whether that ended in time.
+
+    Args:
+        timeout: The longest wait, in seconds.
+    """
     flush = getattr(destination and destination.provider(), "force_flush", None)
     return flush is None or bool(flush(int(timeout * 1000)))

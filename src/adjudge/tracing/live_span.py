@@ -32,7 +32,14 @@ def configure(
     """Turn tracing on, as `observe` does, and say where spans go.
 
     By default that is the global tracer provider, else the OTLP endpoint that the environment
-    names, else nowhere. Inputs, outputs, prompts and error messages leave only with `export_text`.
+    names, else nowhere.
+
+    Args:
+        tracer_provider: An OpenTelemetry provider to send spans to.
+        endpoint: An OTLP/HTTP address to send them to.
+        headers: Headers for that address.
+        export_text: Also export inputs, outputs, prompts and error messages. By default,
+            `ADJUDGE_TRACE_TEXT` decides.
     """
     export.destination = export.Destination(tracer_provider, endpoint, headers, export_text)
     spans.opener = _our_own

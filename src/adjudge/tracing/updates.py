@@ -29,7 +29,15 @@ def update_current_span(
     metrics: Sequence[Any] | None = None,
     **fields: Any,
 ) -> None:
-    """Give the current span its test case, whole or by fields: `input`, `output` and the rest."""
+    """Give the current span the test case that its metrics score.
+
+    Args:
+        test_case: The whole case.
+        name: A new name for the span.
+        metadata: Attributes to add.
+        metrics: Metrics to score it with, in place of those given to `observe`.
+        fields: Single fields of the case, such as `input`, `output` and `retrieval_context`.
+    """
     fields = _case_fields(test_case, fields)
     if span := current_span():
         span.fields |= fields
@@ -39,7 +47,11 @@ def update_current_span(
 
 
 def update_llm_span(**notes: Any) -> None:
-    """Add attributes, such as `model` or `top_k`. DeepEval has a name for each type of span."""
+    """Add attributes to the current span. DeepEval has a name for each type of span.
+
+    Args:
+        notes: The attributes, such as `model` or `top_k`.
+    """
     update_current_span(metadata=notes)
 
 
@@ -50,7 +62,14 @@ def update_current_trace(
     metrics: Sequence[Any] | None = None,
     **fields: Any,
 ) -> None:
-    """Give fields, or more metrics, to the case that a run is asking the application about."""
+    """Give fields, or more metrics, to the case that a run is asking the application about.
+
+    Args:
+        test_case: A case to take the fields from.
+        metadata: Entries to add to the case's metadata.
+        metrics: More metrics to score the case with.
+        fields: Single fields, such as `output` and `retrieval_context`.
+    """
     names: Sequence[str] = ("name", "thread_id", "user_id")
     notes = {key: fields.pop(key) for key in names if key in fields}
     tags = {"tags": fields.pop("tags")} if "tags" in fields else {}

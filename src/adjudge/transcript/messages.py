@@ -49,7 +49,11 @@ def read_messages(value: Any) -> list[Message]:
 
 
 def find_messages(value: Any) -> list[Message] | None:
-    """Like `read_messages`, but `None` for a value that doesn't consist of messages."""
+    """Like `read_messages`, but `None` for a value that doesn't consist of messages.
+
+    Args:
+        value: Anything that might be a list of messages, or JSON text of one.
+    """
     if isinstance(value := parsed(value), str | None):
         return None
     value = as_data(value)

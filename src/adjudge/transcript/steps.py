@@ -16,10 +16,17 @@ from adjudge.transcript.tree import in_order
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Located:
+    """A part of a transcript that evidence can point at.
+
+    Attributes:
+        field: The field of the case that holds it.
+        index: Its position in that field, if that is a list.
+        number: From 1. Turns and steps are each counted through the whole transcript.
+    """
+
     field: str
     index: int | None
     number: int
-    """From 1. Turns and steps are each counted through the whole transcript."""
 
     @property
     def id(self) -> str:
@@ -39,7 +46,21 @@ class _Located:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step(_Located):
-    """Something that the application did on the way to a reply: a span or a tool call."""
+    """Something that the application did on the way to a reply: a span or a tool call.
+
+    Attributes:
+        kind: Such as `tool`, `retriever` or `llm`.
+        name: The name of the tool or span.
+        input: Its arguments, as text.
+        output: Its result, as text.
+        error: Why it failed, if it did.
+        depth: How many steps it ran inside.
+        parent: The number of the step that this one ran inside.
+        leaf: Whether no step ran inside this one.
+        span: The span that it comes from, if any.
+        call: The tool call that it is, if any.
+        call_id: The call's own path, such as `tools_called.2`. It differs from `id` for a span.
+    """
 
     kind: str
     name: str
@@ -48,18 +69,23 @@ class Step(_Located):
     error: str | None
     depth: int = 0
     parent: int | None = None
-    """The number of the step that this one ran inside."""
     leaf: bool = True
-    """Whether no step ran inside this one."""
     span: Span | None = None
     call: ToolCall | None = None
     call_id: str | None = None
-    """The call's own path, such as `tools_called.2`. It differs from `id` for a span."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TranscriptTurn(_Located):
-    """What one speaker said and, for the assistant, the steps that led to it."""
+    """What one speaker said and, for the assistant, the steps that led to it.
+
+    Attributes:
+        role: "user" or "assistant".
+        content: What was said.
+        steps: The steps, each before those that ran inside it.
+        tools_called: The tool calls among them.
+        retrieval_context: The chunks that were retrieved.
+    """
 
     role: str
     content: str
@@ -70,12 +96,18 @@ class TranscriptTurn(_Located):
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """A case of either kind as turns and steps."""
+    """A case of either kind as turns and steps.
+
+    Attributes:
+        system_prompt: The application's instructions, if known.
+        turns: What was said, in order.
+        start: How many turns at the front are a single-turn case's `history`: shown, but not
+            judged.
+    """
 
     system_prompt: str | None
     turns: Sequence[TranscriptTurn]
     start: int = 0
-    """How many turns at the front are a single-turn case's `history`: shown, but not judged."""
 
     @property
     def steps(self) -> list[Step]:

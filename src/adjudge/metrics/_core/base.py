@@ -93,10 +93,19 @@ class BaseMetric(MetricOptions):
         return ()
 
     def measure(self, test_case: Any, **hints: Any) -> float | None:
-        """The score, or `None` if the metric does not apply. Raises on an error."""
+        """Score one case, and set `score`, `reason`, `success` and `result`.
+
+        Returns the score, or `None` if the metric does not apply. A judge's failure raises
+        `JudgeError`.
+
+        Args:
+            test_case: The case.
+            hints: DeepEval's private arguments, which have no effect.
+        """
         return self._settle(run_sync(self._measure(test_case, hints)))
 
     async def a_measure(self, test_case: Any, **hints: Any) -> float | None:
+        """`measure`, on the caller's event loop."""
         return self._settle(await self._measure(test_case, hints))
 
     @property
@@ -109,6 +118,7 @@ class BaseMetric(MetricOptions):
         remember(self, result)
 
     def is_successful(self) -> bool | None:
+        """Whether the latest measurement passed."""
         return self.success if self.score is None else self.score >= self.threshold
 
     @property
@@ -121,6 +131,7 @@ class BaseMetric(MetricOptions):
             raise InputError(f"`threshold` is a number from 0 to 1, not {self.threshold!r}.")
 
     def check_case(self, case: object) -> None:
+        """Raise `InputError` if this metric can't score the case, as when a field is missing."""
         if self.case_type is LLMTestCase:
             case = as_exchange(case)
         if not isinstance(case, self.case_type):

@@ -111,7 +111,11 @@ def offer(name: str, metric: type[BaseMetric] | BaseMetric) -> None:
 
 
 def register(name: str) -> Callable[[M], M]:
-    """A class decorator that makes a metric findable by name."""
+    """Return a class decorator that makes a metric findable by name.
+
+    Args:
+        name: The name for config files and `-m`. It can't be a built-in metric's.
+    """
     if _key(name) in map(_key, BUILT_IN):
         raise InputError(f"{name!r} is a built-in metric. Choose another name.")
 
@@ -130,6 +134,7 @@ def _entries() -> Iterator[tuple[str, Any]]:
 
 
 def metric_names() -> list[str]:
+    """List the names of the built-in, registered and installed metrics."""
     return list(dict.fromkeys(name for name, _ in _entries()))
 
 
@@ -148,10 +153,12 @@ def find_metric(name: str) -> type[BaseMetric] | BaseMetric:
 
 
 def create_metric(spec: str | Mapping[str, Any], **defaults: Any) -> BaseMetric:
-    """A metric from its name, or from `{"metric": name, **options}` as files and requests give it.
+    """Make a metric from plain data, as config files and HTTP requests give it.
 
-    A mapping with no `metric` is a G-Eval definition if it has criteria or steps. `defaults`,
-    such as `model`, go only to a metric that takes them.
+    Args:
+        spec: A name, or `{"metric": name, **options}`. A mapping with no `metric` is a G-Eval if it
+            has criteria or steps.
+        defaults: Options such as `model`, which go only to a metric that takes them.
     """
     if not isinstance(spec, str | Mapping):
         raise InputError(f"Expected a metric's name or its options, not {type(spec).__name__}.")

@@ -52,7 +52,11 @@ class CompiledNode:
 
 
 class DeepAcyclicGraph:
-    """The given nodes and all that they lead to. Later changes to them have no effect."""
+    """A checked decision graph, for a `DAGMetric`. Later changes to its nodes have no effect.
+
+    Args:
+        root_nodes: The tasks and judgements to start from.
+    """
 
     def __init__(self, root_nodes: Sequence[Node]) -> None:
         if not isinstance(root_nodes, list | tuple) or not root_nodes:

@@ -15,7 +15,13 @@ N = TypeVar("N", bound="Node")
 
 @dataclass(eq=False)
 class VerdictNode:
-    """One answer to a judgement. It has a score from 0 to 10, or leads to a node or a metric."""
+    """One answer to a judgement in a decision graph. Give it a score or a child.
+
+    Args:
+        verdict: The answer: a bool, or text.
+        score: The final score, from 0 to 10.
+        child: The node or metric to go on to.
+    """
 
     verdict: str | bool
     score: float | None = None
@@ -39,7 +45,16 @@ class VerdictNode:
 
 @dataclass(eq=False)
 class TaskNode:
-    """Has the judge write something, which its children then see under `output_label`."""
+    """A step in a decision graph, in which the judge writes something for later nodes to read.
+
+    Args:
+        instructions: What to write.
+        output_label: The name under which its children see the text.
+        children: The nodes that follow. `add_node` adds one.
+        evaluation_params: The case's fields that the judge sees.
+        label: The node's name in results and errors.
+        turn_window: The first and last turn of a conversation to show, counted from 0.
+    """
 
     instructions: str
     output_label: str
@@ -49,6 +64,11 @@ class TaskNode:
     turn_window: tuple[int, int] | None = field(default=None, kw_only=True)
 
     def add_node(self, child: N) -> N:
+        """Add a node that follows this one, and return it.
+
+        Args:
+            child: A task or a judgement.
+        """
         self.children.append(child)
         return child
 
@@ -61,6 +81,16 @@ class TaskNode:
 
 @dataclass(eq=False)
 class JudgementNode:
+    """A question in a decision graph, whose answer chooses the way on.
+
+    Args:
+        criteria: The question.
+        children: A `VerdictNode` for each answer. `add_verdict` adds one.
+        evaluation_params: The case's fields that the judge sees.
+        label: The node's name in results and errors.
+        turn_window: The first and last turn of a conversation to show, counted from 0.
+    """
+
     criteria: str
     children: list[VerdictNode] = field(default_factory=list)
     evaluation_params: Sequence[SingleTurnParams | MultiTurnParams] | None = None
@@ -70,6 +100,13 @@ class JudgementNode:
     def add_verdict(
         self, verdict: str | bool, *, score: float | None = None, then: Any = None
     ) -> VerdictNode:
+        """Add an answer, with either its score or what it leads to.
+
+        Args:
+            verdict: The answer: a bool, or text.
+            score: The final score, from 0 to 10.
+            then: The node or metric to go on to.
+        """
         self.children.append(VerdictNode(verdict, score, then))
         return self.children[-1]
 

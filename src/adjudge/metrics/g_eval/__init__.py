@@ -23,7 +23,12 @@ from adjudge.text import whole
 
 @dataclass(frozen=True)
 class Rubric:
-    """What earns the scores in a range. The ranges together set the scale."""
+    """One level of a G-Eval rubric. The levels together set the scale.
+
+    Args:
+        score_range: The level's lowest and highest score, as whole numbers from 0 to 10.
+        expected_outcome: What earns a score in that range.
+    """
 
     score_range: tuple[int, int]
     expected_outcome: str
