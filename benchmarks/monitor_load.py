@@ -110,7 +110,7 @@ def measure(traces, rate, wait):
                 started += time.perf_counter() - killed
         sending = time.perf_counter() - started
         provider.shutdown()
-        while monitor.waiting():
+        while monitor.waiting():  # Five minutes, if the SDK dropped some trace's root.
             time.sleep(0.2)
     finally:
         cpu += monitor.kill()

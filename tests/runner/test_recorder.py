@@ -144,7 +144,8 @@ def test_evaluate_is_a_plain_function_that_documents_every_argument():
     defaults = {name: one.default for name, one in inspect.signature(evaluate).parameters.items()}
     assert all(f"    {name}: " in evaluate.__doc__ for name in defaults)
     del defaults["test_cases"]
-    assert defaults == {field.name: field.default for field in fields(Run)[1:]}
+    internal = {"variant": None}  # Set by an experiment.
+    assert defaults | internal == {field.name: field.default for field in fields(Run)[1:]}
 
 
 def test_a_run_leaves_the_thread_pool_as_it_found_it():

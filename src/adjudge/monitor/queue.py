@@ -98,6 +98,8 @@ class TraceQueue:
     ) -> None:
         self._max_traces, self._wait = max_traces, wait
         self._lock = threading.Lock()
+        self.receiving = threading.Lock()
+        """Held while a request is read, so that scoring can leave it the CPU."""
         if database.is_locked(path):
             raise InputError(f"A monitor named {path.stem!r} is running here. Give another --name.")
         try:

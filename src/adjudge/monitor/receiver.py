@@ -54,10 +54,11 @@ def create_app(
     def accept(body: bytes, kind: str, encoding: str) -> None:
         traces = defaultdict[str, list[Span]](list)
         try:
-            for id, record in otlp_records(_decoded(_inflated(body, encoding), kind)):
-                if is_sampled(id, sample):
-                    traces[id].append(_without_secrets(otlp_span(record), Secrets(secrets)))
-            queue.put(traces)
+            with queue.receiving:  # One at a time also bounds the memory of decoded bodies.
+                for id, record in otlp_records(_decoded(_inflated(body, encoding), kind)):
+                    if is_sampled(id, sample):
+                        traces[id].append(_without_secrets(otlp_span(record), Secrets(secrets)))
+                queue.put(traces)
         except (ValueError, DecodeError, zlib.error) as error:
             raise HTTPException(400, f"The body is not OTLP. {error}") from None
         except QueueFullError as error:

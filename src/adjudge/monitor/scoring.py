@@ -41,6 +41,8 @@ TRACE_SECONDS = 1800
 OUTAGE_TRACES = 5
 """If the judge fails this many traces and answers none between, it is taken to be down."""
 _POLL_SECONDS = 0.25
+_YIELD_SECONDS = 2
+"""Senders go first, but can't hold scoring up for longer than this at a time."""
 _DAY = 86_400
 
 
@@ -179,6 +181,9 @@ class _Hour:
 
     async def _due(self) -> AsyncIterator[str]:
         while time.time() < self.ends and not self.scorer.stopped:
+            patience = time.monotonic() + _YIELD_SECONDS
+            while self.queue.receiving.locked() and time.monotonic() < patience:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
             for id in (ids := self.queue.take(self.monitor.max_concurrent)):
                 yield id
             await asyncio.sleep(0 if ids else _POLL_SECONDS)
