@@ -25,7 +25,7 @@ async def ask(tab, **more):
 
 async def test_sampling_is_the_same_for_all(meter, standin):
     await ask(meter.open("a"), temperature=0.7, top_p=0.1, max_tokens=10)
-    assert standin.requests[0].body == BODY | {"model": "m", "temperature": 0, "max_tokens": 4096}
+    assert standin.requests[0].body == BODY | {"model": "m", "temperature": 0, "max_tokens": 32_000}
 
 
 async def test_a_judge_that_refuses_temperature_still_answers(meter, standin):

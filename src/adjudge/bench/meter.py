@@ -23,8 +23,6 @@ from adjudge.models.providers.prices import Tokens
 from adjudge.models.wire import ChatBody, completion
 from adjudge.usage import Usage
 
-LEAST_CAP = 4096
-"""Smaller output caps are raised to this, so that a judge that reasons is not cut off."""
 _SAMPLING = (
     *("temperature", "top_p", "top_k", "min_p"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty"),
@@ -149,7 +147,7 @@ class Meter:
             schema=schema,
             top_logprobs=top,
             temperature=0,
-            max_tokens=max(cap, LEAST_CAP) if cap else None,
+            max_tokens=cap or None,
             parameters=own,
         )
 
