@@ -127,5 +127,5 @@ def test_every_quote_is_in_its_chunk(chunks, claim):
 @given(MESSY, st.integers(8, 50))
 def test_parts_are_short_and_lose_nothing(text, limit):
     found = parts(text, limit)
-    assert all(len(part) <= limit for part in found)
+    assert all(size(part) <= limit for part in found)
     assert "".join("".join(found).split()) == "".join(text.split())

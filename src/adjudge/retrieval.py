@@ -85,7 +85,11 @@ def parts(text: str, limit: int = LINE) -> list[str]:
         end = next((position for position in breaks if position), aim)
         found.append(text[start:end])
         start = end
-    return [piece.strip() for piece in (*found, text[start:]) if piece.strip()]
+    pieces = [piece.strip() for piece in (*found, text[start:]) if piece.strip()]
+    # Where scripts are mixed, an even piece can still be too large.
+    return [
+        p for piece in pieces for p in (parts(piece, limit) if size(piece) > limit else [piece])
+    ]
 
 
 def read(pieces: Sequence[str]) -> Iterator[Line]:

@@ -84,12 +84,13 @@ async def _check_part(reader: Reader, sentence: Sentence, context: Context) -> V
         if chance >= 0.5
         else max(("unsupported", "contradicted"), key=chances.__getitem__)
     )
-    return _explained(label, chance, sentence.text, lines)
+    if label == "contradicted":  # A wrong figure would lead to the line that it was taken from.
+        lines = context.select(_FIGURE.sub("", sentence.text), LINE + 1, about)
+    return _explained(label, chance, sentence.text, lines[0])
 
 
-def _explained(label: str, chance: float, text: str, lines: list[Line]) -> Verdict:
+def _explained(label: str, chance: float, text: str, best: Line) -> Verdict:
     """The verdict with the closest line of the context, and any figure that the line lacks."""
-    best = lines[0]
     shared = [
         term for term in terms(text) & terms(best.text) if len(term) > 3 or not term.isascii()
     ]
