@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 Array = NDArray[Any]
 
-_ROTATION: Array = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32) / 2**0.5] * 5)
+_SIGNS = [[(-1) ** (row & column).bit_count() for column in range(32)] for row in range(32)]
+_ROTATION = np.array(_SIGNS, np.float32) / np.float32(32**0.5)
 """A Hadamard matrix. It spreads a large activation over 32 channels, which 8 bits then hold."""
 
 
@@ -24,7 +24,7 @@ def position_rows(distance: Array, config: Mapping[str, Any]) -> Array:
     ratio = np.log(np.maximum(np.abs(distance), near) / near) / np.log((longest - 1) / near)
     bucket = np.sign(distance) * (np.ceil(ratio * (near - 1)) + near)
     rows = span + np.where(np.abs(distance) <= near, distance, bucket)
-    return np.clip(rows, 0, 2 * span - 1).astype(np.int64)
+    return np.asarray(np.clip(rows, 0, 2 * span - 1), np.int64)
 
 
 class Graph:
