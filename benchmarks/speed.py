@@ -174,7 +174,7 @@ def grow(fewer, long):
     done = []
     for count in (fewer, fewer * 10):
         with judge() as url, fresh(url) as run:
-            run(sys.executable, "-c", f"import doors; doors.write_cases({count}, {long})")
+            run(sys.executable, "-c", f"import interfaces; interfaces.write_cases({count}, {long})")
             arguments = "run cases.jsonl --config config.json --output run.json"
             done.append(run(sys.executable, "-m", "adjudge", *arguments.split()))
         cases = f"{count:,} {'long ' * long}cases"
@@ -183,25 +183,25 @@ def grow(fewer, long):
     print(f"  time {large.wall / small.wall:.2f} times, memory {large.peak / small.peak:.2f} times")
 
 
-def doors(options):
-    def cpu(door, count, scoring):
+def interfaces(options):
+    def cpu(name, count, scoring):
         with fresh(url) as run:
-            printed = run(sys.executable, HERE / "doors.py", door, count, scoring).printed
+            printed = run(sys.executable, HERE / "interfaces.py", name, count, scoring).printed
         return float(printed.split()[-1])
 
-    def added(door):
-        ours, its = (cpu(door, options.cases + 20, on) - cpu(door, 20, on) for on in (1, 0))
+    def added(name):
+        ours, its = (cpu(name, options.cases + 20, on) - cpu(name, 20, on) for on in (1, 0))
         return [(ours - its) / options.cases * 1000]
 
     with judge() as url:
         figures = medians(added, ("evaluate", "cli", "dspy", "serial", "pytest"), options.rounds)
-    for door, [ms] in figures.items():
-        print(f"{door}: {ms:.2f} CPU ms a case, {ms / figures['evaluate'][0]:.2f} times evaluate's")
+    for name, [ms] in figures.items():
+        print(f"{name}: {ms:.2f} CPU ms a case, {ms / figures['evaluate'][0]:.2f} times evaluate's")
 
 
 PARTS = {
     f.__name__: f
-    for f in (imports, g_eval, logprobs, rag, latency, rate, cached, scale, long, doors)
+    for f in (imports, g_eval, logprobs, rag, latency, rate, cached, scale, long, interfaces)
 }
 
 
