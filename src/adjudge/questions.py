@@ -73,6 +73,8 @@ class Check(Question[Sequence[Verdict]]):
     task: Task | None = None
     graded: bool = False
     """The score rests on one verdict, so probabilities are worth paying for."""
+    with_features: bool = False
+    """Also give `Answer.features`, if the judge has any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +119,8 @@ class Answer(Generic[T]):
     usage: Usage = field(default_factory=Usage)
     notes: tuple[str, ...] = ()
     """What a reader of the score should know, such as a parameter that was dropped."""
+    features: Sequence[tuple[str, Any]] = field(default=(), repr=False, compare=False)
+    """The kind and the vector of each prompt that the embedded judge read, if asked for."""
 
 
 class Judge(ABC):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ import numpy as np
 from adjudge.errors import require
 
 _FOLDS = 5
-_Z_ONE_SIDED_95 = 1.645
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,10 +41,20 @@ def best_threshold(scores: Any, good: Any) -> float:
     return float(np.mean(cuts[best : best + 2]))
 
 
-def _is_gain(gains: Any, good: Any) -> bool:
-    """Whether the cases' gains in accuracy, with both labels weighted alike, are beyond noise."""
-    weighted = gains / np.where(good, good.sum(), (~good).sum())
-    return bool(weighted.sum() > _Z_ONE_SIDED_95 * np.sqrt(weighted @ weighted))
+def beats(right: Any, present: Any, good: Any, groups: Any = None, alpha: float = 0.05) -> bool:
+    """Whether a judge's balanced accuracy is above both the present one's and chance, beyond noise.
+
+    Args:
+        right: Whether it agrees with each label.
+        present: The same, of the present judge.
+        good: The labels.
+        groups: A number for each case. Cases that share one are not taken as independent.
+        alpha: The level of each one-sided test.
+    """
+    sizes, z = np.where(good, good.sum(), (~good).sum()), NormalDist().inv_cdf(1 - alpha)
+    groups = np.arange(len(good)) if groups is None else groups
+    gains = (np.bincount(groups, (1.0 * right - other) / sizes) for other in (present, 0.5))
+    return all(gain.sum() > z * np.sqrt(gain @ gain) for gain in gains)
 
 
 def agreement(scores: Sequence[float], passed: Sequence[bool], good: Sequence[bool]) -> Agreement:
@@ -71,8 +81,7 @@ def agreement(scores: Sequence[float], passed: Sequence[bool], good: Sequence[bo
         values, truth, held_out = np.array(scores), np.array(good), np.zeros(len(good), dtype=bool)
         for fit, test in StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(values, truth):
             held_out[test] = values[test] >= best_threshold(values[fit], truth[fit])
-        right, present = 1.0 * (held_out == truth), 1.0 * (np.array(passed) == truth)
-        helps = _is_gain(right - present, truth) and _is_gain(right - 0.5, truth)
+        helps = beats(held_out == truth, np.array(passed) == truth, truth)
         found = replace(
             found,
             best_threshold=best_threshold(values, truth) if helps else None,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
+from adjudge._internal.labels import read_label
 from adjudge.analysis.agreement import Agreement, agreement
-from adjudge.analysis.labels import read_label
 from adjudge.analysis.true_rate import MIN_SAMPLE, TrueRate, true_rate
 from adjudge.errors import InputError
 from adjudge.results import Status, TestResult

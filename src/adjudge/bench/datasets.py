@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.labels import read_label
 from adjudge._internal.literals import name_key
-from adjudge.analysis.labels import read_label
 from adjudge.bench.families import FAMILIES
 from adjudge.bench.published import PUBLISHED, SEED, Published
 from adjudge.dataset import read_rows, to_case

@@ -22,6 +22,7 @@ COMMANDS = {
     "runs": "List, export and delete stored runs.",
     "compare": "Test whether one run is really worse than another.",
     "calibrate": "Measure the judge against labels.",
+    "align": "Teach the judge your standard from labels.",
     "generate": "Write starter goldens from documents.",
     "normalize": "Turn posts into checkable claims.",
     "serve": "Start the HTTP service.",

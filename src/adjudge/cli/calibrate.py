@@ -11,6 +11,7 @@ from adjudge.cli import options
 from adjudge.errors import InputError
 from adjudge.report.terminal import print_json, print_table, say
 from adjudge.report.wording import short_name
+from adjudge.run_record import EvaluationResult
 from adjudge.store import load_run, marks
 from adjudge.store.catalog import is_export
 from adjudge.text import shorten
@@ -18,9 +19,7 @@ from adjudge.text import shorten
 
 def command(
     run: options.RunName,
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Where the labels are. Default: `label`.")
-    ] = None,
+    label: options.Label = None,
     random_sample: Annotated[
         bool, typer.Option("--random-sample", help="The column's labels were drawn at random.")
     ] = False,
@@ -28,6 +27,21 @@ def command(
 ) -> None:
     """Measure the judge against a label column and the viewer's marks. A mark wins over a label."""
     loaded = load_run(run)
+    labels, random = labels_and_marks(run, loaded, label, random_sample)
+    found = calibrate(loaded, labels, random=random)
+    if as_json:
+        print_json(found)
+        return
+    if loaded.stopped:
+        say(f"The run is unfinished, so this covers only part of it: {loaded.stopped}", "yellow")
+    for name, calibration in found.items():
+        _print(name, calibration)
+
+
+def labels_and_marks(
+    run: str, loaded: EvaluationResult, label: str | None, random_sample: bool = False
+) -> tuple[dict[int, bool], set[int]]:
+    """The labels by case index, where a mark wins, and the cases that were drawn at random."""
     marked = [] if is_export(run) else marks(loaded.run_id)
     try:
         labels = labels_in(loaded, label or "label")
@@ -42,14 +56,7 @@ def command(
     if label and not labels:
         raise InputError(f"No case of this run has a value in the column {label!r}.")
     random = {mark.index for mark in marked if mark.random} | set(labels if random_sample else ())
-    found = calibrate(loaded, labels | {mark.index: mark.good for mark in marked}, random=random)
-    if as_json:
-        print_json(found)
-        return
-    if loaded.stopped:
-        say(f"The run is unfinished, so this covers only part of it: {loaded.stopped}", "yellow")
-    for name, calibration in found.items():
-        _print(name, calibration)
+    return labels | {mark.index: mark.good for mark in marked}, random
 
 
 def _print(name: str, found: Calibration) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from adjudge._internal.atomic import atomic_write
+from adjudge._internal.values import to_text
 from adjudge.cli.options import judge_from
 from adjudge.errors import InputError
 from adjudge.gate import Gate
@@ -40,16 +43,21 @@ class Config:
             for one in self.metrics
         ]
 
-    def build_judge(
-        self, model: str | None, base_url: str | None, api_key_env: str | None, fallbacks: list[str]
-    ) -> Judge:
+    def judge_settings(
+        self, model: str | None, base_url: str | None, api_key_env: str | None
+    ) -> dict[str, Any]:
         """Flags win. A key that the file names never follows a flag to another model or URL."""
         settings = {} if model else model_settings(self.judge)
         if base_url:
             settings.update(base_url=base_url, api_key_env=None)
         if api_key_env:
             settings.update(api_key_env=api_key_env)
-        primary = judge_from(**{"model": model, **settings})
+        return {"model": model, **settings}
+
+    def build_judge(
+        self, model: str | None, base_url: str | None, api_key_env: str | None, fallbacks: list[str]
+    ) -> Judge:
+        primary = judge_from(**self.judge_settings(model, base_url, api_key_env))
         others = [
             judge_from(**{"model": "", **model_settings(one)})
             for one in fallbacks or self.fallbacks
@@ -87,3 +95,20 @@ def read_config(path: Path | None) -> Config:
         raise InputError(f"{path} has no setting {unknown[0]!r}. Use: {', '.join(known)}.")
     config: Config = convert(Config, data, str(path))
     return config
+
+
+def write_config(path: Path, config: Config) -> None:
+    """Write the settings that are not defaults, as `read_config` reads them."""
+    import tomli_w
+    import yaml
+
+    given = {key: value for key, value in vars(config).items() if value != vars(Config())[key]}
+    data = json.loads(  # TOML has no null.
+        to_text(given), object_hook=lambda one: {k: v for k, v in one.items() if v is not None}
+    )
+    if path.suffix.lower() == ".toml":
+        text = tomli_w.dumps(data, multiline_strings=True)
+    else:
+        text = yaml.safe_dump(data, allow_unicode=True, sort_keys=False)
+    with atomic_write(path) as draft:
+        draft.write_text(text, "utf-8", errors="replace")

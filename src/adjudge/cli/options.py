@@ -49,6 +49,9 @@ Encoding = Annotated[
 RunName = Annotated[
     str, typer.Argument(help="A run's id or its start, its name, `latest`, or a JSON export.")
 ]
+Label = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Where the labels are. Default: `label`.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Compare despite other judges or steps.")]
 Outputs = Annotated[
     list[Path] | None, typer.Option("--output", "-o", help="A .json .jsonl .csv .html .xml or .md.")

@@ -6,15 +6,18 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
-from adjudge._internal.values import to_text
+from adjudge._internal.values import as_record, to_text
+from adjudge.errors import InputError
 from adjudge.images import images_in
 from adjudge.metrics._core.base import BaseMetric, MetricOptions
 from adjudge.metrics._core.checks import whole_number
-from adjudge.metrics._core.ledger import accounted, current_ledger
+from adjudge.metrics._core.examples import ExamplePicker, read_examples
+from adjudge.metrics._core.layer import Layer, pooled
+from adjudge.metrics._core.ledger import Ledger, accounted, current_ledger
 from adjudge.metrics._core.options import shared_options
 from adjudge.metrics._core.outcome import Outcome, findings, mean_weight, ruling
 from adjudge.models.spec import resolve_judge
-from adjudge.questions import Answer, Check, Judge, Material, Question, Rate, Task
+from adjudge.questions import Answer, Check, Judge, Material, Question, Rate, Task, Write
 from adjudge.results import Evidence, Passage
 
 T = TypeVar("T")
@@ -42,6 +45,8 @@ class JudgeOptions(MetricOptions):
         model: A model's name, or a judge object. By default `ADJUDGE_MODEL`, else `embedded`.
         instructions: Replaces the wording of the metric's main question. It needs an LLM.
         extra_instructions: Added to the metric's wording. It needs an LLM.
+        examples: Cases with a `label` of pass or fail, which show your standard. It needs an LLM.
+        layer: What `adjudge align` fitted for the embedded judge.
         language: The language of the judge's reasons.
         repeats: Judge this many times, and give the mean.
     """
@@ -49,6 +54,8 @@ class JudgeOptions(MetricOptions):
     model: Any = property(_get_judge, _set_judge)
     instructions: str = ""
     extra_instructions: str | None = None
+    examples: Sequence[Any] | None = None
+    layer: Layer | None = None
     language: str | None = None
     repeats: int = 1
 
@@ -67,19 +74,36 @@ class JudgedMetric(JudgeOptions, BaseMetric):
     _judge: Judge | None = None
     """The judge that was named, if one was."""
     _default: Judge | None = None
+    _picker: ExamplePicker | None = None
 
     def check(self) -> None:
         super().check()
         check_repeats(self.repeats)
+        if self.examples is not None and self.examples is not getattr(self._picker, "examples", ()):
+            examples = read_examples(self.examples, getattr(self, "shown_fields", self.fields))
+            self.examples, self._picker = examples or None, ExamplePicker(examples)
+        if self.layer is not None:
+            self.layer = as_record("layer", self.layer, Layer)
+            if self.strict_mode:
+                raise InputError("`layer` changes the score, and `strict_mode` ignores the score.")
 
     def needs(self) -> Iterable[tuple[Judge, Task | None]]:
+        if self.layer:
+            self.layer.check(self.model.get_model_name())
         return [(self.model, self._task)]
+
+    async def _outcomes(self, case: Any, repeats: int) -> list[Outcome]:
+        if self.layer is None:
+            return await super()._outcomes(case, repeats)
+        with Ledger(case) as ledger:
+            outcomes = await super()._outcomes(case, repeats)
+        return [self.layer.applied(outcome, pooled(ledger.features)) for outcome in outcomes]
 
     @property
     def _task(self) -> Task | None:
         """With the user's own instructions, a named task is a free-form question."""
         reworded = self.extra_instructions or self.instructions != type(self).instructions
-        return None if reworded else self.task
+        return None if reworded or self.examples else self.task
 
     async def ask(self, question: Question[T]) -> T:
         """Put a question to the judge, with the user's additions and the images that it names."""
@@ -93,6 +117,8 @@ class JudgedMetric(JudgeOptions, BaseMetric):
                 language=self.language,
                 images=images_in(_texts(question), ledger.case.images),
             )
+        if self.examples and self._picker and not isinstance(question, Write):
+            question = self._picker.added_to(question, " ".join(_texts(question)))
         answer: Answer[T] = await accounted(question, self.model.answer(question))
         return answer.value
 
@@ -125,6 +151,7 @@ class JudgedMetric(JudgeOptions, BaseMetric):
             verdicts=verdicts or self.verdicts,
             task=self._task,
             graded=graded,
+            with_features=self.layer is not None,
         )
         good = next(iter(question.verdicts))
         return [

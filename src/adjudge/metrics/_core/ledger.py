@@ -27,6 +27,7 @@ class Ledger:
         self.usage = _NOTHING
         self.models: dict[str, None] = {}
         self.notes: dict[str, None] = {}
+        self.features: list[tuple[str, Any]] = []
 
     def add(self, usage: Usage, models: Iterable[str] = (), notes: Iterable[str] = ()) -> None:
         self.usage = usage if self.usage is _NOTHING else self.usage + usage
@@ -41,6 +42,7 @@ class Ledger:
         _current.reset(self._token)
         if outer := _current.get():
             outer.add(self.usage, self.models, self.notes)
+            outer.features += self.features
 
 
 _current: ContextVar[Ledger | None] = ContextVar("adjudge_ledger", default=None)
@@ -60,4 +62,5 @@ async def accounted(question: Question[Any], answering: Awaitable[Answer[T]]) ->
             raise
     if ledger:
         ledger.add(answer.usage, [answer.model], answer.notes)
+        ledger.features += answer.features
     return answer

@@ -80,7 +80,8 @@ class EmbeddedModel(Judge):
         notes = list(reader.notes)
         if question.language and question.language.lower() not in ("en", "english"):
             notes.append("The embedded judge gives reasons in English only.")
-        return Answer(cast("T", verdicts), self.get_model_name(), reader.usage, tuple(notes))
+        name = self.get_model_name()
+        return Answer(cast("T", verdicts), name, reader.usage, tuple(notes), reader.features)
 
     def _engine(self) -> Engine:
         usable = getattr(os, "sched_getaffinity", None)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import astuple
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from adjudge._internal.call_options import current_options
 from adjudge.errors import DeclinedError
@@ -24,6 +27,9 @@ from adjudge.usage import Usage
 
 T = TypeVar("T")
 
+_FEATURES = "features"
+"""Beside a cached prompt's probabilities, only once a layer has needed them: they are 3 kB."""
+
 
 class Reader:
     """Holds what the tasks share while they answer one question."""
@@ -32,6 +38,8 @@ class Reader:
         self.question, self._engine = question, engine
         self.notes: dict[str, None] = {}
         """In order, and each once."""
+        self.features: list[tuple[str, Any]] = []
+        """Of each prompt, if the question asks for them."""
         self._prompts = self._tokens = self._cached = 0
         _known_language(" ".join(question.items)[:2000])  # Each may be too short to tell alone.
         whole = " ".join(self.texts("input"))
@@ -54,15 +62,24 @@ class Reader:
         found = {_known_language(text) for text in (self.asked, *read)}
         checkpoint = ENGLISH if found <= {"en", None} else MULTILINGUAL
         key = hashlib.sha256(json.dumps([checkpoint.identity, *astuple(prompt)]).encode()).digest()
-        if current_options().cache and (stored := store.get(key)):
+        wanted = self.question.with_features
+        stored = json.loads((current_options().cache and store.get(key)) or "{}")
+        if stored and (_FEATURES in stored or not wanted):
             self._cached += 1
-            return dict(json.loads(stored))
-        prediction = await self._engine.predict(checkpoint, prompt)
-        if current_options().cache:
-            store.put(key, json.dumps(prediction.probabilities), lasting=False)
-        self._prompts += 1
-        self._tokens += prediction.tokens
-        return prediction.probabilities
+        else:
+            prediction = await self._engine.predict(checkpoint, prompt)
+            stored = dict(prediction.probabilities)
+            if wanted:
+                stored[_FEATURES] = base64.b64encode(prediction.features.tobytes()).decode()
+            if current_options().cache:
+                store.put(key, json.dumps(stored), lasting=False)
+            self._prompts += 1
+            self._tokens += prediction.tokens
+        features = stored.pop(_FEATURES, "")
+        if wanted:
+            vector = np.frombuffer(base64.b64decode(features), np.float16)
+            self.features.append((f"{checkpoint.adapter.stem}-{prompt.head}", vector))
+        return dict(stored)
 
     async def each(self, judge: Callable[[int], Awaitable[T]]) -> list[T]:
         """Judge every item, a few at a time, so that a long case doesn't hold up short ones."""
