@@ -155,6 +155,6 @@ def test_a_run_leaves_the_thread_pool_as_it_found_it():
 
 
 def test_a_missing_extra_names_its_packages_and_never_ours(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
-    code, printed = cli("view")
-    assert code == 2 and 'pip install "fastapi>=' in printed and "adjudge[" not in printed
+    monkeypatch.setitem(sys.modules, "httptools", None)
+    code, printed = cli("serve")
+    assert code == 2 and '"httptools>=' in printed and "adjudge[" not in printed

@@ -64,7 +64,7 @@ def command(
     ] = None,
 ) -> None:
     """Receive OpenTelemetry traces at /v1/traces, and score them into the run store."""
-    require("monitor", "starlette", "uvicorn", "opentelemetry.exporter.otlp.proto.http")
+    require("monitor", "httptools", "opentelemetry.exporter.otlp.proto.http")
     key = service_key(host)
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise InputError("--name takes up to 64 letters, digits, dots and dashes.")

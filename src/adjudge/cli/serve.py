@@ -25,7 +25,7 @@ def command(
     ] = REQUESTS_PER_MINUTE,
 ) -> None:
     """Serve chat, claim normalization and evaluation over HTTP."""
-    require("server", "fastapi", "uvicorn", "httptools")
+    require("server", "httptools")
     key = service_key(host)
     catalog = Catalog(model or (), base_url, options.key_from(api_key_env))
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from adjudge.errors import InputError, require
+from adjudge.errors import InputError
 from adjudge.store.catalog import find_experiment, find_run
 
 _HOST = "127.0.0.1"
@@ -24,7 +24,6 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open a browser, if on a terminal.")] = True,
 ) -> None:
     """Browse stored runs and mark cases. Only this machine can reach the viewer."""
-    require("server", "fastapi", "uvicorn")
     import uvicorn
 
     from adjudge.viewer.app import create_app
