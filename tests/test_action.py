@@ -55,12 +55,13 @@ def test_a_passing_run_becomes_the_baseline_and_a_failing_one_does_not(job, tmp_
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-def test_actionlint_accepts_the_example_and_the_steps(tmp_path):
+def test_actionlint_accepts_the_workflows_and_the_steps(tmp_path):
     """It reads an action's steps only as a workflow's, and its inputs only if it is local."""
     folder = tmp_path / ".github" / "workflows"
     folder.mkdir(parents=True)
     (tmp_path / ".git").mkdir()
     shutil.copy(ROOT / "action.yml", tmp_path)
+    shutil.copy(ROOT / ".github" / "workflows" / "ci.yml", folder)
     example = (ROOT / "examples" / "workflow.yml").read_text("utf-8")
     (folder / "example.yml").write_text(example.replace("OWNER/adjudge@main", "./"))
     steps = {
