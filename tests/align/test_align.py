@@ -91,6 +91,19 @@ def test_a_judge_that_learns_nothing_keeps_its_options():
     assert found.metric.examples is found.metric.extra_instructions is None
 
 
+def test_the_steps_that_were_tested_are_kept_with_the_guidance():
+    def rates(prompt):
+        if tagged("criteria", prompt):
+            return json.dumps({"steps": ["Read it."]})
+        if tagged("case", prompt):
+            return RULE
+        hedged = RULE in prompt and "maybe" in tagged("actual_output", prompt)[0]
+        return json.dumps({"reason": "So.", "score": 1 if hedged else 9})
+
+    found = align(GEval("Firm", criteria="It is firm.", model=llm(rates)), cases(20))
+    assert (found.after, found.options["evaluation_steps"]) == (1, ["Read it."])
+
+
 def test_errors_after_aligning_count_as_wrong():
     def breaks_on_hedges(prompt):
         return "?" if RULE in prompt and "maybe" in tagged("item", prompt)[0] else teachable(prompt)
@@ -225,6 +238,15 @@ def test_the_written_config_runs_all_the_metrics_with_the_aligned_judge(cli, jud
     run = load_run("latest")
     assert [r.metrics_data[0].success for r in run.test_results] == [True, False] * 12
     assert [metric.kind for metric in run.metrics] == ["CorrectnessMetric", "ExactMatchMetric"]
+
+
+def test_a_layer_survives_the_config_and_the_stored_run(cli, judge, monkeypatch):
+    monkeypatch.setattr("adjudge.cli.config.judge_from", lambda **settings: Small())
+    evaluate(cases(), [CorrectnessMetric(model=Small())], save=True)
+    assert cli("align", "latest")[0] == 0
+    cli("run", "cases.csv", "--config", "aligned.toml")
+    assert [result.success for result in load_run("latest").test_results] == [True, False] * 12
+    assert "1.00 before" in cli("align", "latest", "--label", "human", "-o", "again.toml")[1]
 
 
 def test_a_config_keeps_its_other_settings(cli, judge):

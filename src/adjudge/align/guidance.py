@@ -42,10 +42,11 @@ class GuidanceLearner:
         chosen = _telling(rows)
         fields = getattr(metric, "shown_fields", metric.fields)
         examples = [as_example(row.case, fields, _word(row.good)) for row in chosen]
+        steps = getattr(metric, "evaluation_steps", None)
         measure = {
             "name": metric.__name__,
             "instructions": f"{metric.instructions}\n{metric.extra_instructions or ''}".strip(),
-            "steps": getattr(metric, "evaluation_steps", None) or [],
+            "steps": steps or [],
         }
         cases = list(map(_with_verdict, examples, chosen))
         question = Write(
@@ -57,6 +58,8 @@ class GuidanceLearner:
         return {
             "extra_instructions": f"{metric.extra_instructions or ''}\n{rules}".strip(),
             "examples": [*(metric.examples or ()), *examples],
+            # Or a later run would write other steps than the ones that were tested.
+            **({"evaluation_steps": list(steps)} if steps else {}),
         }
 
     async def passes(self, options: dict[str, Any], rows: Sequence[Row]) -> list[bool | None]:

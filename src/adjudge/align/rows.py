@@ -29,7 +29,8 @@ class Row:
 def changed(metric: JudgedMetric, options: Mapping[str, Any]) -> JudgedMetric:
     """A copy of the metric with these options."""
     other = copy.copy(metric)
-    vars(other).update(options)
+    for name, value in options.items():
+        setattr(other, name, value)
     other.check()
     return other
 

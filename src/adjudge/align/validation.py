@@ -37,22 +37,28 @@ class TooFewLabelsError(InputError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alignment:
-    """What aligning one metric gained. Accuracy is balanced: good and bad cases count alike."""
+    """What aligning one metric gained. Accuracy is balanced: good and bad cases count alike.
+
+    Attributes:
+        metric: The metric to use: with `options`, if there are any.
+        options: What was learned from all the labels. Empty if the gain is within noise.
+        labelled: How many labelled cases the metric scored.
+        before: The accuracy of the metric as it was.
+        after: Cross-validated: each case is judged with what was learned from other cases.
+        mended: Cases that the judge had wrong before and right after.
+        broken: Cases that it had right before and wrong after.
+        unscored: Cases that had a score before and none after. They count as wrong.
+        usage: The judge's calls, tokens and cost.
+    """
 
     metric: JudgedMetric = field(repr=False)
-    """The metric to use: with `options`, if there are any."""
     options: Mapping[str, Any] = field(repr=False)
-    """What was learned from all the labels. Empty if the gain is within noise."""
     labelled: int
-    """The labelled cases that the metric scored."""
     before: float
     after: float
-    """Cross-validated: each case is judged with what was learned from other cases."""
     mended: int
-    """Cases that the judge had wrong before and right after."""
     broken: int
     unscored: int
-    """Cases that had a score before and none after. They count as wrong."""
     usage: Usage
 
 

@@ -64,10 +64,13 @@ def labels_in(run: EvaluationResult, column: str = "label") -> dict[int, bool]:
 def calibrate(
     run: EvaluationResult, labels: Mapping[int, bool] | None = None, *, random: Collection[int] = ()
 ) -> dict[str, Calibration]:
-    """By metric, and for all of them together if there are several.
+    """Measure a run's judge against labels: by metric, and for all together if there are several.
 
-    `labels` is by case index, and defaults to the `label` column. `random` names the labelled
-    cases that were drawn at random; only they correct the pass rate, unless all have labels.
+    Args:
+        run: A run with its results.
+        labels: Whether each case is good, by its index. By default, the `label` column.
+        random: The labelled cases that were drawn at random. Only they correct the pass rate,
+            unless all have labels.
     """
     labels = labels_in(run) if labels is None else labels
     verdicts: dict[str, list[_Verdict]] = {name: [] for name in run.summary}

@@ -71,20 +71,20 @@ def command(
     if not (model or settings.judge):
         _require_same_judges(loaded, chosen)
     limits = Limits(max_concurrent or DEFAULT_CONCURRENCY, requests_per_minute, max_cost)
-    learned = False
+    results: list[Alignment] = []
     for name, one in chosen.items():
         try:
             with within(limits), using(cache=not no_cache):
                 found = align(one, cases, alpha=_ALPHA / len(chosen))
         except TooFewLabelsError as error:
-            if len(chosen) == 1:
+            if not results and name == list(chosen)[-1]:
                 raise
             say(f"{name}: {error}", "yellow")
             continue
         _print(name, found)
         specs[name] |= found.options
-        learned |= bool(found.options)
-    if not learned:
+        results.append(found)
+    if not any(found.options for found in results):
         say("Nothing was written.", "bold")
         raise typer.Exit(1)
     named = settings.judge_settings(
