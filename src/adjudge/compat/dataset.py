@@ -53,15 +53,26 @@ class EvaluationDataset:
         return any(not isinstance(case, LLMTestCase) for case in (*self.goldens, *self.test_cases))
 
     def add_golden(self, golden: Case) -> None:
+        """Add a case that the application has yet to answer."""
         self.goldens.append(golden)
 
     def add_test_case(self, test_case: Case) -> None:
+        """Add a case that has its answer."""
         self.test_cases.append(test_case)
 
     def add_test_cases_from_csv_file(self, file_path: StrPath, *names: str, **options: Any) -> None:
+        """Add the cases in a file. The methods for JSON take the same arguments.
+
+        Args:
+            file_path: The file. Its extension chooses the format.
+            names: The columns of the input, actual output, expected output and context, in that
+                order. By default they are recognised by name.
+            options: DeepEval's options, such as `input_col_name` and `context_col_delimiter`.
+        """
         self.test_cases += _load(file_path, names, options)
 
     def add_goldens_from_csv_file(self, file_path: StrPath, *names: str, **options: Any) -> None:
+        """Add a file's cases as goldens. The arguments are those of the method for test cases."""
         self.goldens += map(as_golden, _load(file_path, names, options))
 
     add_test_cases_from_json_file = add_test_cases_from_csv_file

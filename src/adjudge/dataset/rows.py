@@ -23,7 +23,7 @@ def read_rows(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Rows:
-    """Yield `(place, row)`. A table's cells are text, or `None` where empty.
+    """Yield `(place, row)` for each row of a file. A table's cells are text, or `None` where empty.
 
     Args:
         path: A file in any format of `load_cases`.

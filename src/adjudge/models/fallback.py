@@ -37,7 +37,7 @@ class _Member:
 
 
 class FallbackModel(LLM):
-    """Tries each judge in order. It has members in place of a provider.
+    """A chain of judges, each tried when the one before it fails.
 
     Args:
         primary: The first judge: a spec, a judge, or your own object.

@@ -187,7 +187,12 @@ class LLM(Judge):
             await asyncio.gather(exchange, return_exceptions=True)
 
     def generate(self, prompt: str, schema: type[BaseModel] | None = None) -> Any:
-        """Write text, or an instance of `schema`. Always a new call: the cache is for questions."""
+        """Write text, or an instance of `schema`. It is always a new call, never a cached one.
+
+        Args:
+            prompt: What to ask.
+            schema: A pydantic class for the reply.
+        """
         return run_sync(self.a_generate(prompt, schema))
 
     async def a_generate(self, prompt: str, schema: type[BaseModel] | None = None) -> Any:

@@ -25,7 +25,7 @@ _lock = threading.Lock()
 
 
 class ScriptedModel(LLM):
-    """Takes one step of its script for each request, and then repeats the last.
+    """A judge for tests: each request gets the next step of a script, and the last repeats.
 
     A step is a verdict for every item, a list with one for each, a score, text, a dict or
     pydantic object, a `ChatReply`, an exception to raise, or a function of the request that

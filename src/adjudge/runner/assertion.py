@@ -22,7 +22,9 @@ def assert_test(
     run_async: bool = True,
     **options: Any,
 ) -> TestResult:
-    """Raise `AssertionError` for a low score, no score or a blank answer, and an error as itself.
+    """Score one case in a test, and return its result.
+
+    A low score, no score or a blank answer raises `AssertionError`. An error is raised as itself.
 
     Args:
         test_case: The case to score.

@@ -19,7 +19,10 @@ REPLIES = "The items are the assistant's turns in the conversation. "
 
 
 class BaseConversationalMetric(BaseMetric):
-    """Each of its `fields` must be on the conversation, or on at least one turn."""
+    """The base class for metrics that score a whole conversation.
+
+    Each of its `fields` must be on the conversation, or on at least one turn.
+    """
 
     case_type = ConversationalTestCase
     fields: Sequence[str] = ("turns",)
