@@ -77,20 +77,24 @@ def is_text_list(value: Any) -> bool:
 def as_text(name: str, value: Any) -> str | None:
     if value is None or (type(value) is not str and is_gap(value := native(value))):
         return None
-    if isinstance(value, MLLMImage):
-        value = str(value)
-    elif isinstance(value, list) and any(isinstance(part, MLLMImage) for part in value):
-        value = "\n".join(map(str, value))
-    elif not isinstance(value, str | int | float | Mapping | list | tuple) and not (
-        dataclasses.is_dataclass(value) or hasattr(value, "model_dump")
-    ):
-        raise InputError(f"`{name}` must be text or JSON data, not {type(value).__name__}.")
-    text = to_text(value)
+    text = value if type(value) is str else _written_out(name, value)
     if len(text) > MAX_TEXT:
         raise InputError(f"`{name}` has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
     if not text.isascii():  # Half a surrogate pair can't be sent or stored.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text
+
+
+def _written_out(name: str, value: Any) -> str:
+    if isinstance(value, MLLMImage):
+        return str(value)
+    if isinstance(value, list) and any(isinstance(part, MLLMImage) for part in value):
+        return "\n".join(map(str, value))
+    if not isinstance(value, str | int | float | Mapping | list | tuple) and not (
+        dataclasses.is_dataclass(value) or hasattr(value, "model_dump")
+    ):
+        raise InputError(f"`{name}` must be text or JSON data, not {type(value).__name__}.")
+    return to_text(value)
 
 
 def as_list(name: str, value: Any) -> list[Any]:
@@ -113,7 +117,7 @@ def as_list(name: str, value: Any) -> list[Any]:
 
 def as_texts(name: str, value: Any) -> list[str] | None:
     """A list of texts. One text alone is a list of one, never a list of its letters."""
-    if is_gap(value := native(value)):
+    if value is None or is_gap(value := native(value)):
         return None
     texts = (getattr(item, "page_content", item) for item in as_list(name, value))  # LangChain's
     return [as_text(name, text) or "" for text in texts]
@@ -134,6 +138,6 @@ def as_record(name: str, value: Any, kind: type[R]) -> R:
 
 
 def as_records(name: str, value: Any, kind: type[R]) -> list[R] | None:
-    if is_gap(value := native(value)):
+    if value is None or is_gap(value := native(value)):
         return None
     return [as_record(name, item, kind) for item in as_list(name, value)]

@@ -113,7 +113,8 @@ class Recorder:
         result = Secrets(self.secrets).data(result)
         self.count += 1
         self._tally.add(result)
-        if self.count.bit_count() == 1:  # Now and then, so that a killed run has G-Eval's steps.
+        # Now and then, so that what a killed run has written holds G-Eval's steps.
+        if self._opened and self.count.bit_count() == 1:
             self.run.metrics[:] = self.secrets.data(self.definitions())
         for sink in self._immediate:
             sink.add(result)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import ssl
 import urllib.request
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterator
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import httpx2
@@ -73,13 +73,23 @@ class _Client(httpx2.AsyncClient):
             for name, value in response.raw_headers
             if name.lower() == b"content-type" or not (succeeded or name.lower() in _DROPPED)
         ]
-        answer = httpx2.Response(response.status, headers=kept, request=request, stream=body)
-        if not (stream and succeeded):
-            answer.read()
-        return answer
+        kind = httpx2.Response if stream and succeeded else _ReadResponse
+        return kind(response.status, headers=kept, request=request, stream=body)
 
     async def aclose(self) -> None:
         await self._session.close()
+
+
+class _ReadResponse(httpx2.Response):
+    """aiohttp has read and decoded its body, so it skips httpx's decoders."""
+
+    def __init__(self, status: int, **parts: Any) -> None:
+        super().__init__(status, **parts)
+        self.read()
+        self.close()
+
+    def iter_bytes(self, chunk_size: int | None = None) -> Iterator[bytes]:
+        return iter(cast(httpx2.ByteStream, self.stream))
 
 
 class _Events(httpx2.AsyncByteStream):
