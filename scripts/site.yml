@@ -28,3 +28,4 @@ plugins:
             docstring_section_style: list
             docstring_options:
               warn_missing_types: false
+              warn_unknown_params: false  # A metric's signature is made at run time.
