@@ -14,6 +14,7 @@ from adjudge._internal.lazy import load
 from adjudge.errors import InputError, describe
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Judge
+from adjudge.report import OUTPUT_ENDINGS
 
 Model = Annotated[
     str | None,
@@ -54,7 +55,7 @@ Label = Annotated[
 ]
 Force = Annotated[bool, typer.Option("--force", help="Compare despite other judges or steps.")]
 Outputs = Annotated[
-    list[Path] | None, typer.Option("--output", "-o", help="A .json .jsonl .csv .html .xml or .md.")
+    list[Path] | None, typer.Option("--output", "-o", help=f"A file: {OUTPUT_ENDINGS}.")
 ]
 Slices = Annotated[
     list[str] | None,

@@ -9,7 +9,7 @@ from adjudge._internal.paths import home_dir
 from adjudge.analysis.slices import sliced
 from adjudge.cli import options
 from adjudge.errors import InputError
-from adjudge.report import write, writer_for
+from adjudge.report import OUTPUT_ENDINGS, write, writer_for
 from adjudge.report.terminal import print_json, print_table, say
 from adjudge.store import StoredRun, find_run, list_runs
 from adjudge.store.catalog import run_files
@@ -47,7 +47,7 @@ def show(limit: Limit = 20, as_json: options.Json = False) -> None:
 @command.command()
 def export(
     run: Annotated[str, typer.Argument(help="An id, its start, or `latest`.")],
-    outputs: Annotated[list[Path], typer.Argument(help="A .json .jsonl .csv .html .xml or .md.")],
+    outputs: Annotated[list[Path], typer.Argument(help=f"A file: {OUTPUT_ENDINGS}.")],
     slice_by: options.Slices = None,
 ) -> None:
     """Write a run to files. Each one's extension names its format."""

@@ -1,1 +1,1 @@
-"""Doors from other tools. Each imports its tool only when it is used."""
+"""Adapters for other tools. Each imports its tool only when it is used."""

@@ -14,6 +14,7 @@ from adjudge import spans
 from adjudge._internal.lazy import load
 from adjudge._internal.listeners import baseline_metrics, on_assertion
 from adjudge._internal.threads import following
+from adjudge.report import OUTPUT_ENDINGS
 
 if TYPE_CHECKING:
     from adjudge.integrations.pytest_run import SessionRun
@@ -30,7 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="Write the results to a .json .jsonl .csv .html .xml or .md file.",
+        help=f"Write the results to a file: {OUTPUT_ENDINGS}.",
     )
     group.addoption(
         "--adjudge-baseline",

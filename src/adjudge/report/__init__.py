@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adjudge._internal.lazy import load
 from adjudge.errors import InputError
-from adjudge.results import TestResult
-from adjudge.run_record import EvaluationResult, Sink
+
+if TYPE_CHECKING:
+    from adjudge.results import TestResult
+    from adjudge.run_record import EvaluationResult, Sink
 
 _WRITERS = {
     ".json": "data:JsonWriter",
@@ -19,12 +22,13 @@ _WRITERS = {
     ".xml": "junit:JUnitWriter",
     ".md": "markdown:MarkdownWriter",
 }
+OUTPUT_ENDINGS = ", ".join(_WRITERS)
 
 
 def writer_for(path: str | PathLike[str]) -> Sink:
     target = _WRITERS.get(Path(path).suffix.lower())
     if target is None:
-        raise InputError(f"Can't write {path}: end its name with one of {', '.join(_WRITERS)}.")
+        raise InputError(f"Can't write {path}: end its name with one of {OUTPUT_ENDINGS}.")
     writer: Sink = load(f"adjudge.report.{target}")(Path(path))
     return writer
 
