@@ -89,6 +89,8 @@ class Variant:
     count: int
     settings: Mapping[str, Any]
     """Its prompt and model, or its task and parameters."""
+    by: str | None = None
+    """The metric that the experiment is ranked by, if one was named."""
 
 
 def new_id() -> str:

@@ -1,9 +1,14 @@
+import html
+import json
 import re
 
 import pytest
 from fastapi.testclient import TestClient
 from sample_runs import experiment, plain, run_of, save
 
+from adjudge.experiment import Matrix, run_experiment
+from adjudge.metrics import metric
+from adjudge.test_case import LLMTestCase
 from adjudge.viewer.app import create_app
 
 
@@ -48,3 +53,26 @@ def test_three_ticked_runs_are_ranked_unless_their_judges_differ(get):
     assert "was judged by a, then b" in page and "scores highest" not in page
     assert names(page) == [1, 0]
     assert f"<b>{runs[2].run_id}</b> scores highest" in get(f"/grid?{query}&force=true")
+
+
+def test_an_experiment_is_ranked_by_its_own_metric_wherever_it_is_shown(get, cli):
+    @metric
+    def brevity(case):
+        return 0.6 if len(case.actual_output) < 3 else 0.5
+
+    @metric
+    def detail(case):
+        return len(case.actual_output) > 3
+
+    def app(question, words):
+        return "w" * words
+
+    matrix = Matrix(tasks=[{"task": app, "words": [1, 5]}])
+    found = run_experiment([LLMTestCase("q")], matrix, [brevity, detail], by="Brevity", save=True)
+    assert found.ranking.best.name == "app,words=1"
+    page = get(f"/experiments/{found.id}")
+    assert "<b>app,words=1</b> scores highest" in page
+    [every] = re.findall(r'href="([^"]+)" ?><span class="line">By all metrics', page)
+    assert "<b>app,words=5</b> scores highest" in get(html.unescape(every))
+    _, printed = cli("compare", found.id, "--json")
+    assert json.loads(printed)["metrics"] == ["brevity"]

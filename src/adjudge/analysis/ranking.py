@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -180,6 +181,14 @@ def _shared_metrics(runs: Sequence[EvaluationResult], by: str | None) -> list[st
     if deciding := [name for name in shared if not all(r.summary[name].report_only for r in runs)]:
         return deciding
     raise InputError("The runs have no metric in common that decides a case.")
+
+
+def experiment_metric(runs: Sequence[EvaluationResult]) -> str | None:
+    """What an experiment was ranked by, unless it ended before that metric had a result."""
+    if (variant := runs[0].variant) and variant.by:
+        with suppress(InputError):
+            return variant.by if matching_metrics(list(runs[0].summary), variant.by) else None
+    return None
 
 
 def matching_metrics(names: Sequence[str], by: str) -> list[str]:

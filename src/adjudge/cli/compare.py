@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from adjudge.analysis.compare import PairedRuns
-from adjudge.analysis.ranking import rank
+from adjudge.analysis.ranking import experiment_metric, rank
 from adjudge.analysis.slices import sliced
 from adjudge.analysis.table import ScoreTable
 from adjudge.cli import ERRORS, options
@@ -45,6 +45,7 @@ def command(
         options.refuse_overwrite(Path(source), output or ())
     if len(runs) == 1:
         tables = [stored.table() for stored in find_experiment(runs[0])]
+        by = by or experiment_metric([table.run for table in tables])
     else:
         tables = list(map(load_table, runs))
     for table in tables if slice_by else ():

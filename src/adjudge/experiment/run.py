@@ -72,7 +72,7 @@ def run_experiment(
         max_cost: The most that they spend together, in US dollars.
         options: Others of `evaluate`, such as `save`, `gate` and `slice_by`, for each run.
     """
-    planned = plan(test_cases, matrix, metrics, **options)
+    planned = plan(test_cases, matrix, metrics, by, **options)
     if by:
         matching_metrics([*planned[0].scorer.metrics, "Checks"], by)
     for run in planned:
@@ -93,7 +93,9 @@ def run_experiment(
     return Experiment(planned[0].variant.experiment, runs, ranking)
 
 
-def plan(test_cases: Cases, matrix: Matrix, metrics: Sequence[Any], **options: Any) -> list[Run]:
+def plan(
+    test_cases: Cases, matrix: Matrix, metrics: Sequence[Any], by: str | None = None, **options: Any
+) -> list[Run]:
     """A run for each variant. A fault in any is raised now, before the first spends anything."""
     if given := [name for name in _OF_ONE_RUN if options.get(name)]:
         raise InputError(f"An experiment takes no `{given[0]}`.")
@@ -104,7 +106,7 @@ def plan(test_cases: Cases, matrix: Matrix, metrics: Sequence[Any], **options: A
         own = {
             "task": task,
             "identifier": name,
-            "variant": Variant(experiment, number, len(combinations), settings),
+            "variant": Variant(experiment, number, len(combinations), settings, by),
             "hyperparameters": {**(options.get("hyperparameters") or {}), **settings},
         }
         # All take the first's metrics, so that G-Eval's steps are written once.

@@ -11,7 +11,14 @@ import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from numpy.typing import NDArray
 
-from adjudge.analysis.ranking import MAX_RUNS, Ranking, align, rank
+from adjudge.analysis.ranking import (
+    MAX_RUNS,
+    Ranking,
+    align,
+    experiment_metric,
+    matching_metrics,
+    rank,
+)
 from adjudge.analysis.table import Scores, ScoreTable
 from adjudge.errors import InputError
 from adjudge.store import StoredRun
@@ -21,11 +28,12 @@ from adjudge.viewer import render
 router = APIRouter()
 
 Group = Literal["all", "answers", "outcomes", "failed"]
+ALL_METRICS = "*"
 
 
 @dataclass
 class View:
-    """How a person has chosen to see the grid. `by` is a metric, or empty for all."""
+    """How a person has chosen to see the grid. `by` is a metric, or `ALL_METRICS`."""
 
     show: Group = "all"
     by: str = ""
@@ -54,6 +62,7 @@ def experiment(ref: str, view: Annotated[View, Depends()]) -> Response:
         runs = find_experiment(ref)
     except InputError as error:
         raise HTTPException(404, str(error)) from None
+    view.by = view.by or experiment_metric([stored.run for stored in _started(runs)]) or ""
     return _page(runs, view, f"/experiments/{ref}", None)
 
 
@@ -67,9 +76,9 @@ def chosen(run: Annotated[list[str], Query()], view: Annotated[View, Depends()])
 
 def _page(runs: list[StoredRun], view: View, path: str, ids: list[str] | None) -> Response:
     metrics = [name for name in _started(runs)[0].run.summary if _in_all(name, runs)]
-    if view.by and view.by not in metrics:
-        raise InputError(f"These runs share no metric called {view.by!r}.")
-    grid = _grid(tuple(runs), view.by, view.force, tuple(stored.state for stored in runs))
+    by = "" if view.by == ALL_METRICS else view.by
+    counted = matching_metrics(metrics, by) if by else []
+    grid = _grid(tuple(runs), by, view.force, tuple(stored.state for stored in runs))
     paged = render.Paged(
         render.by_column(grid.groups[view.show], grid.columns, view.sort), view.page
     )
@@ -80,6 +89,8 @@ def _page(runs: list[StoredRun], view: View, path: str, ids: list[str] | None) -
         grid=grid,
         variant=None if ids else runs[0].run.variant,
         metrics=metrics,
+        counted=counted,
+        all_metrics=ALL_METRICS,
         counts={group: len(rows) for group, rows in grid.groups.items()},
         left_out=max(stored.run.cases.total for stored in runs) - len(grid.indexes),
         paged=paged,
@@ -132,9 +143,10 @@ def _grid(runs: tuple[StoredRun, ...], by: str, force: bool, _states: tuple[str,
 
 
 def _counted(table: ScoreTable, by: str) -> list[Scores]:
-    """One metric, or those that decide a case."""
+    """The metrics that `by` names, or those that decide a case."""
     deciding = [name for name, row in table.run.summary.items() if not row.report_only]
-    return [table.metrics[name] for name in ([by] if by else deciding)]
+    names = matching_metrics(list(table.metrics), by) if by else deciding
+    return [table.metrics[name] for name in names]
 
 
 def _fails(table: ScoreTable, by: str) -> NDArray[np.bool_]:
