@@ -72,6 +72,8 @@ def test_each_call_of_a_live_tool_shows_its_own_score_and_the_judges_spans_are_n
         return "".join(map(search, "abc"))
 
     [found] = evaluate([LLMTestCase("Why?")], [], task=agent, display=False).test_results
+    names = [step.name for step in transcript_of(found.test_case, found.spans).steps]
+    assert names == ["agent", "search", "search", "search"]
     html = page(found.test_case, *found.metrics_data, spans=found.spans)
     steps = re.findall(r'class="step (\w*)" id="case0-([^"]+)', html)
     assert [tone for tone, _ in steps] == ["", "", "failed", "error"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from adjudge.report.payloads import literal
@@ -63,7 +63,6 @@ class Annotations:
     """
 
     def __init__(self, case: Case, results: Sequence[MetricResult], spans: Sequence[Span]) -> None:
-        spans = _with_judging_marked(spans)
         self.transcript = transcript_of(case, spans)
         self.steps = [step for turn in self.transcript.turns for step in turn.steps]
         self._expected = {f"expected_tools.{n}": c for n, c in enumerate(case.expected_tools or ())}
@@ -138,19 +137,6 @@ class Annotations:
         """Where a span starts and how long it lasts, as shares of the whole trace."""
         length = self._length or 1
         return (span.start - self._start) / length, span.duration / length
-
-
-def _with_judging_marked(spans: Sequence[Span]) -> list[Span]:
-    """What a metric calls may be traced too, and is no step of the application's."""
-    judging, marked = set[str | None](), list(spans)
-    for place, span in sorted(
-        enumerate(spans), key=lambda pair: (pair[1].start, -pair[1].duration)
-    ):
-        if span.parent_id in judging:
-            marked[place] = replace(span, kind="judge")
-        if marked[place].kind in ("metric", "judge"):
-            judging.add(span.id)
-    return marked
 
 
 def _differences(call: ToolCall | None, expected: ToolCall) -> list[Difference]:

@@ -20,7 +20,7 @@ from adjudge.spans import MAX_SPANS, Recording, Span, awaiting_task, current_rec
 from adjudge.tracing.capture import Capture
 from adjudge.tracing.live_span import current_span
 from adjudge.transcript import from_sdk_span
-from adjudge.transcript.tree import MEASURING
+from adjudge.transcript.tree import JUDGING
 
 GRACE = 0.5
 """Seconds to wait for spans that end after the reply, as LlamaIndex's do."""
@@ -49,7 +49,7 @@ def _wraps() -> Sequence[Wrap]:
 def _start(start: Callable[..., None], span: Any, /, *args: Any, **kwargs: Any) -> None:
     start(span, *args, **kwargs)
     observed, scope = current_span(), span.instrumentation_scope
-    if (scope and scope.name == "adjudge") or (observed and observed.kind in MEASURING[1:]):
+    if (scope and scope.name == "adjudge") or (observed and observed.kind in JUDGING):
         return
     recording = current_recording()
     if recording is None and span.parent:  # On a thread that has only OpenTelemetry's context.

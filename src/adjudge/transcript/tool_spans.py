@@ -14,10 +14,8 @@ from adjudge.transcript.content import Message
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import parsed
 from adjudge.transcript.tool_calls import as_arguments
-from adjudge.transcript.tree import model_calls
-from adjudge.transcript.turns import (
-    last_question,
-)
+from adjudge.transcript.tree import in_order, model_calls
+from adjudge.transcript.turns import last_question
 
 
 def tool_call(span: Span) -> ToolCall:
@@ -28,7 +26,7 @@ def tool_call(span: Span) -> ToolCall:
 
 def tool_spans(spans: Sequence[Span]) -> list[int]:
     """The positions of the tool calls, by start. Two instrumentations may each wrap one call."""
-    tools = [n for n, span in enumerate(spans) if span.kind == "tool"]
+    tools = sorted(n for n, _ in in_order(spans) if spans[n].kind == "tool")
     wrappers = {(spans[n].id, spans[n].name) for n in tools}
     calls = (n for n in tools if (spans[n].parent_id, spans[n].name) not in wrappers)
     return sorted(calls, key=lambda n: spans[n].start)

@@ -18,7 +18,7 @@ from adjudge.transcript.content import Message
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import documents, first, keyed, parsed
 from adjudge.transcript.tool_spans import link_tool_calls, tool_call, tool_spans
-from adjudge.transcript.tree import MEASURING, has_output, model_calls, outermost
+from adjudge.transcript.tree import has_output, in_order, model_calls, outermost
 from adjudge.transcript.turns import (
     exchange_fields,
     final_answer,
@@ -38,7 +38,14 @@ _ANSWERS = (
     *("answer", "finalanswer", "finaloutput", "structuredresponse", "output", "response"),
     *("result", "reply", "generation", "completion", "text", "content"),
 )
-_SOURCES = ("context", "contexts", "retrievalcontext", "sourcedocuments", "sourcenodes")
+_SOURCES = (
+    "context",
+    "contexts",
+    "retrievalcontext",
+    "sourcedocuments",
+    "sourcenodes",
+    "documents",
+)
 
 
 def trace_fields(spans: Sequence[Span]) -> dict[str, Any]:
@@ -82,7 +89,7 @@ def case_from_trace(spans: Sequence[Span], **fields: Any) -> LLMTestCase | None:
         spans: One trace, in any order.
         **fields: Fields to set besides, such as `metadata`.
     """
-    if all(span.kind in (*MEASURING, "other", "embedding") for span in spans):
+    if all(spans[n].kind in ("other", "embedding") for n, _ in in_order(spans)):
         return None
     fields = trace_fields(spans) | fields
     if "input" not in fields:
@@ -144,7 +151,9 @@ def _in_result(last: Span) -> dict[str, Any]:
 def sources_in(result: Any) -> dict[str, Any]:
     """The `retrieval_context` that a chain's or a graph's result lists, if it lists one."""
     found = first(keyed(result), *_SOURCES) if isinstance(result, Mapping) else None
-    return {"retrieval_context": [text for _, text in documents(found)]} if found else {}
+    if found or isinstance(found, list):
+        return {"retrieval_context": [text for _, text in documents(found)]}
+    return {}
 
 
 def _answer(last: Span) -> str | None:

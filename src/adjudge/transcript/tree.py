@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterator, Sequence
 
 from adjudge.spans import Span
 
-MEASURING = ("case", "metric", "judge")
+JUDGING = ("metric", "judge")
+_MEASURING = ("case", *JUDGING)
 """The kinds of span that belong to an evaluation, and not to the application."""
 
 
 def in_order(spans: Sequence[Span]) -> Iterator[tuple[int, int]]:
     """The position and depth of each span, under its parent and by its start.
 
-    Spans of an evaluation are left out. A span whose parent is absent is a root.
+    Spans of an evaluation are left out, with whatever a metric or a judge called. A span whose
+    parent is absent is a root.
     """
-    own = [n for n, span in enumerate(spans) if span.kind not in MEASURING]
+    judging = _judging(spans)
+    own = [n for n, span in enumerate(spans) if span.kind not in _MEASURING and n not in judging]
     known = {spans[n].id for n in own}
     children = defaultdict[str | None, list[int]](list)
     for n in sorted(own, key=lambda n: spans[n].start):
@@ -28,6 +31,21 @@ def in_order(spans: Sequence[Span]) -> Iterator[tuple[int, int]]:
             n, depth = stack.pop()
             yield n, depth
             stack += [(child, depth + 1) for child in reversed(children.pop(spans[n].id, []))]
+
+
+def _judging(spans: Sequence[Span]) -> set[int]:
+    """The positions of the spans that ran inside a metric or a judge."""
+    if not (parents := [span.id for span in spans if span.kind in JUDGING]):
+        return set()
+    children = defaultdict[str | None, list[int]](list)
+    for n, span in enumerate(spans):
+        children[span.parent_id].append(n)
+    inside = set[int]()
+    while parents:
+        found = children.pop(parents.pop(), [])
+        inside.update(found)
+        parents += [spans[n].id for n in found]
+    return inside
 
 
 def outermost(
