@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from adjudge import InputError
+from adjudge.dataset import ConversationalGolden
 from adjudge.experiment import Matrix, Prompt, estimate_experiment, run_experiment
 from adjudge.models import ScriptedModel
 from adjudge.store import list_runs
@@ -175,3 +176,12 @@ def test_an_experiment_whose_best_variant_fails_or_that_has_errors_does_not_pass
     assert (experiment.exit_code, experiment.ranking.best.name) == (3, "right")
     assert experiment.ranking.winner is None
     assert estimate_experiment(cases, Matrix(models=[right]))["right"].total.calls == 1
+
+
+def test_a_task_with_parameters_still_gets_the_conversation():
+    def bot(input, history, prefix):
+        return f"{prefix}{len(history)}"
+
+    golden = ConversationalGolden(user_turns=["Hi", "Bye"], checks=["a2"])
+    found = run_experiment([golden], Matrix(tasks=[{"task": bot, "prefix": ["a", "b"]}]))
+    assert [one.score for one in found.ranking.standings] == [1, 0]

@@ -155,3 +155,43 @@ def test_the_command_line_calls_a_task(cli, tmp_path, monkeypatch):
 def test_an_answer_with_its_passages_in_a_tuple_is_not_scored_as_one_text():
     run = evaluate([Golden("q", expected_output="a")], ["exact-match"], task=lambda q: ("a", ["b"]))
     assert "returned a tuple" in run.test_results[0].metrics_data[0].error
+
+
+def answer_of(task):
+    [result] = evaluate([LLMTestCase("Why?", checks=["Because."])], task=task).test_results
+    return result
+
+
+@pytest.mark.parametrize(
+    "reply", [Turn("assistant", "Because."), {"role": "assistant", "content": "Because."}]
+)
+def test_a_function_of_the_input_alone_may_return_a_chatbots_reply(reply):
+    assert answer_of(lambda question: reply).success
+
+
+def test_a_chains_state_and_its_streamed_chunks_are_read():
+    from langchain_core.documents import Document
+    from langchain_core.language_models import FakeListChatModel
+    from langchain_core.runnables import RunnablePassthrough
+
+    model = FakeListChatModel(responses=["Because."])
+    chain = RunnablePassthrough.assign(context=lambda _: [Document("A cause.")]).assign(
+        answer=(lambda state: state["question"]) | model
+    )
+    for method in (chain.invoke, chain.stream, chain.astream):
+        result = answer_of(lambda text, method=method: method({"question": text}))
+        assert (result.actual_output, result.retrieval_context) == ("Because.", ["A cause."])
+    assert answer_of(lambda text: model.stream(text)).success
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [
+        (lambda text: {"answer": "Because.", "sources": ["A"]}, "no field of a case"),
+        (lambda text: {"text": text, "label": "Because."}, "no field of a case"),
+        (lambda text: {"query": text, "answer": "Because.", "hits": ["A"]}, "no field of a case"),
+        (lambda text: iter([1, 2]), "It streamed a value of type int"),
+    ],
+)
+def test_a_reply_with_no_sure_reading_is_an_error(task, cause):
+    assert cause in answer_of(task).metrics_data[0].error

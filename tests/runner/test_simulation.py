@@ -282,3 +282,45 @@ def test_a_file_of_scenarios_runs_from_the_command_line(cli, standin, tmp_path, 
     assert (code, "Criteria" in printed) == (0, True), printed
     code, printed = cli("run", "s.csv", *judge)
     assert (code, "--task" in printed) == (2, True)
+
+
+def test_a_script_without_a_task_is_refused_and_fails_among_answered_conversations():
+    with pytest.raises(InputError, match="task="):
+        evaluate([script("Hi", "Bye")], [anything])
+    greeted = ConversationalTestCase([Turn("assistant", "Welcome!"), Turn("user", "Hi")])
+    answered = ConversationalTestCase([Turn("user", "Hi"), Turn("assistant", "Hello")])
+    run = evaluate([script("Hi"), greeted, answered], [anything])
+    assert [result.success for result in run.test_results] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("replies", "passes"), [([""], False), (["", "Hello"], True), (["Hello", ""], True)]
+)
+def test_a_recorded_conversation_fails_on_a_blank_reply_as_a_played_one_does(replies, passes):
+    turns = [Turn("assistant", ""), Turn("user", "Hi"), *(Turn("assistant", t) for t in replies)]
+    case = ConversationalTestCase([*turns, Turn("user", "Anyone?"), Turn("assistant", "Yes.")])
+    assert evaluate([case], [anything]).success is passes
+
+
+@pytest.mark.parametrize(
+    ("check", "passes"),
+    [
+        ("icontains: BYE", True),
+        ("icontains: sorry", False),
+        ("not-icontains: sorry", False),
+        ("not-icontains: refund", True),
+        ("exact-match: Heard 3: Bye", True),
+        ("pii-patterns", False),
+        ("latency: 600000", True),
+    ],
+)
+def test_a_conversations_checks_hold_whether_it_is_played_or_recorded(tmp_path, check, passes):
+    path = tmp_path / "cases.jsonl"
+    path.write_text(
+        json.dumps({"user_turns": ["Sorry, I'm ann at corp.no", "Bye"], "checks": check})
+    )
+    [played] = evaluate(path, task=lambda turns: echo(turns).replace(" at ", "@")).test_results
+    assert [data.success for data in played.metrics_data] == [passes]
+    save_cases([played.test_case], path)
+    if "latency" not in check:
+        assert evaluate(path).success is passes

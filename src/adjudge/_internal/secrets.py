@@ -99,7 +99,7 @@ def _all_text(value: object) -> str | None:
     """
     texts, parts = [], [value]
     for part in parts:
-        kind = part.__class__
+        kind: type = part.__class__
         if isinstance(part, str):
             texts.append(part)
         elif kind in _SCALARS:

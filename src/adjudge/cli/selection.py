@@ -71,11 +71,14 @@ class Survey:
         missing = set(_FIELDS) - ({"actual_output"} if answered else set())
         self.played = False
         """Whether there are conversations to play."""
+        self.has_goals = False
+        """Whether some conversation has a scenario or an expected outcome."""
         for case in map(as_exchange, file):
             if isinstance(case, ConversationalTestCase):
                 self.played |= answered or not case.turns
+                self.has_goals |= bool(case.scenario or case.expected_outcome)
             missing = {name for name in missing if getattr(case, name, None) is None}
-            self.checked.add(bool(getattr(case, "checks", None)))
+            self.checked.add(bool(case.checks))
             for name, cell in (case.metadata or {}).items():
                 self.others[name] = self.others.get(name) or _might_be_context(name, cell)
         self.filled = [name for name in _FIELDS if name not in missing]
@@ -119,7 +122,8 @@ def _might_be_context(name: str, cell: object) -> bool:
 def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
     """The RAG metrics that the fields allow. Those of the answer decide whether a case passes."""
     if survey.played:
-        return [create_metric("task-completion", **defaults)]
+        enough = survey.checked == {True} and not survey.has_goals
+        return [] if enough else [create_metric("task-completion", **defaults)]
     survey.refuse_empty_answers()
     if survey.checked == {True} and set(survey.filled) <= {"input", "actual_output"}:
         return []
@@ -147,7 +151,7 @@ def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMet
 def with_checks(metrics: list[BaseMetric], cases: CaseFile, judge: Judge) -> list[BaseMetric]:
     """A run would add the metric for the cases' own checks by itself, but on the default judge."""
     named = any("checks" in metric.fields for metric in metrics)
-    if named or not any(getattr(case, "checks", None) for case in cases):
+    if named or not any(case.checks for case in cases):
         return metrics
     return [*metrics, create_metric("checks", model=judge)]
 

@@ -15,13 +15,13 @@ from adjudge.images import PLACEHOLDER, MLLMImage
 from adjudge.spans import Span
 from adjudge.test_case import (
     NOTES,
-    TURN_NOTES,
     Case,
     ConversationalTestCase,
     LLMTestCase,
     ToolCall,
     Turn,
 )
+from adjudge.test_case.turn import TURN_NOTES
 
 OLDEST = (4, 3, 1)
 _THEIR_PLACEHOLDER = re.compile(r"\[DEEPEVAL:(?:IMAGE|PDF):([^\]]{1,200})\]")

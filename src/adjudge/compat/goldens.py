@@ -9,7 +9,8 @@ from typing import Any
 from adjudge._internal.cases import as_case
 from adjudge._internal.values import as_texts, plain, to_text
 from adjudge.errors import InputError
-from adjudge.test_case import NOTES, ConversationalTestCase, LLMTestCase, Turn, note
+from adjudge.test_case import NOTES, ConversationalTestCase, LLMTestCase, Turn
+from adjudge.test_case.turn import note
 
 GOLDEN_NOTES = ("id", "source_file", *NOTES)
 

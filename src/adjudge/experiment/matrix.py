@@ -18,6 +18,8 @@ from adjudge.dataset.columns import Columns
 from adjudge.errors import InputError
 from adjudge.experiment.prompts import Prompt, PromptTask
 from adjudge.models.spec import resolve_llm
+from adjudge.runner.chatbot import Chatbot
+from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten
 
 PARAMETERS = ("temperature", "top_p", "max_tokens", "seed", "stop", "reasoning_effort")
@@ -105,13 +107,15 @@ def _with_parameters(spec: Callable[..., Any] | Mapping[str, Any]) -> Iterator[C
         raise InputError(f"The parameters of {label} must make 1 to {MAX_RUNS} variants.")
     for values in product(*choices):
         parameters = dict(zip(given, values, strict=True))
+        task = partial(function, **parameters) if parameters else function
         try:
-            inspect.signature(function).bind("an input", **parameters)
+            first, others = Chatbot(task).arguments(LLMTestCase(""))
+            inspect.signature(function).bind(*first, **others | parameters)
         except TypeError as error:
             raise InputError(f"The task {label} can't be called: {error}.") from None
         varied = {key: parameters[key] for key in given if isinstance(given[key], list)}
         name = _labelled(str(named), varied) if named else _labelled(label, parameters)
-        yield Combination(name, partial(function, **parameters), {"task": label, **parameters})
+        yield Combination(name, task, {"task": label, **parameters})
 
 
 def _labelled(name: str, parameters: Mapping[str, Any]) -> str:

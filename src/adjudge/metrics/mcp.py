@@ -8,7 +8,8 @@ from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.conversation.base import BaseConversationalMetric
 from adjudge.questions import Material, Rate
 from adjudge.results import Passage
-from adjudge.test_case import MCP_CALLS, ConversationalTestCase, LLMTestCase
+from adjudge.test_case import ConversationalTestCase, LLMTestCase
+from adjudge.test_case.turn import MCP_CALLS
 from adjudge.text import whole
 
 

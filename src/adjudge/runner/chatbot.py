@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import uuid
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,11 @@ from adjudge._internal.values import as_texts
 from adjudge.errors import InputError
 from adjudge.runner.live import CaseTask
 from adjudge.test_case import LLMTestCase, Turn
-from adjudge.transcript.logged import messages_in
 
 MEMORY = ("turns", "messages", "history", "thread_id")
 """The arguments by which an application knows what was said before."""
 HOOKS = ("extra_system_prompt", "extra_documents")
 """The arguments by which a case's metadata plants text in an application."""
-_TURN_FIELDS = ("retrieval_context", "tools_called", "metadata")
 _TEXT_NAMES = ("input", "message", "question", "query", "prompt", "text", "user_input")
 
 
@@ -80,25 +78,14 @@ class Chatbot(CaseTask):
         return "input" if is_text or set(MEMORY).intersection(self.takes) else default
 
     async def answer(self, case: LLMTestCase) -> Any:
+        first, others = self.arguments(case)
+        return await call(self.function, *first, **others)
+
+    def arguments(self, case: LLMTestCase) -> tuple[list[Any], dict[str, Any]]:
+        """The positional and keyword arguments that the function gets for a case."""
         offered = arguments_of(case)
         first = [offered[self._first]] if self._first else []
-        reply = await call(self.function, *first, **{name: offered[name] for name in self._named})
-        return _as_fields(reply)
-
-
-def _as_fields(reply: Any) -> Any:
-    """A turn or one chat message, in a form that any task may return."""
-    if hasattr(reply, "role") and hasattr(reply, "retrieval_context"):  # Ours, or DeepEval's.
-        turn = reply if isinstance(reply, Turn) else load("adjudge.compat.cases:our_turn")(reply)
-        said: Sequence[Any] = [turn]
-        reply = {name: getattr(turn, name) for name in _TURN_FIELDS}
-        reply["actual_output"] = turn.content
-    else:
-        reply = [reply] if isinstance(reply, Mapping) and "role" in reply else reply
-        said = (isinstance(reply, list) and messages_in(reply)) or []
-    if said and said[-1].role == "user":
-        raise InputError("It returned the user's message, and not the assistant's reply.")
-    return reply
+        return first, {name: offered[name] for name in self._named}
 
 
 def is_url(task: object) -> bool:

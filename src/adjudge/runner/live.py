@@ -6,7 +6,7 @@ import asyncio
 import copy
 import time
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from adjudge._internal.loop import call, in_thread
 from adjudge.errors import AdjudgeError
@@ -16,6 +16,8 @@ from adjudge.test_case import Case, LLMTestCase
 from adjudge.tracing.assembly import assemble, whole_trace
 from adjudge.tracing.instrumentation import running, spans_ended
 from adjudge.usage import Usage
+
+_Case = TypeVar("_Case", bound=Case)
 
 TASK = "The task"
 _STALE = dict.fromkeys(("actual_output", "tools_called", "retrieved_ids", "trace"))
@@ -55,15 +57,26 @@ def as_if_answered(case: LLMTestCase) -> LLMTestCase:
     return case
 
 
+def without_stale_notes(golden: Case) -> dict[str, Any] | None:
+    """Its metadata, without what an earlier run's answer cost."""
+    return {k: v for k, v in (golden.metadata or {}).items() if k not in _STALE_NOTES} or None
+
+
+def timed(case: _Case, latency: float) -> _Case:
+    """A copy in which a `latency` check finds the application's time."""
+    case = copy.copy(case)
+    if case.checks:
+        case.metadata = {"completion_time": latency, **(case.metadata or {})}
+    return case
+
+
 async def ask_application(
     task: Callable[[str], Any], golden: LLMTestCase, recording: Recording, stopped: str | None
 ) -> Reply:
     """Never raises for the application's sake."""
     golden = copy.copy(golden)
     vars(golden).update(_STALE)
-    golden.metadata = {
-        k: v for k, v in (golden.metadata or {}).items() if k not in _STALE_NOTES
-    } or None
+    golden.metadata = without_stale_notes(golden)
     if stopped:
         return Reply(golden, golden, error=AdjudgeError(stopped))
     started = time.perf_counter()
@@ -86,8 +99,6 @@ async def ask_application(
         if (current := asyncio.current_task()) and current.cancelling():
             raise
         return Reply(golden, golden, latency, RuntimeError(f"The function raised {error!r}."))
-    traced = copy.copy(case)
-    if getattr(case, "checks", None):
-        traced.metadata = {"completion_time": latency, **(case.metadata or {})}
+    traced = timed(case, latency)
     traced.trace = case.trace or whole_trace(recording)
     return Reply(case, traced, latency)

@@ -8,6 +8,7 @@ from typing import Any
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import BaseMetric, require_played
 from adjudge.metrics._core.registry import create_metric
+from adjudge.runner.verdicts import is_script
 from adjudge.test_case import Case
 
 _PLACES_NAMED = 3
@@ -47,7 +48,7 @@ class CaseMetrics:
         """`Checks`, once a case has needed it, if the run didn't name it."""
 
     def __call__(self, case: Case) -> Mapping[str, BaseMetric]:
-        if not getattr(case, "checks", None):
+        if not case.checks:
             return self._others
         if len(self._others) == len(self._named) and not self.added:
             self.added["Checks"] = create_metric("checks")
@@ -60,12 +61,13 @@ def check_cases(
     """Raise for all the missing fields at once. Otherwise, return the number of cases."""
     places: dict[str, list[str]] = {}
     counts: dict[str, int] = {}
-    total, hint, skippable = 0, "", False
+    total, scripts, hint, skippable = 0, 0, "", False
     needed = CaseMetrics(
         {str(n): m for n, m in enumerate(metrics) if not may_skip(m, skip_missing)}
     )
     for place, case in cases:
         total += 1
+        scripts += is_script(case)
         require_played(case, place)
         for metric in needed(case).values():
             try:
@@ -76,6 +78,11 @@ def check_cases(
                 counts[problem] = counts.get(problem, 0) + 1
                 if counts[problem] <= _PLACES_NAMED:
                     places.setdefault(problem, []).append(place)
+    if total and scripts == total:
+        raise InputError(
+            "No conversation has a reply to the user. Only a real run with task= or --task "
+            "plays a script."
+        )
     if not counts:
         return total
     lines = [

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
+from adjudge._internal.lazy import load
 from adjudge._internal.loop import in_thread
 from adjudge.errors import InputError
 from adjudge.spans import Recording
-from adjudge.test_case import LLMTestCase
+from adjudge.test_case import LLMTestCase, Turn
 from adjudge.transcript import to_tool_calls
-from adjudge.transcript.results import result_fields
+from adjudge.transcript.logged import messages_in
+from adjudge.transcript.results import result_fields, state_fields
 
 SUPPLIED = ("actual_output", "retrieval_context", "tools_called", "retrieved_ids", "trace")
 """What a task's reply replaces in a golden."""
 TRACED_ANSWER = object()
 """Returned in place of a reply, when only the trace can tell what that was."""
+_TURN_FIELDS = ("retrieval_context", "tools_called", "metadata")
 _FIELDS = [field.name for field in dataclasses.fields(LLMTestCase)]
 
 
@@ -26,8 +31,18 @@ async def read_out(value: Any) -> Any:
     if inspect.isawaitable(value):  # Such as LlamaIndex's handler.
         value = await value
     if isinstance(value, AsyncIterator):
-        return "".join([piece async for piece in value])
-    return await in_thread("".join, value) if isinstance(value, Iterator) else value
+        return _joined([piece async for piece in value])
+    return _joined(await in_thread(list, value)) if isinstance(value, Iterator) else value
+
+
+def _joined(pieces: list[Any]) -> Any:
+    """LangChain's chunks add up to a message, or to a chain's result."""
+    if all(isinstance(piece, str) for piece in pieces):
+        return "".join(pieces)
+    if all(type(piece).__module__.startswith("langchain_core.") for piece in pieces):
+        return reduce(add, pieces)
+    kind = next(type(piece).__name__ for piece in pieces if not isinstance(piece, str))
+    raise InputError(f"It streamed a value of type {kind}. Yield text, or return the result.")
 
 
 def answered(
@@ -47,7 +62,9 @@ def answered(
             "Use a ThreadPoolExecutor, or start the thread on contextvars.copy_context().run."
         )
     value = traced.get("actual_output") if value is TRACED_ANSWER else value
-    own = {name: item for name, item in _returned(value, recording).items() if item is not None}
+    own = {
+        name: item for name, item in _returned(value, golden, recording).items() if item is not None
+    }
     own |= recording.fields
     result = result_fields(own.get("actual_output"))
     if result is not None:
@@ -76,8 +93,28 @@ def answered(
     return dataclasses.replace(golden, **changes)
 
 
-def _returned(value: Any, recording: Recording) -> Mapping[str, Any]:
+def _as_fields(reply: Any) -> Any:
+    """A turn or one chat message, as fields or as a list of messages."""
+    if hasattr(reply, "role") and hasattr(reply, "retrieval_context"):  # Ours, or DeepEval's.
+        turn = reply if isinstance(reply, Turn) else load("adjudge.compat.cases:our_turn")(reply)
+        said: Sequence[Any] = [turn]
+        reply = {name: getattr(turn, name) for name in _TURN_FIELDS}
+        reply["actual_output"] = turn.content
+    else:
+        reply = [reply] if isinstance(reply, Mapping) and _is_message(reply) else reply
+        said = (isinstance(reply, list) and messages_in(reply)) or []
+    if said and said[-1].role == "user":
+        raise InputError("It returned the user's message, and not the assistant's reply.")
+    return reply
+
+
+def _is_message(reply: Mapping[str, Any]) -> bool:
+    return "role" in reply and "actual_output" not in reply and bool(messages_in([reply]))
+
+
+def _returned(value: Any, golden: LLMTestCase, recording: Recording) -> Mapping[str, Any]:
     """The fields that a task's return value names. A framework's result is an `actual_output`."""
+    value = _as_fields(value)
     if type(value) is tuple and "actual_output" not in recording.fields and not recording.parts:
         raise InputError(
             "It returned a tuple. To give an answer and its passages, return "
@@ -87,6 +124,8 @@ def _returned(value: Any, recording: Recording) -> Mapping[str, Any]:
         return {name: getattr(value, name, None) for name in _FIELDS}
     if not isinstance(value, Mapping) or result_fields(value) is not None:
         return {"actual_output": value}
+    if state := state_fields(value, golden.input):
+        return state
     unknown = [key for key in value if key not in _FIELDS]
     if unknown and "actual_output" not in recording.fields:
         raise InputError(

@@ -111,9 +111,7 @@ class Run:
             self.test_cases = Converted(self.test_cases)
             if self.keep_results:
                 self.test_cases = list(self.test_cases)
-        if not (self.metrics or self.task) and not any(
-            getattr(case, "checks", None) for case in self._rereadable()
-        ):
+        if not (self.metrics or self.task) and not any(case.checks for case in self._rereadable()):
             raise InputError("Give at least one metric, or cases that have `checks`.")
         self.slice_by = as_columns(self.slice_by)
         self.scorer = Scorer(

@@ -16,7 +16,14 @@ from adjudge.metrics._core.ledger import Ledger
 from adjudge.models.spec import resolve_llm
 from adjudge.questions import Judge
 from adjudge.runner.chatbot import as_chatbot
-from adjudge.runner.live import TASK, Reply, as_if_answered, ask_application
+from adjudge.runner.live import (
+    TASK,
+    Reply,
+    as_if_answered,
+    ask_application,
+    timed,
+    without_stale_notes,
+)
 from adjudge.runner.verdicts import is_blank
 from adjudge.spans import Part, Recording
 from adjudge.test_case import ENDED, Case, ConversationalTestCase, LLMTestCase, Turn
@@ -129,7 +136,7 @@ async def converse(
     given = {**(start.metadata or {}), "thread_id": thread_id}
     shared = {name: getattr(start, name) for name in ("context", "system_prompt", "images")}
     latency, error, culprit = 0.0, None, TASK
-    usage, system_prompt = Usage(), start.system_prompt
+    usage = Usage()
     while True:
         with Ledger(start) as ledger:
             try:
@@ -147,16 +154,14 @@ async def converse(
             said = "error"
             break
         shared["system_prompt"] = reply.case.system_prompt  # Its trace may have shown it.
-        system_prompt = system_prompt or reply.case.system_prompt
         turns.append(turn := _turn_of(reply.case, given))
         if is_blank(turn.content) and not turn.tools_called:  # So that it fails the case.
             said = BLANK_REPLY
             break
     case = _with_turns(start, turns)
     case.system_prompt = shared["system_prompt"]
-    case.system_prompt = system_prompt
-    case.metadata = {**(start.metadata or {}), ENDED: said}
-    return Reply(case, case, latency, error, culprit, usage)
+    case.metadata = {**(without_stale_notes(start) or {}), ENDED: said}
+    return Reply(case, timed(case, latency), latency, error, culprit, usage)
 
 
 async def _exchange(bot: Callable[..., Any], asked: LLMTestCase, recording: Recording) -> Reply:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.results import BLANK_ANSWER, MetricResult, Status, TestResult
-from adjudge.test_case import Case, ConversationalTestCase
+from adjudge.test_case import Case, ConversationalTestCase, Turn
 
 _NO = {"", "0", "0.0", "no", "n", "false", "f", "none", "nan", "-", "off", "optional"}
 _MUST_PASS = re.compile(r"\W*must[\W_]*pass\W*", re.IGNORECASE)
@@ -53,13 +54,33 @@ def must_pass(case: Case) -> bool:
 def _unanswered(case: Case, metrics: Iterable[BaseMetric]) -> bool:
     """The answer is blank, and some metric is about the answer."""
     if isinstance(case, ConversationalTestCase):
-        last = next((turn for turn in reversed(case.turns) if turn.role == "assistant"), None)
-        return last is not None and is_blank(last.content) and not last.tools_called
+        if is_script(case):
+            return any(metric.fields for metric in metrics)
+        return _has_blank_reply(case.turns)
     if not is_blank(case.actual_output) or case.expected_output == "":
         return False
     # A metric that declares no fields may read anything.
     maybe = case.actual_output is not None and not case.tools_called
     return any("actual_output" in metric.fields if metric.fields else maybe for metric in metrics)
+
+
+def is_script(case: Case) -> bool:
+    """A conversation in which the assistant never replies to the user."""
+    if not isinstance(case, ConversationalTestCase):
+        return False
+    roles = [turn.role for turn in case.turns]
+    return "user" in roles and "assistant" not in roles[roles.index("user") :]
+
+
+def _has_blank_reply(turns: Sequence[Turn]) -> bool:
+    """The last reply is blank, or so is all that the assistant said between two user turns."""
+    replies = [
+        [is_blank(turn.content) and not turn.tools_called for turn in said]
+        for role, said in groupby(turns, lambda turn: turn.role)
+        if role == "assistant"
+    ]
+    greeted = bool(replies) and turns[0].role == "assistant"
+    return bool(replies) and (replies[-1][-1] or any(map(all, replies[greeted:])))
 
 
 def is_blank(text: Any) -> bool:

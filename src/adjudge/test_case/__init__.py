@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import KW_ONLY, InitVar, dataclass, field
-from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from adjudge._internal.lazy import exports
 from adjudge._internal.values import as_records, as_text, as_texts, is_text_list
@@ -16,6 +13,15 @@ from adjudge.errors import InputError
 from adjudge.images import MLLMImage, images_in
 from adjudge.spans import Span
 from adjudge.test_case.mcp import MCPPromptCall, MCPResourceCall, MCPServer, MCPToolCall
+from adjudge.test_case.params import (
+    LLMTestCaseParams,
+    MultiTurnParams,
+    SingleTurnParams,
+    ToolCallParams,
+    ToolCallType,
+    TurnParams,
+)
+from adjudge.test_case.turn import MCP_CALLS, RetrievedContextData, ToolCall, Turn, note
 
 if TYPE_CHECKING:
     from adjudge.test_case.arena_test_case import ArenaTestCase, Contestant
@@ -41,146 +47,6 @@ __all__ = [
     "Turn",
     "TurnParams",
 ]
-
-
-class SingleTurnParams(StrEnum):
-    """The fields of an `LLMTestCase` that a metric's `evaluation_params` can name."""
-
-    INPUT = "input"
-    ACTUAL_OUTPUT = "actual_output"
-    EXPECTED_OUTPUT = "expected_output"
-    CONTEXT = "context"
-    RETRIEVAL_CONTEXT = "retrieval_context"
-    TOOLS_CALLED = "tools_called"
-    EXPECTED_TOOLS = "expected_tools"
-    METADATA = "metadata"
-    TAGS = "tags"
-
-
-class MultiTurnParams(StrEnum):
-    """The fields of a conversation and its turns that `evaluation_params` can name."""
-
-    ROLE = "role"
-    CONTENT = "content"
-    RETRIEVAL_CONTEXT = "retrieval_context"
-    TOOLS_CALLED = "tools_called"
-    SCENARIO = "scenario"
-    EXPECTED_OUTCOME = "expected_outcome"
-    USER_DESCRIPTION = "user_description"
-    CHATBOT_ROLE = "chatbot_role"
-    CONTEXT = "context"
-    METADATA = "metadata"
-    TAGS = "tags"
-
-
-class ToolCallParams(StrEnum):
-    """The parts of a tool call, beside its name, that tool correctness can compare."""
-
-    INPUT_PARAMETERS = "input_parameters"
-    OUTPUT = "output"
-
-
-class ToolCallType(StrEnum):
-    """Whether a tool is a plain function or comes from an MCP server."""
-
-    FUNCTION = "FUNCTION"
-    MCP = "MCP"
-
-
-LLMTestCaseParams = SingleTurnParams
-TurnParams = MultiTurnParams
-
-
-@dataclass
-class ToolCall:
-    """One call to a tool, made or expected.
-
-    Args:
-        name: The tool's name.
-        description: What the tool does.
-        reasoning: Why the agent called it.
-        output: What it returned.
-        input_parameters: Its arguments, as a dict or as JSON text.
-        input: The spelling of `input_parameters` in DeepEval's examples.
-        error: Why the call failed, if it did.
-        type: A `ToolCallType`. It is kept, but no metric compares it.
-    """
-
-    name: str
-    description: str | None = None
-    reasoning: str | None = None
-    output: Any = None
-    input_parameters: dict[str, Any] | None = None
-    input: InitVar[dict[str, Any] | None] = None
-    error: str | None = field(default=None, kw_only=True)
-    type: str | None = field(default=None, kw_only=True, compare=False)
-
-    def __post_init__(self, input: dict[str, Any] | None) -> None:
-        self.type = getattr(self.type, "value", self.type)
-        if self.input_parameters is None:
-            self.input_parameters = input
-        if isinstance(self.input_parameters, str):  # As OpenAI gives a call's arguments.
-            with suppress(ValueError, RecursionError):
-                self.input_parameters = json.loads(self.input_parameters)
-
-
-@dataclass
-class RetrievedContextData:
-    """A retrieved text and where it came from. A case keeps only the text.
-
-    Args:
-        context: The text.
-        source: The document that it came from.
-    """
-
-    context: str
-    source: str
-
-    @property
-    def page_content(self) -> str:
-        return self.context
-
-
-@dataclass
-class Turn:
-    """One message in a conversation.
-
-    Args:
-        role: Who spoke: "user" or "assistant".
-        content: What they said.
-        retrieval_context: The chunks retrieved for this reply.
-        tools_called: The calls made for this reply.
-        metadata: Anything else to keep with the turn.
-        user_id: Who the user is. This and the MCP calls are kept in `metadata`.
-        mcp_tools_called: The MCP tools called for this reply.
-        mcp_resources_called: The MCP resources read for it.
-        mcp_prompts_called: The MCP prompts used for it.
-        additional_metadata: DeepEval's other spelling of `metadata`.
-    """
-
-    role: Literal["user", "assistant"]
-    content: str
-    retrieval_context: list[str] | None = None
-    tools_called: list[ToolCall] | None = None
-    metadata: dict[str, Any] | None = None
-    user_id: InitVar[str | None] = None
-    mcp_tools_called: InitVar[list[MCPToolCall] | None] = None
-    mcp_resources_called: InitVar[list[MCPResourceCall] | None] = None
-    mcp_prompts_called: InitVar[list[MCPPromptCall] | None] = None
-    additional_metadata: InitVar[dict[str, Any] | None] = None
-
-    def __post_init__(self, *extras: Any) -> None:
-        *values, additional = extras
-        if self.metadata is None:
-            self.metadata = additional
-        for name, value in zip(TURN_NOTES, values, strict=True):
-            if value is not None:
-                setattr(self, name, value)
-        if self.role not in ("user", "assistant"):
-            raise InputError(f"A turn's role is 'user' or 'assistant', not {self.role!r}.")
-        self.content = as_text("content", self.content) or ""
-        self.retrieval_context = as_texts("retrieval_context", self.retrieval_context)
-        self.tools_called = as_records("tools_called", self.tools_called, ToolCall)
 
 
 @dataclass(kw_only=True)
@@ -260,17 +126,6 @@ def measured(case: Case, name: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def note(name: str) -> Any:
-    """An attribute that is kept in `metadata`."""
-
-    def put(case: Any, value: Any) -> None:
-        case.metadata = {**(case.metadata or {}), name: value}
-
-    return property(lambda case: (case.metadata or {}).get(name), put)
-
-
-MCP_CALLS = ("mcp_tools_called", "mcp_resources_called", "mcp_prompts_called")
-TURN_NOTES = ("user_id", *MCP_CALLS)
 NOTES = (
     *("comments", "token_cost", "input_token_count", "output_token_count"),
     *("completion_time", "custom_column_key_values", "flaky", "expected_labels"),
@@ -280,8 +135,6 @@ NOTES = (
 
 for _name in NOTES:
     setattr(_Labelled, _name, note(_name))
-for _name in TURN_NOTES:
-    setattr(Turn, _name, note(_name))
 _Labelled.multimodal = property(lambda case: bool(case.images))  # type: ignore[attr-defined]
 _Labelled.additional_metadata = Turn.additional_metadata = property(  # type: ignore[attr-defined]
     lambda case: case.metadata, lambda case, value: setattr(case, "metadata", value)
@@ -370,6 +223,7 @@ class ConversationalTestCase(_Labelled):
         context: Texts that are known to be true.
         system_prompt: The assistant's instructions.
         expected_tools: The calls that the whole conversation should make.
+        checks: Assertions on its last reply. One that begins with `not-` is on every reply.
     """
 
     turns: list[Turn]
@@ -381,6 +235,7 @@ class ConversationalTestCase(_Labelled):
     _: KW_ONLY
     system_prompt: str | None = None
     expected_tools: list[ToolCall] | None = None
+    checks: list[str] | None = None
 
     def __post_init__(self, *extras: Any) -> None:
         self.turns = as_records("turns", self.turns, Turn) or []
@@ -390,6 +245,7 @@ class ConversationalTestCase(_Labelled):
             raise InputError("A conversation needs at least one turn, or a scenario to play.")
         self.system_prompt = as_text("system_prompt", self.system_prompt)
         self.context = as_texts("context", self.context)
+        self.checks = as_texts("checks", self.checks)
         self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
         super().__post_init__(*extras)
 

@@ -9,7 +9,7 @@ from adjudge._internal.values import as_text
 from adjudge.test_case import ToolCall
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.messages import read_messages
-from adjudge.transcript.traces import answer_in, sources_in
+from adjudge.transcript.traces import answer_in, question_in, sources_in
 from adjudge.transcript.turns import exchange_fields
 
 Fields = dict[str, Any]
@@ -29,6 +29,25 @@ def result_fields(result: Any) -> Fields | None:
         return None
     fields.pop("input", None)
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def state_fields(state: Mapping[str, Any], asked: str) -> Fields | None:
+    """The same for the state of a chain or a graph that keeps no messages.
+
+    It is told from a structured answer by holding the input too.
+
+    Args:
+        state: Such as `{"question": ..., "context": ..., "answer": ...}`.
+        asked: The case's input.
+    """
+    if "actual_output" in state or question_in(dict(state)) != asked:
+        return None
+    answer = answer_in({name: item for name, item in state.items() if name != "text"})
+    sources = sources_in(state)
+    lists = (item for item in state.values() if isinstance(item, list) and not messages_in(item))
+    if answer is None or (not sources and any(lists)):  # Those might be its sources.
+        return None
+    return {"actual_output": answer} | sources
 
 
 def _messages(value: Any) -> Fields | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from adjudge.metrics._core.outcome import Outcome
-from adjudge.test_case import ConversationalTestCase, LLMTestCase
+from adjudge.test_case import ConversationalTestCase, LLMTestCase, Turn
 
 _PLACES: dict[str | None, dict[str, Any]] = {
     "input": {"field": "turns", "index": 0},
@@ -23,7 +23,14 @@ def as_exchange(case: Any) -> Any:
         return case
     if [turn.role for turn in case.turns] != ["user", "assistant"]:
         return case
-    asked, reply = case.turns
+    return exchange_at(case, 1)
+
+
+def exchange_at(case: ConversationalTestCase, index: int) -> LLMTestCase:
+    """One of the assistant's turns as a case, with the user's turn before it as the input."""
+    reply = case.turns[index]
+    at = next((n for n in reversed(range(index)) if case.turns[n].role == "user"), None)
+    asked = Turn("user", "") if at is None else case.turns[at]
     return LLMTestCase(
         asked.content,
         reply.content,
@@ -33,6 +40,8 @@ def as_exchange(case: Any) -> Any:
         reply.tools_called or [],
         case.expected_tools,
         system_prompt=case.system_prompt,
+        history=case.turns[: at or 0] or None,
+        checks=case.checks,
         name=case.name,
         tags=case.tags,
         metadata=case.metadata,

@@ -9,13 +9,15 @@ from typing import Any
 from adjudge._internal.loop import in_thread
 from adjudge.errors import DeclinedError, InputError
 from adjudge.metrics._core.base import BaseMetric, prepare
+from adjudge.metrics._core.exchange import exchange_at
 from adjudge.metrics._core.outcome import Outcome, mean_weight, ruling
 from adjudge.metrics._core.registry import create_metric
+from adjudge.metrics._core.transcripts import TranscriptMetric
 from adjudge.metrics.row_checks.rules import RULES, Test
 from adjudge.metrics.row_checks.syntax import RUBRIC, RowCheck, parse_check
 from adjudge.models.spec import resolve_judge
 from adjudge.results import Passage
-from adjudge.test_case import LLMTestCase
+from adjudge.test_case import Case, LLMTestCase
 from adjudge.text import shorten
 
 MAX_CHECKS = 50
@@ -23,7 +25,7 @@ _IN_A_PROCESS = ("regex", "is-json", "contains-json")
 
 
 @dataclass
-class ChecksMetric(BaseMetric):
+class ChecksMetric(TranscriptMetric):
     """The share of a case's own `checks` that hold. It runs unasked on any case that has some.
 
     Args:
@@ -44,21 +46,16 @@ class ChecksMetric(BaseMetric):
         for check, test in map(_compiled, case.checks):
             if test is None:
                 metric = self._metric(check)
-                metric.check_case(_with_reference(case, check))
+                for subject in _subjects(case, check, metric):
+                    metric.check_case(subject)
                 for judge, task in metric.needs():
                     if why := judge.declines(task):
                         raise DeclinedError(f"The check {check.kind}: {why}")
 
-    async def assess(self, case: LLMTestCase) -> Outcome:
+    async def assess(self, case: Case) -> Outcome:
         evidence = []
         for check, test in map(_compiled, case.checks or ()):
-            holds: bool | None
-            if test is None:
-                holds, found = await self._by_metric(check, case)
-            else:
-                slow = check.kind in _IN_A_PROCESS
-                holds, found = await in_thread(test, case) if slow else test(case)
-            ok = None if holds is None else holds != check.negated
+            ok, found = await self._verdict(check, test, case)
             verdict = {None: "not applicable", True: "passes", False: "fails"}[ok]
             evidence.append(ruling(Passage(check.text), verdict, ok, found))
         failed = [
@@ -68,14 +65,23 @@ class ChecksMetric(BaseMetric):
         passed = "No check applies." if score is None else "Every check passes."
         return Outcome(score, " ".join(failed[:5]) or passed, evidence)
 
-    async def _by_metric(self, check: RowCheck, case: LLMTestCase) -> tuple[bool | None, str]:
-        metric = self._metric(check)
-        await prepare([metric])
-        result, error = await metric.attempt(_with_reference(case, check))
-        if error:
-            raise error
-        score = "" if result.score is None else f"It scored {result.score:.2f}. "
-        return result.success, score + (result.reason or "")
+    async def _verdict(
+        self, check: RowCheck, test: Test | None, case: Case
+    ) -> tuple[bool | None, str]:
+        """Whether a check passes on all that it applies to, and what was found."""
+        metric = None if test else self._metric(check)
+        ok, reason = None, ""
+        for subject in _subjects(case, check, metric):
+            holds: bool | None
+            if test:
+                slow = check.kind in _IN_A_PROCESS
+                holds, reason = await in_thread(test, subject) if slow else test(subject)
+            elif metric:
+                holds, reason = await _by_metric(metric, subject)
+            if holds == check.negated:
+                return False, reason
+            ok = ok if holds is None else True
+        return ok, reason
 
     def _metric(self, check: RowCheck) -> BaseMetric:
         self.model = resolve_judge(self.model)  # Only now, since most checks need no judge.
@@ -99,8 +105,28 @@ def _compiled(text: str) -> tuple[RowCheck, Test | None]:
         raise InputError(f"The check {text!r:.80} can't be used: {error}.") from None
 
 
-def _with_reference(case: LLMTestCase, check: RowCheck) -> LLMTestCase:
-    """The value of a metric's check is the expected output, as in `correctness: Paris`."""
-    if check.kind == RUBRIC or not check.value:
-        return case
-    return replace(case, expected_output=check.value, expected_outputs=None)
+async def _by_metric(metric: BaseMetric, case: Case) -> tuple[bool | None, str]:
+    await prepare([metric])
+    result, error = await metric.attempt(case)
+    if error:
+        raise error
+    score = "" if result.score is None else f"It scored {result.score:.2f}. "
+    return result.success, score + (result.reason or "")
+
+
+def _subjects(case: Case, check: RowCheck, metric: BaseMetric | None) -> list[Any]:
+    """The cases that a check is tried on.
+
+    Of a conversation, that is the last reply, or every reply for a `not-` check. A metric that
+    takes conversations gets the whole.
+    """
+    if isinstance(case, LLMTestCase):
+        answers = [case]
+    elif metric and isinstance(case, metric.case_type) and not check.value:
+        return [case]
+    else:
+        replies = [n for n, turn in enumerate(case.turns) if turn.role == "assistant"]
+        answers = [exchange_at(case, n) for n in (replies if check.negated else replies[-1:])]
+    if metric and check.value and check.kind != RUBRIC:  # As in `correctness: Paris`.
+        return [replace(one, expected_output=check.value, expected_outputs=None) for one in answers]
+    return answers

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from itertools import islice
+from operator import contains
 from typing import Any
 
 from adjudge._internal.literals import parse_cell
@@ -30,15 +33,29 @@ _CHOSEN = (
     r"\A\W*([A-Za-z])\W*\Z",
     r"(?i:answer|choice|choose|pick)(?i: is| would be)?[\s:*_]*(?i:option )?\(?"
     r"(?![AI] (?!because|since|as\b)[a-z])([A-Z])\b(?!'|\W+(?:or|and)\W+[A-Z]\b)",
+    r"(?i:answer)(?: is|:)[\s*_]*\(?([a-z])\W*\Z",
     r"\A[\s*_]*\(?([A-Z])[).:]",
-    r"(?:\(|\*\*|\\boxed\{|[Oo]ption )([A-Z])\b(?!')",
+    r"(?<!\b[Nn]ot )(?<!n't )(?:\(|\*\*|\\boxed\{|[Oo]ption )([A-Z])\b(?!')",
 )
 """Where a reply names its choice, from the surest place to the least."""
 _JSON_STARTS = 200
+_TYPED = str.maketrans("‘’“”\u00a0\u2009\u202f\u2010\u2011", "''\"\"   --")
+"""Models write curly quotes, and spaces and hyphens that don't break, where people type these."""
 
 
 def _answer(case: LLMTestCase) -> str:
     return (case.actual_output or "").strip()
+
+
+def _as_typed(text: str) -> str:
+    return unicodedata.normalize("NFC", text).translate(_TYPED)
+
+
+def _has(answer: str, part: str, find: Callable[[str, str], bool] = contains) -> bool:
+    """Typography doesn't count, unless the part has no letter or digit and so asks about it."""
+    if any(map(str.isalnum, part)):
+        return find(_as_typed(answer), _as_typed(part))
+    return find(answer, part)
 
 
 def _equals(value: str, limit: float | None) -> Test:
@@ -52,7 +69,7 @@ def _equals(value: str, limit: float | None) -> Test:
 
 def _starts_with(value: str, limit: float | None) -> Test:
     prefix = _needed(value)
-    return lambda case: (_answer(case).startswith(prefix), "")
+    return lambda case: (_has(_answer(case), prefix, str.startswith), "")
 
 
 def _contains(
@@ -62,10 +79,12 @@ def _contains(
     limit: float | None,
 ) -> Test:
     parts = parse_cell(value) if among else [value]
-    parts = parts if isinstance(parts, list) else value.split(",")
+    if not isinstance(parts, list):
+        rows = csv.reader(value.splitlines(), skipinitialspace=True)
+        parts = [part for row in rows for part in row]
     wanted = [fold(text) for part in parts if (text := str(part).strip())]
     _needed("".join(wanted))
-    return lambda case: ((among or all)(part in fold(_answer(case)) for part in wanted), "")
+    return lambda case: ((among or all)(_has(fold(_answer(case)), part) for part in wanted), "")
 
 
 def _regex(value: str, limit: float | None) -> Test:
@@ -103,10 +122,15 @@ def _json_within(text: str) -> Iterable[str]:
 
 def _json(text: str) -> Any:
     """The value, or `None` for what is not strict JSON."""
-    try:
-        return json.loads(text, parse_constant=int)  # `int` refuses NaN and Infinity.
-    except (ValueError, RecursionError):
+    try:  # `int` refuses NaN and Infinity.
+        return json.loads(text, parse_constant=int, parse_int=_no_bool, parse_float=_no_bool)
+    except (ValueError, ArithmeticError, RecursionError):
         return None
+
+
+def _no_bool(number: str) -> tuple[Decimal]:
+    """In Python, 1 equals `True`."""
+    return (Decimal(number),)
 
 
 def _number(value: str, limit: float | None) -> Test:
