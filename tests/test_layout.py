@@ -2,14 +2,19 @@
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
 import grimp
 import pytest
 
+from adjudge.models.calling.pipeline import WRAPPERS
+
+ROOT = Path(__file__).parents[1]
 LINES = Path(__file__).with_name("public_imports.txt").read_text("utf-8").splitlines()
 IMPORTS = [line for line in LINES if line and not line.startswith("#")]
 
@@ -46,3 +51,15 @@ def test_a_run_with_nothing_of_deepevals_loads_nothing_of_compat():
 def test_the_evaluate_package_never_hides_the_function():
     code = "import adjudge.evaluate.configs, adjudge.evaluate.types; from adjudge import evaluate\n"
     assert run(code + "print(callable(evaluate))") == ["True"]
+
+
+def test_the_architecture_page_names_real_files_every_wrapper_and_the_layers_in_order():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    paths = re.findall(r"`([\w/]+\.py)`", page)
+    assert paths and not [path for path in paths if not (ROOT / "src/adjudge" / path).is_file()]
+    assert not [one.__name__ for one in WRAPPERS if f"`{one.__name__}`" not in page]
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    rows = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
+    for row, layer in zip(rows, layers, strict=True):
+        assert set(re.findall(r"`(\w+)`", row)) <= set(re.findall(r"\w+", layer))
