@@ -8,6 +8,7 @@ growth is 10 times.
 
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -26,6 +27,7 @@ from adjudge.test_case import ConversationalTestCase, LLMTestCase
 from adjudge.transcript import transcript_of
 
 CHECKS = ["icontains: the", "not-contains: sorry", r"regex: \w+\.$", "not-is-json"]
+TRACE = Path(__file__).absolute().parents[1] / "tests/dataset/traces/openinference_openai.jsonl"
 WORK = {}
 
 
@@ -79,6 +81,19 @@ def transcript(count):
         ]
     Path("chat.jsonl").write_text(json.dumps({"messages": messages}))
     return lambda: [transcript_of(case) for case in CaseFile("chat.jsonl")]
+
+
+@timed("traces of 11 kB", 100)
+def traces(count):
+    recorded = TRACE.read_text().strip()
+    [own_id] = set(re.findall(r'"traceId": ?("[^"]+")', recorded))
+    lines = (recorded.replace(own_id, f'"{n + 1:032x}"') + "\n" for n in range(count))
+    Path("traces.jsonl").write_text("".join(lines))
+
+    def work():
+        assert sum(1 for _ in CaseFile("traces.jsonl")) == count
+
+    return work
 
 
 @timed("paragraphs a reply", 100)
