@@ -163,7 +163,12 @@ def answer_of(task):
 
 
 @pytest.mark.parametrize(
-    "reply", [Turn("assistant", "Because."), {"role": "assistant", "content": "Because."}]
+    "reply",
+    [
+        Turn("assistant", "Because."),
+        {"role": "assistant", "content": "Because."},
+        [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Because."}],
+    ],
 )
 def test_a_function_of_the_input_alone_may_return_a_chatbots_reply(reply):
     assert answer_of(lambda question: reply).success

@@ -9,6 +9,7 @@ from adjudge._internal.values import as_text
 from adjudge.test_case import ToolCall
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.messages import read_messages
+from adjudge.transcript.payloads import as_data
 from adjudge.transcript.traces import answer_in, question_in, sources_in
 from adjudge.transcript.turns import exchange_fields
 
@@ -61,9 +62,9 @@ def _messages(value: Any) -> Fields | None:
 
 
 def _data(value: Any) -> Fields | None:
-    """A list of messages, or a graph's state."""
+    """A list of messages, a reply's content blocks, or a graph's state."""
     if isinstance(value, list):
-        return _messages(value)
+        return _messages([("assistant", value)] if _are_blocks(value) else value)
     if not isinstance(value, Mapping) or "actual_output" in value:
         return None
     if not (messages := messages_in(value.get("messages"))):
@@ -72,6 +73,13 @@ def _data(value: Any) -> Fields | None:
     if (structured := value.get("structured_response")) is not None:
         return _with_output(fields, structured, type(structured).__name__)
     return fields | {"actual_output": answer_in(dict(value)) or ""}
+
+
+def _are_blocks(items: list[Any]) -> bool:
+    """As in the `content` of a reply of Anthropic's or LangChain's."""
+    blocks = list(map(as_data, items))
+    typed = all(isinstance(block, dict) and "type" in block for block in blocks)
+    return typed and any(block["type"] == "text" and "text" in block for block in blocks)
 
 
 def _with_output(fields: Fields, output: Any, tool: str | None = None) -> Fields:
