@@ -17,6 +17,8 @@ from adjudge.text import cited, sentences, shorten
 _NARROW, _WIDE = 380, 1300
 """Characters of context for a first reading, and for a second one if that leaves doubt."""
 _SURE = 0.9
+_PRIOR = 1.5
+"""Raises the odds of support, since more real sentences are true than training ones."""
 _MAY_CLAIM = 0.1
 """A claim can hide in a courtesy, so a sentence is checked unless it is plainly only that."""
 _FIGURE = re.compile(r"(?<![\w.,:-])-?[$€£¥₹]?\d+(?:[.,:]\d+)*%?")
@@ -76,7 +78,7 @@ async def _check_part(reader: Reader, sentence: Sentence, context: Context) -> V
         chances = await reader.predict(prompt, sentence.text, passage)
         if max(chances["supported"], chances["contradicted"]) >= _SURE:
             break
-    chance = chances["supported"]
+    chance = _PRIOR * chances["supported"] / (1 + (_PRIOR - 1) * chances["supported"])
     if chance >= 0.5 > claims:
         return None
     label = (
