@@ -185,3 +185,12 @@ def test_a_task_with_parameters_still_gets_the_conversation():
     golden = ConversationalGolden(user_turns=["Hi", "Bye"], checks=["a2"])
     found = run_experiment([golden], Matrix(tasks=[{"task": bot, "prefix": ["a", "b"]}]))
     assert [one.score for one in found.ranking.standings] == [1, 0]
+
+
+def test_a_dry_run_prices_each_turn_of_a_script_and_refuses_a_simulated_user():
+    matrix = Matrix(models=["openai:gpt-6-luna"])
+    script = ConversationalGolden(user_turns=["Hi", "Why?", "Bye"], checks=["not-contains: sorry"])
+    [found] = estimate_experiment([script], matrix).values()
+    assert (found.cases, found.total.calls) == (1, 3) and found.total.cost > 0
+    with pytest.raises(InputError, match="simulated user"):
+        estimate_experiment([ConversationalGolden("A late order.")], matrix)

@@ -88,7 +88,7 @@ class Users:
             if not (exchanges := 2 if is_simulated(case) else len(script_of(case))):
                 raise InputError(f"{place}: {_NOTHING_TO_PLAY}")
             exchange = [Turn("user", ""), Turn("assistant", "", [], [])]
-            yield place, _with_turns(case, exchange * exchanges)
+            yield place, with_turns(case, exchange * exchanges)
 
     async def play(
         self,
@@ -99,7 +99,7 @@ class Users:
     ) -> Reply:
         """Play a golden. Of its assistant's turns, only a greeting is kept: the rest are stale."""
         first = next((n for n, turn in enumerate(golden.turns) if turn.role == "user"), None)
-        start = _with_turns(golden, golden.turns[:first])
+        start = with_turns(golden, golden.turns[:first])
         if stopped:
             return Reply(golden, golden, error=AdjudgeError(stopped))
         if first is None and not is_simulated(golden):
@@ -158,7 +158,7 @@ async def converse(
         if is_blank(turn.content) and not turn.tools_called:  # So that it fails the case.
             said = BLANK_REPLY
             break
-    case = _with_turns(start, turns)
+    case = with_turns(start, turns)
     case.system_prompt = shared["system_prompt"]
     case.metadata = {**(without_stale_notes(start) or {}), ENDED: said}
     return Reply(case, timed(case, latency), latency, error, culprit, usage)
@@ -179,7 +179,7 @@ def _turn_of(case: Any, given: dict[str, Any]) -> Turn:
     return Turn("assistant", text, case.retrieval_context, case.tools_called, metadata or None)
 
 
-def _with_turns(case: ConversationalTestCase, turns: list[Turn]) -> ConversationalTestCase:
+def with_turns(case: ConversationalTestCase, turns: list[Turn]) -> ConversationalTestCase:
     case = copy.copy(case)
     case.turns = turns
     return case
