@@ -70,6 +70,8 @@ class Check(Question[Sequence[Verdict]]):
     items: Sequence[str]
     verdicts: Mapping[str, str]
     """Each lower-case label and its meaning. The first is the good one."""
+    neutral: Sequence[str] = ()
+    """Labels that count neither way. Like the good one, they need no reason."""
     task: Task | None = None
     graded: bool = False
     """The score rests on one verdict, so probabilities are worth paying for."""

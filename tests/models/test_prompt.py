@@ -70,9 +70,9 @@ def test_the_schema_demands_each_verdict_after_its_reason():
     assert list(render(RATE).schema["properties"]) == ["reason", "score"]
 
 
-def test_only_support_checks_ask_for_a_quote():
-    assert "quote" not in prompt(CHECK)
-    assert "quote" in example(render(replace(CHECK, task=Task.SUPPORT)).schema, "")["1"]
+def test_only_support_checks_ask_for_a_line():
+    assert "<line>" not in prompt(CHECK)
+    assert "line" in example(render(replace(CHECK, task=Task.SUPPORT)).schema, "")["1"]
 
 
 def test_logprobs_are_asked_for_only_where_they_count():

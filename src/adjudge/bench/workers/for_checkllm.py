@@ -23,11 +23,12 @@ async def score(job: dict[str, Any], row: dict[str, Any], url: str) -> float:
     os.environ["OPENAI_BASE_URL"] = url  # The judge takes no URL, and reads this at once.
     module = importlib.import_module(f"checkllm.metrics.{job['metric']}")
     metric = getattr(module, f"{job['metric'].title().replace('_', '')}Metric")(Judge(job["model"]))
+    chunks = row.get("retrieval_context", ())
     offered = {
         "query": row["input"],
         "output": row.get("actual_output"),
         "expected": row.get("expected_output"),
-        "context": "\n\n".join(row.get("retrieval_context", ())),
+        "context": chunks if job["metric"].startswith("contextual") else "\n\n".join(chunks),
     }
     taken = inspect.signature(metric.evaluate).parameters
     return float((await metric.evaluate(**{k: offered[k] for k in taken if k in offered})).score)

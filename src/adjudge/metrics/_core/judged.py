@@ -149,6 +149,7 @@ class JudgedMetric(JudgeOptions, BaseMetric):
             material=material,
             items=items or [passage.text for passage in passages],
             verdicts=verdicts or self.verdicts,
+            neutral=self.left_out,
             task=self._task,
             graded=graded,
             with_features=self.layer is not None,

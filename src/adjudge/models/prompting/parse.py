@@ -11,16 +11,20 @@ from typing import Any, NamedTuple, TypeVar
 
 from adjudge.models.chat import BadReplyError, ChatReply, TruncatedError
 from adjudge.models.prompting.extract import Found, find_json, without_thinking
+from adjudge.models.prompting.lines import context_lines
 from adjudge.models.prompting.render import judged_texts, material
+from adjudge.models.prompting.schemas import in_full
 from adjudge.models.prompting.weighting import Choices, Token, count_values
 from adjudge.questions import Check, Question, Rate, Rating, Verdict
 from adjudge.text import shorten
 
 T = TypeVar("T")
 
-_DECISIVE = re.compile(r"score|verdict", re.IGNORECASE)
+_DECISIVE = re.compile(r"""score|verdict|["']\d+["']\s*:""", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"""[\s"'\\]+""")
 _ITEM_ID = re.compile(r"(?:item)?[\s_#]*(\d{1,6})\.?")
+_LINE_NUMBER = re.compile(r"[0-9]{1,8}")
+_LONGEST_QUOTE = 500
 _NUMBER = re.compile(r"\s*(-?\d{1,6})(?:\.0*)?\s*(?:/\s*(\d{1,6})\s*)?")
 
 
@@ -148,11 +152,13 @@ def _read_rate(rate: Rate, reply: ChatReply) -> Reading:
 
 
 def _read_check(check: Check, reply: ChatReply) -> Reading:
+    lines = context_lines(check)
+
     def parse(value: Any) -> dict[int, Verdict]:
         entries = _entries(value)
         if sorted(number for number, _ in entries) != list(range(1, len(check.items) + 1)):
             raise _Invalid(f"does not judge each of the {len(check.items)} items exactly once")
-        return {number: _verdict(check, entry) for number, entry in entries}
+        return {number: _verdict(check, entry, lines) for number, entry in entries}
 
     verdicts, found = _the_answer(
         check, reply.text, parse, lambda verdicts: {n: v.label for n, v in verdicts.items()}
@@ -160,13 +166,15 @@ def _read_check(check: Check, reply: ChatReply) -> Reading:
     kept = None
     if reply.logprobs:
         choices, good = Choices(reply.logprobs), next(iter(check.verdicts))
+        # In place of a brief entry's label, the judge may have begun a full entry: it had doubts.
+        options = [*check.verdicts, "line"] if lines else list(check.verdicts)
         values = _own_values(choices, reply, found, [v.label for v in verdicts.values()])
         for (number, verdict), value in zip(list(verdicts.items()), values, strict=False):
 
             def likeliest(fits: list[str], label: str = verdict.label) -> str:
                 return label if label in fits else min(fits, key=len)
 
-            if mass := choices.probabilities(value, check.verdicts, likeliest):
+            if mass := choices.probabilities(value, options, likeliest):
                 verdicts[number] = replace(verdict, probability=round(mass.get(good, 0.0), 12))
         kept = choices.condensed()
     return Reading([verdicts[number] for number in sorted(verdicts)], kept)
@@ -191,11 +199,23 @@ def _item_number(name: object) -> int:
     return int(match[1]) if (match := _ITEM_ID.fullmatch(str(name).lower())) else 0
 
 
-def _verdict(check: Check, entry: Any) -> Verdict:
-    fields = {"verdict": entry} if isinstance(entry, str) else _fields(entry)
+def _verdict(check: Check, entry: Any, lines: Sequence[str]) -> Verdict:
+    """A user's own judge may give a quote in place of a line, or neither."""
+    try:
+        fields = in_full(entry if isinstance(entry, str) else _fields(entry), check.verdicts)
+    except ValueError as problem:
+        raise _Invalid(str(problem)) from None
     said = fields.get("verdict")
     label = said if isinstance(said, str) and said in check.verdicts else _label(said, check)
-    return Verdict(label, _reason(fields), None, _quote(fields.get("quote"), check))
+    line = _line(fields["line"], lines) if lines and "line" in fields else None
+    return Verdict(label, _reason(fields), None, line or _quote(fields.get("quote"), check))
+
+
+def _line(said: object, lines: Sequence[str]) -> str | None:
+    """The line that a verdict names, or `None` for 0."""
+    if not _LINE_NUMBER.fullmatch(str(said)) or (number := int(str(said))) > len(lines):
+        raise _Invalid(f"gives the line {said!r:.40}, not a number from 0 to {len(lines)}")
+    return lines[number - 1].strip()[:_LONGEST_QUOTE] if number else None
 
 
 def _label(said: object, check: Check) -> str:

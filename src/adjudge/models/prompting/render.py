@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.images import MLLMImage, split_at_images
 from adjudge.models.chat import ChatRequest, Message
+from adjudge.models.prompting.lines import cites_lines, context_lines, numbered_context
 from adjudge.models.prompting.schemas import check_schema, rate_schema, write_schema
 from adjudge.questions import Check, Question, Rate, Task, Write
 
@@ -20,10 +22,10 @@ _ITEM_TOKENS = 96
 def render(question: Question[Any]) -> ChatRequest:
     """Material first, so that providers' prompt caches can share it, and our words last."""
     if isinstance(question, Check):
-        quoted = question.task is Task.SUPPORT
+        form = tuple(question.verdicts), len(context_lines(question)), _is_brief(question)
         return ChatRequest(
-            messages=_messages(question, _check_wording(question, quoted)),
-            schema=check_schema(len(question.items), tuple(question.verdicts), quoted),
+            messages=_messages(question, _check_wording(question)),
+            schema=check_schema(len(question.items), *form),
             top_logprobs=5 if question.graded else 0,
             temperature=0,
             max_tokens=_BASE_TOKENS + _ITEM_TOKENS * len(question.items),
@@ -71,20 +73,34 @@ def as_text(request: ChatRequest, spell: Callable[[str | MLLMImage], str] = str)
     return "\n\n".join(turns)
 
 
-def _check_wording(check: Check, quoted: bool) -> list[str]:
-    count = len(check.items)
-    quote = '"quote": "<up to 12 words copied from the context that decide it, or empty>", '
-    reason = "one or two sentences" if count == 1 else "at most 12 words"
-    entry = (
-        f'{{{quote if quoted else ""}"reason": "<{reason}{_language(check)}>", '
-        '"verdict": "<verdict>"}'
-    )
-    return [
-        "Verdicts:\n" + "\n".join(f"- {label}: {text}" for label, text in check.verdicts.items()),
-        f'Reply with JSON only: {{"1": {entry}}}'
-        if count == 1
-        else f'Reply with JSON only, an entry for each item from 1 to {count}: {{"1": {entry}, …}}',
-    ]
+def _is_brief(check: Check) -> bool:
+    """Whether a verdict may come without a reason, which is most of what a reply costs.
+
+    A lone verdict's reason is the metric's. A bare label's probability could not be read.
+    """
+    return len(check.items) > 1 and (cites_lines(check) or not check.graded)
+
+
+def _check_wording(check: Check) -> list[str]:
+    count, cited = len(check.items), cites_lines(check)
+    length = "one or two sentences" if count == 1 else "at most 12 words"
+    line = '"line":<line>,' if cited else ""
+    full = f'{{{line}"reason":"<{length}{_language(check)}>","verdict":"<verdict>"}}'
+    brief = '{"<verdict>":<line>}' if cited else '"<verdict>"'
+    bad = [label for label in list(check.verdicts)[1:] if label not in check.neutral]
+    each = f"Reply with compact JSON only, an entry for each item from 1 to {count}: "
+    if count == 1:
+        form = f'Reply with JSON only: {{"1":{full}}}'
+    elif not _is_brief(check):
+        form = f'{each}{{"1":{full},…}}'
+    else:
+        form = f'{each}{{"1":{brief},…}}'
+        if bad and check.task is not Task.TOPICALITY:  # Most of a chunk is plainly off the topic.
+            form += f"\nFor {' or '.join(bad)}, the entry is instead {full}"
+    if cited:
+        form += "\n<line> is the number of the context's line that bears most on it, or 0 if none."
+    labels = "\n".join(f"- {label}: {text}" for label, text in check.verdicts.items())
+    return [f"Verdicts:\n{labels}", form]
 
 
 def _rate_wording(rate: Rate) -> list[str]:
@@ -106,6 +122,9 @@ def _language(question: Question[Any]) -> str:
 
 def _messages(question: Question[Any], wording: Sequence[str]) -> tuple[Message]:
     mark = _mark(judged_texts(question))
+    if cites_lines(question):
+        numbered = {**question.material, "context": numbered_context(question)}
+        question = replace(question, material=numbered)
     blocks = [
         f"<{_tag(name)}{mark}>\n{text}\n</{_tag(name)}{mark}>" for name, text in material(question)
     ]

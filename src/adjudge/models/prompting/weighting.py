@@ -12,7 +12,9 @@ from typing import Any
 Token = Mapping[str, Any]
 
 # Inside a JSON string these quotes would be escaped, so a reason can't match.
-_VALUE = re.compile(r"""["'](?:score|verdict)["']\s*:\s*["']?([\w-]+(?: [\w-]+)*)""", re.IGNORECASE)
+_FIELD = r"""["'](?:score|verdict)["']\s*:\s*["']?"""
+_BRIEF_ENTRY = r"""["']\d+["']\s*:\s*\{\s*["'](?!(?:line|id)["'])(?=[\w -]+["']\s*:\s*\d)"""
+_VALUE = re.compile(rf"(?:{_FIELD}|{_BRIEF_ENTRY})([\w-]+(?: [\w-]+)*)", re.IGNORECASE)
 _WORD = re.compile(r"[\w-]*(?: [\w-]+)*")
 
 

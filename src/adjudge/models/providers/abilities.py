@@ -19,7 +19,7 @@ class Abilities(NamedTuple):
     top_logprobs: int = 20
     format: Literal["schema", "json", "text"] = "schema"
     lengths: bool = False
-    """Whether a schema may hold `maxLength`, which stops a small model from looping."""
+    """Whether a schema may bound lengths and line numbers, which keeps a small model on track."""
     cap: int | None = ROOM_TO_THINK
     """The output cap to send. `None` is for a server whose own default is the model's most."""
     cap_names: tuple[str, ...] = ("max_tokens", "max_completion_tokens")

@@ -142,6 +142,7 @@ class RemoteProvider(Provider):
         """The body to send."""
         request = self.with_own_settings(request)
         if (schema := request.schema) is not None and abilities.format == "schema":
+            schema = (abilities.lengths and getattr(schema, "bounded", None)) or schema
             if strict := portable(schema, lengths=abilities.lengths):
                 request = replace(request, schema=strict)
             else:
