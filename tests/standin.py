@@ -148,6 +148,9 @@ class Response:
     input_tokens: int | None = None
     output_tokens: int | None = None
     """Each is a quarter of the characters unless given."""
+    cache_read: int = 0
+    cache_write: int = 0
+    """How many of the input tokens were read from the provider's cache, and written to it."""
     probabilities: dict | None = None
     """A token's alternatives, as in `{"7": {"7": 0.6, "8": 0.4}}`. Other tokens are certain."""
     logprobs: bool = True

@@ -18,6 +18,7 @@ class Answer:
         self.body, self.response = request.body, response
         self.model = response.model or request.model
         self.read, self.written = response.input_tokens, response.output_tokens
+        self.cached = response.cache_read, response.cache_write
         if self.read is None:
             self.read = len(request.prompt) // 4 + 1
         if self.written is None:
@@ -39,6 +40,9 @@ class Answer:
         head = {"id": "chatcmpl-1", "created": 1, "model": self.model}
         usage = {"prompt_tokens": self.read, "completion_tokens": self.written}
         usage["total_tokens"] = self.read + self.written
+        if any(self.cached):
+            names = ("cached_tokens", "cache_write_tokens")
+            usage["prompt_tokens_details"] = dict(zip(names, self.cached, strict=True))
         if stream:
             deltas = [{"content": token} for token in TOKEN.findall(self.text)]
             if calls:
@@ -68,7 +72,10 @@ class Answer:
         words = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
         end = {"stop_reason": words.get(self.response.finish, self.response.finish)}
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.model}
-        usage = {"input_tokens": self.read, "output_tokens": self.written}
+        usage = {"input_tokens": self.read - sum(self.cached), "output_tokens": self.written}
+        if any(self.cached):
+            names = ("cache_read_input_tokens", "cache_creation_input_tokens")
+            usage |= dict(zip(names, self.cached, strict=True))
         if not stream:
             content = [{"type": "text", "text": self.text}]
             return {**message, **end, "content": content, "usage": usage}
@@ -95,6 +102,8 @@ class Answer:
         words = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
         end = {"finishReason": words.get(self.response.finish, self.response.finish)}
         usage = {"promptTokenCount": self.read, "candidatesTokenCount": self.written}
+        if self.cached[0]:
+            usage["cachedContentTokenCount"] = self.cached[0]
         if stream:
             return [*map(reply, TOKEN.findall(self.text)), reply("", **end)]
         config = self.body.get("generationConfig", {})

@@ -43,20 +43,26 @@ class Task(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Question(Generic[T]):
-    """`T` is the type of the answer's value."""
+    """What a metric asks a judge. `T` is the type of the answer's value.
+
+    Args:
+        instructions: What the judge is to do.
+        material: The judged text, by name.
+        images: The images whose placeholders stand in the material or the items.
+        language: The language to give reasons in.
+    """
 
     instructions: str
     material: Material = field(default_factory=dict)
     images: Sequence[MLLMImage] = ()
-    """The images whose placeholders stand in the material or the items."""
     language: str | None = None
-    """The language to give reasons in."""
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     label: str
     reason: str = ""
+    """Among several items, an LLM gives one only for a bad verdict."""
     probability: float | None = None
     """Of the good verdict, where the judge gives one."""
     quote: str | None = None
@@ -65,18 +71,23 @@ class Verdict:
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Question[Sequence[Verdict]]):
-    """One verdict from a closed set on each item."""
+    """Asks for one verdict from a closed set on each item.
+
+    Args:
+        items: The texts to judge.
+        verdicts: Each lower-case label and its meaning. The first is the good one.
+        neutral: Labels that count neither way. Like the good one, they need no reason.
+        task: Which of the embedded judge's tasks this is, if any.
+        graded: The score rests on one verdict, so probabilities are worth paying for.
+        with_features: Also give `Answer.features`, if the judge has any.
+    """
 
     items: Sequence[str]
     verdicts: Mapping[str, str]
-    """Each lower-case label and its meaning. The first is the good one."""
     neutral: Sequence[str] = ()
-    """Labels that count neither way. Like the good one, they need no reason."""
     task: Task | None = None
     graded: bool = False
-    """The score rests on one verdict, so probabilities are worth paying for."""
     with_features: bool = False
-    """Also give `Answer.features`, if the judge has any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,25 +103,35 @@ class Rating:
 
 @dataclass(frozen=True, kw_only=True)
 class Rate(Question[Rating]):
-    """A position on a scale of whole numbers, following these steps."""
+    """Asks for a position on a scale of whole numbers.
+
+    Args:
+        steps: The steps that the judge follows.
+        scale: The lowest and the highest number.
+        levels: A rubric: what earns each range of the scale.
+        top_logprobs: How many candidates to weight the score by. With 0, it is the point named.
+    """
 
     steps: Sequence[str]
     scale: tuple[int, int] = (0, 10)
     levels: Sequence[tuple[int, int, str]] = ()
-    """A rubric: what earns each range of the scale."""
     top_logprobs: int = 20
-    """How many candidates to weight the score by. With 0, it is the point that was named."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Write(Question[Any]):
-    """Text, or an instance of `schema`."""
+    """Asks for text, or for an instance of a class.
+
+    Args:
+        schema: The pydantic class, if any.
+        max_tokens: The first cap on the reply, which stops a model that loops. A cut reply gets
+            a larger one.
+        lasting: Cache the answer with no expiry, and share it between repeats.
+    """
 
     schema: type[BaseModel] | None = None
     max_tokens: int | None = 4096
-    """The first cap on the reply, which stops a model that loops. A cut reply gets a larger one."""
     lasting: bool = False
-    """Cache the answer with no expiry, and share it between repeats."""
 
 
 @dataclass(frozen=True, slots=True)

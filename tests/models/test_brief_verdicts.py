@@ -143,9 +143,10 @@ def test_the_schema_never_forces_a_brief_entry_to_pass(task):
 
 
 def test_a_lone_verdict_keeps_its_reason():
-    assert "one or two sentences" in as_text(render(replace(CHECK, items=["a"], task=None)))
+    lone = render(replace(CHECK, items=["a"], task=None))
+    assert "one or two sentences" in as_text(lone)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"1": "supported"}, render(replace(CHECK, items=["a"])).schema)
+        jsonschema.validate({"1": "supported"}, lone.schema)
 
 
 def test_an_off_topic_sentence_needs_no_reason():

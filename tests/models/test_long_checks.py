@@ -61,7 +61,8 @@ def test_a_context_that_fits_is_shown_whole_to_a_few_parts():
     metric = FaithfulnessMetric(model=(judge := reader()))
     known = facts(1500)
     assert metric.measure(case(known[:160], known)) == 1
-    assert all(" ".join(known) in prompt for prompt in judge.prompts) and not metric.result.notes
+    assert all(fact in prompt for prompt in judge.prompts for fact in known)
+    assert not metric.result.notes
 
 
 @pytest.mark.parametrize("width", [1, 3])

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from adjudge import evaluate
@@ -28,7 +30,8 @@ def test_the_estimate_makes_no_call_and_matches_the_run(standin, capsys):
 
     evaluate(CASES, metrics, repeats=2)
     assert total.calls == standin.count
-    assert total.input_tokens == pytest.approx(standin.prompt_characters / 4, rel=0.5)
+    schemas = sum(len(json.dumps(r.schema, separators=(",", ":"))) for r in standin.requests)
+    assert total.input_tokens == pytest.approx((standin.prompt_characters + schemas) / 4, rel=0.2)
 
 
 def test_an_unknown_price_is_unknown_and_the_embedded_judge_is_free(standin):

@@ -46,6 +46,10 @@ class ChatRequest:
     """Cache the reply with no expiry, and share it between repeats."""
     judging: bool = False
     """The reply is a verdict or a rating, as opposed to free writing."""
+    shared: str = ""
+    """The start of the prompt, if other checks with the same verdicts may start with it too."""
+    cache_shared: bool = False
+    """Another request does, so ask the provider to cache it."""
 
     @property
     def image_count(self) -> int:
@@ -54,6 +58,12 @@ class ChatRequest:
     @property
     def texts(self) -> list[str]:
         return [part for m in self.messages for part in m.parts if isinstance(part, str)]
+
+    def split_after_shared(self) -> ChatRequest:
+        """The same request, with the shared text as a part of its own that can be marked."""
+        [text] = self.texts
+        parts = [self.shared, text.removeprefix(self.shared)]
+        return replace(self, messages=[Message("user", parts)])
 
     def with_schema_in_prompt(self) -> ChatRequest:
         """The same request, ending with its schema in words for a server that won't enforce it."""
@@ -94,6 +104,8 @@ class ChatReply:
     notes: tuple[str, ...] = ()
     spent: tuple[float | None, float] | None = field(default=None, compare=False)
     """For free writing, the dollars and seconds of the request that gave it. The cache keeps it."""
+    read_cache: bool = field(default=False, compare=False)
+    """Whether the provider read part of the prompt from its own cache."""
 
 
 class BadReplyError(JudgeError):

@@ -28,6 +28,8 @@ from adjudge.runner.preflight import check_cases, located, may_skip
 from adjudge.runner.run import Run
 from adjudge.usage import Usage
 
+_ITEMS_A_REASON = 5
+"""Only a bad verdict has a reason, and about one in this many is bad."""
 _BYTES_A_TOKEN = 4
 _IMAGE_TOKENS = 1000
 _NO_MONEY = Limits(max_cost=0)
@@ -173,8 +175,13 @@ class DryRun(ScriptedModel):
 
 def _reply(request: ChatRequest, sentences: int) -> str:
     """A reply of the usual length, with so many sentences in each string of its schema."""
-    schema = request.schema
-    return json.dumps(example(schema, _SENTENCE * sentences)) if schema else MADE_UP_REPLY
+    if not (schema := request.schema):
+        return MADE_UP_REPLY
+    reply = example(schema, _SENTENCE * sentences)
+    if request.judging and (entry := schema.get("$defs", {}).get("entry")):
+        brief = example(entry["anyOf"][1], "")
+        reply |= {name: brief for name in reply if int(name) % _ITEMS_A_REASON != 1}
+    return json.dumps(reply)
 
 
 def _value(question: Question[Any]) -> Any:

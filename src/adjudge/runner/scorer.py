@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from adjudge import spans
@@ -15,6 +16,8 @@ from adjudge._internal.secrets import Secrets
 from adjudge.errors import JudgeError, MissingFieldError, describe
 from adjudge.metrics._core.base import BaseMetric, prepare
 from adjudge.metrics._core.definition import definition
+from adjudge.models.llm import LLM
+from adjudge.questions import Task
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.run_record import MetricDefinition
 from adjudge.runner.chatbot import for_one_input
@@ -35,6 +38,24 @@ def distinct_names(metrics: Sequence[BaseMetric]) -> list[str]:
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
+
+
+class _SharedSlot:
+    """One of a semaphore's slots, held from when the first user enters until the last leaves."""
+
+    def __init__(self, slots: asyncio.Semaphore) -> None:
+        self._slots, self._entering, self._users = slots, asyncio.Lock(), 0
+
+    async def __aenter__(self) -> None:
+        async with self._entering:
+            if not self._users:
+                await self._slots.acquire()
+            self._users += 1
+
+    async def __aexit__(self, *_: object) -> None:
+        self._users -= 1
+        if not self._users:
+            self._slots.release()
 
 
 class Scorer:
@@ -104,9 +125,28 @@ class Scorer:
 
     async def _score(self, index: int, case: Case) -> TestResult:
         metrics = self.metrics_for(case)
-        jobs = [self._measure(name, metric, case) for name, metric in metrics.items()]
-        results = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
-        return conclude(index, case, results, metrics.values())
+        return conclude(index, case, await self._measure_each(metrics, case), metrics.values())
+
+    @cached_property
+    def _context_readers(self) -> set[str]:
+        """The metrics that check sentences against a context with an LLM."""
+        return {
+            name
+            for name, metric in self.metrics.items()
+            for judge, task in metric.needs()
+            if task is Task.SUPPORT and isinstance(judge, LLM)
+        }
+
+    async def _measure_each(
+        self, metrics: Mapping[str, BaseMetric], case: Case
+    ) -> list[MetricResult]:
+        """Those that read the context start together, so that a prompt cache can serve them."""
+        shared = _SharedSlot(self._slots) if len(self._context_readers) > 1 else None
+        jobs = [
+            self._measure(name, metric, case, shared if name in self._context_readers else None)
+            for name, metric in metrics.items()
+        ]
+        return [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
 
     async def ask(
         self, task: Callable[..., Any], golden: Case, recording: spans.Recording
@@ -139,10 +179,11 @@ class Scorer:
             why = "Not run: " if reply.latency is None else f"{reply.culprit} failed: "
             results = _failures({**metrics, **named}, why + describe(reply.error))
         else:
-            results = await asyncio.gather(
-                *(self._measure(name, one, reply.traced) for name, one in metrics.items()),
-                *(self._measure_span(name, calls, reply) for name, calls in parts.items()),
+            on_spans = (self._measure_span(name, calls, reply) for name, calls in parts.items())
+            whole, steps = await asyncio.gather(
+                self._measure_each(metrics, reply.traced), asyncio.gather(*on_spans)
             )
+            results = [*whole, *steps]
         judged = () if reply.error else metrics.values()
         result = conclude(index, reply.case, results, judged, reply.latency)
         return replace(result, user_usage=reply.user_usage) if reply.user_usage else result
@@ -167,9 +208,11 @@ class Scorer:
             return MetricResult.failed(name, metric.threshold, describe(error))
         return await self._measure(name, metric, part.case)
 
-    async def _measure(self, name: str, metric: BaseMetric, case: Case) -> MetricResult:
+    async def _measure(
+        self, name: str, metric: BaseMetric, case: Case, slot: _SharedSlot | None = None
+    ) -> MetricResult:
         batch = self.batch_for and self.batch_for(metric)
-        async with nullcontext() if batch else self._slots:
+        async with nullcontext() if batch else slot or self._slots:
             if self.stopped:
                 return MetricResult.failed(name, metric.threshold, f"Not run: {self.stopped}")
             with using(batch=batch) if batch else nullcontext():

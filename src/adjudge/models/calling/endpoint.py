@@ -41,6 +41,8 @@ class Endpoint:
         self.successes = 0
         self.failures = 0
         """Failed attempts since the last success."""
+        self.cache_misses = 0
+        """Calls that its prompt cache should have served and did not, less those that it did."""
         self.queue = SlotQueue[Slot]()
         self.paused_until = -math.inf
         self._pace = Pace()

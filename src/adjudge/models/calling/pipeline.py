@@ -12,6 +12,7 @@ from adjudge.models.calling.cache import cached
 from adjudge.models.calling.call import Call, Send
 from adjudge.models.calling.endpoint import connected, paced, timed
 from adjudge.models.calling.limits import limited
+from adjudge.models.calling.prompt_cache import prompt_cached
 from adjudge.models.calling.retry import parsed, retried
 from adjudge.models.chat import ChatReply
 from adjudge.models.providers.failures import Failure
@@ -20,6 +21,7 @@ from adjudge.usage import Usage
 WRAPPERS = (
     cached,  # Answers from the reply cache, and stores new replies.
     connected,  # Finds the state that all calls to this server share.
+    prompt_cached,  # Orders calls that share a long context, so the provider's cache serves it.
     retried,  # Tries again after a passing fault or a bad reply.
     parsed,  # Reads the reply, so that only a valid one is accepted.
     adapted,  # Drops optional settings that the server rejects.

@@ -17,14 +17,19 @@ from adjudge.questions import Check, Question, Rate, Task, Write
 
 _BASE_TOKENS = 2048
 _ITEM_TOKENS = 96
+_UNEXPLAINED = (Task.TOPICALITY, Task.USEFULNESS)
+"""Most retrieved text is plainly beside the point, and a reason would only say so again."""
 
 
 def render(question: Question[Any]) -> ChatRequest:
     """Material first, so that providers' prompt caches can share it, and our words last."""
     if isinstance(question, Check):
         form = tuple(question.verdicts), len(context_lines(question)), _is_brief(question)
+        [message] = messages = _messages(question, _check_wording(question))
+        shareable = message.content if cites_lines(question) else None
         return ChatRequest(
-            messages=_messages(question, _check_wording(question)),
+            messages=messages,
+            shared=shareable.partition("\n<item")[0] if isinstance(shareable, str) else "",
             schema=check_schema(len(question.items), *form),
             top_logprobs=5 if question.graded else 0,
             temperature=0,
@@ -76,9 +81,10 @@ def as_text(request: ChatRequest, spell: Callable[[str | MLLMImage], str] = str)
 def _is_brief(check: Check) -> bool:
     """Whether a verdict may come without a reason, which is most of what a reply costs.
 
-    A lone verdict's reason is the metric's. A bare label's probability could not be read.
+    A lone verdict's reason is the metric's, and a bare label's probability could not be read.
+    Checks that name lines all take the same entries, so that a prompt cache can serve them.
     """
-    return len(check.items) > 1 and (cites_lines(check) or not check.graded)
+    return cites_lines(check) or (len(check.items) > 1 and not check.graded)
 
 
 def _check_wording(check: Check) -> list[str]:
@@ -95,7 +101,7 @@ def _check_wording(check: Check) -> list[str]:
         form = f'{each}{{"1":{full},…}}'
     else:
         form = f'{each}{{"1":{brief},…}}'
-        if bad and check.task is not Task.TOPICALITY:  # Most of a chunk is plainly off the topic.
+        if bad and check.task not in _UNEXPLAINED:
             form += f"\nFor {' or '.join(bad)}, the entry is instead {full}"
     if cited:
         form += "\n<line> is the number of the context's line that bears most on it, or 0 if none."
@@ -121,7 +127,7 @@ def _language(question: Question[Any]) -> str:
 
 
 def _messages(question: Question[Any], wording: Sequence[str]) -> tuple[Message]:
-    mark = _mark(judged_texts(question))
+    mark = _mark(question)
     if cites_lines(question):
         numbered = {**question.material, "context": numbered_context(question)}
         question = replace(question, material=numbered)
@@ -148,10 +154,13 @@ def _tag(name: str) -> str:
     return "".join(letter if letter.isalnum() else "_" for letter in name)
 
 
-def _mark(texts: Sequence[str]) -> str:
-    """A suffix for our tags that no judged text holds, if any of them could hold a tag."""
-    joined = "\n".join(texts)
-    if "<" not in joined and "＜" not in joined:
+def _mark(question: Question[Any]) -> str:
+    """A suffix for our tags that no judged text holds, if any of them could hold a tag.
+
+    Only those texts decide it, so checks of plain items begin alike for a provider's cache.
+    """
+    joined = "\n".join(text for text in judged_texts(question) if "<" in text or "＜" in text)
+    if not joined:
         return ""
     digest = hashlib.sha256(joined.encode(errors="surrogatepass"))
     while (mark := "-" + digest.hexdigest()[:6]) in joined.lower():

@@ -99,7 +99,7 @@ def in_full(entry: str | Mapping[str, Any], labels: Collection[str]) -> Mapping[
     return {**entry, "verdict": label, "line": entry[label]}
 
 
-def as_verdict_list(schema: Mapping[str, Any], *, over: int) -> Schema | None:
+def as_verdict_list(schema: Mapping[str, Any], *, over: float) -> Schema | None:
     """A check's schema in a form that is the same for any count, if it has `over` so many items."""
     if len(schema.get("properties", ())) <= over or "item" not in schema.get("$defs", ()):
         return None

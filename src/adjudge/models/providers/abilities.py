@@ -10,6 +10,7 @@ from adjudge.models.chat import ChatRequest
 
 ROOM_TO_THINK = 32_000
 """Output tokens. Hidden reasoning counts against the cap, and OpenAI advises 25,000 for it."""
+_BYTES_A_TOKEN = 4
 
 
 class Abilities(NamedTuple):
@@ -29,6 +30,15 @@ class Abilities(NamedTuple):
     """The smallest cap that was too large."""
     extras: frozenset[str] = frozenset({"stream_options"})
     """The provider's own optional fields that may be sent, by name."""
+    least_cached: int = 0
+    """The fewest tokens that its prompt cache keeps. 0 if it has none that lowers the bill."""
+    most_numbered: float = math.inf
+    """A check of more items asks for a list, whose schema is the same for any count."""
+
+    def could_cache(self, request: ChatRequest) -> bool:
+        """Whether the text that a request may share is long enough for the prompt cache."""
+        size = len(request.shared.encode(errors="replace"))
+        return 0 < self.least_cached * _BYTES_A_TOKEN <= size
 
     def fit(self, request: ChatRequest) -> ChatRequest:
         """The request without the settings that the server rejects."""

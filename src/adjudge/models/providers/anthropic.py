@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from adjudge.images import MLLMImage
 from adjudge.models.chat import BadReplyError, ChatReply, ChatRequest, Json, RejectedError, billed
-from adjudge.models.prompting.schemas import as_verdict_list
 from adjudge.models.providers.abilities import ROOM_TO_THINK, Abilities
 from adjudge.models.providers.connection import headers_from
 from adjudge.models.providers.prices import Tokens
@@ -15,14 +15,19 @@ from adjudge.models.providers.remote import RemoteProvider
 from adjudge.models.providers.sdk import client_options
 from adjudge.models.providers.translate import parameters, turns
 
-_ABILITIES = Abilities(
-    top_logprobs=0, cap_names=("max_tokens",), needs_cap=True, extras=frozenset({"verdict_list"})
-)
 _MOST_NUMBERED_ITEMS = 3
 """Anthropic compiles each new schema, and only a few dozen a minute. So longer checks share one
 schema, a list, while these short and common ones keep the schema that can't miss an item.
 """
-_AS_LIST = '\nPut the entries in a list under "verdicts", each with its item\'s number as "id".'
+_ABILITIES = Abilities(
+    top_logprobs=0,
+    cap_names=("max_tokens",),
+    needs_cap=True,
+    extras=frozenset({"cache_control"}),
+    least_cached=1024,
+    most_numbered=_MOST_NUMBERED_ITEMS,
+)
+_CACHES_ONLY_LONG_PROMPTS = re.compile(r"haiku-4-5|opus-4-[56]")
 
 _PARAMETERS = {
     "temperature": "temperature",
@@ -52,6 +57,8 @@ class Anthropic(RemoteProvider):
         return ambient | super().headers(key)
 
     def abilities(self, request: ChatRequest) -> Abilities:
+        if _CACHES_ONLY_LONG_PROMPTS.search(self.name):
+            return _ABILITIES._replace(least_cached=4096)
         return _ABILITIES
 
     def with_own_settings(self, request: ChatRequest) -> ChatRequest:
@@ -62,14 +69,11 @@ class Anthropic(RemoteProvider):
         thinking = self.generation_kwargs.get("thinking", {})
         return self.own_cap(request) or int(thinking.get("budget_tokens", 0))
 
-    def build(self, request: ChatRequest, abilities: Abilities) -> Json:
-        if request.judging and abilities.format == "schema" and "verdict_list" in abilities.extras:
-            listed = as_verdict_list(request.schema or {}, over=_MOST_NUMBERED_ITEMS)
-            request = replace(request.ending_with(_AS_LIST), schema=listed) if listed else request
-        return super().build(request, abilities)
-
     def write(self, request: ChatRequest, abilities: Abilities) -> Json:
-        system, messages = turns(request, _part)
+        marked = request.cache_shared and "cache_control" in abilities.extras
+        system, messages = turns(request.split_after_shared() if marked else request, _part)
+        if marked:
+            messages[0][1][0]["cache_control"] = {"type": "ephemeral"}
         body: Json = {
             "model": self.name,
             "messages": [{"role": role, "content": parts} for role, parts in messages],
@@ -99,7 +103,8 @@ class Anthropic(RemoteProvider):
 
     def parse(self, data: Json) -> ChatReply:
         model, stop = str(data.get("model") or self.name), data.get("stop_reason")
-        usage = self.usage(_tokens(data.get("usage") or {}), model, data.get("service_tier"))
+        tokens = _tokens(data.get("usage") or {})
+        usage = self.usage(tokens, model, data.get("service_tier"))
         if stop == "refusal":
             category = (data.get("stop_details") or {}).get("category") or "no reason given"
             raise billed(RejectedError(f"{model} refused ({category})."), usage)
@@ -107,7 +112,13 @@ class Anthropic(RemoteProvider):
         if not cut and stop not in ("end_turn", "stop_sequence", None):
             raise billed(BadReplyError(f"{model} stopped with {stop}."), usage)
         text = "".join(block["text"] for block in data["content"] if block["type"] == "text")
-        return ChatReply(text=text, model=model, finish="length" if cut else "stop", usage=usage)
+        return ChatReply(
+            text=text,
+            model=model,
+            finish="length" if cut else "stop",
+            usage=usage,
+            read_cache=bool(tokens and tokens.cache_read),
+        )
 
 
 def _tokens(usage: Json) -> Tokens | None:

@@ -98,6 +98,7 @@ class Gemini(RemoteProvider):
         self._vertex = None
         if use_vertexai:
             self._vertex = VertexAccess(self.connection, project, location, service_account_key)
+        self.assumed = self.assumed._replace(least_cached=4096)  # It caches without being asked.
         if _FROM_VERSION_3.match(model):  # Google warns that it may loop at temperature 0.
             self.assumed = self.assumed._replace(temperature=self.temperature is not None)
 
@@ -163,7 +164,8 @@ class Gemini(RemoteProvider):
 
     def parse(self, data: Json) -> ChatReply:
         model = data.get("model_version") or self.name
-        usage = self.usage(_tokens(data.get("usage_metadata", {})), model)
+        tokens = _tokens(data.get("usage_metadata", {}))
+        usage = self.usage(tokens, model)
         [candidate, *_] = data.get("candidates") or [{}]
         finish = data.get("prompt_feedback", {}).get("block_reason") or candidate.get(
             "finish_reason"
@@ -179,6 +181,7 @@ class Gemini(RemoteProvider):
             finish="length" if cut else "stop",
             logprobs=_logprobs(candidate.get("logprobs_result", {})),
             usage=usage,
+            read_cache=bool(tokens and tokens.cache_read),
         )
 
 

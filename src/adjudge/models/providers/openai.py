@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from adjudge.models.chat import ChatRequest, Json
+from adjudge.models.chat import ChatReply, ChatRequest, Json
 from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.chat_completions import ChatCompletions
 from adjudge.models.providers.connection import environment, headers_from
@@ -34,12 +35,22 @@ class _Gpt(ChatCompletions):
         )
 
     def write(self, request: ChatRequest, abilities: Abilities) -> Json:
-        body = super().write(request, abilities)
+        marked = request.cache_shared and "prompt_cache_breakpoint" in abilities.extras
+        body = super().write(request.split_after_shared() if marked else request, abilities)
+        if marked:
+            body["messages"][0]["content"][0]["prompt_cache_breakpoint"] = {"mode": "explicit"}
         if "reasoning_effort" in abilities.extras:
             body.setdefault("reasoning_effort", "none")
         if "prompt_cache_options" in abilities.extras:  # Else it caches a prompt that none reuses.
             body.setdefault("prompt_cache_options", {"mode": "explicit"})
         return body
+
+    def parse(self, data: Json) -> ChatReply:
+        reply = super().parse(data)
+        match data:
+            case {"usage": {"prompt_tokens_details": {"cached_tokens": int(read)}}} if read:
+                return replace(reply, read_cache=True)
+        return reply
 
     def price(
         self, tokens: Tokens, model: str | None = None, tier: str | None = None
@@ -53,13 +64,13 @@ def _documented(
 ) -> Abilities:
     extras = set(usual.extras)
     if one_off and _CHARGES_FOR_CACHE_WRITES.match(name):
-        extras.add("prompt_cache_options")
+        extras |= {"prompt_cache_options", "prompt_cache_breakpoint"}
     optional = bool(_REASONS_BY_DEFAULT.match(name))
     if optional and judging and effort is None:  # For repeatable, weighted and cheaper scores.
         extras.add("reasoning_effort")
     elif _ALWAYS_REASONS.match(name) or effort not in (None, "none") or (optional and not effort):
         usual = usual._replace(temperature=own_temperature, top_logprobs=0)
-    return usual._replace(extras=frozenset(extras))
+    return usual._replace(extras=frozenset(extras), least_cached=1024)
 
 
 class OpenAI(_Gpt):
