@@ -5,6 +5,7 @@ menu is the README's table of pages, and the API reference is written from the d
 """
 
 import inspect
+import os
 import re
 import shutil
 import subprocess
@@ -88,6 +89,7 @@ def menu() -> list[Any]:
 
 
 def main() -> int:
+    os.environ["DEEPEVAL_TELEMETRY_OPT_OUT"] = "1"  # Its integration imports it.
     shutil.rmtree(BUILD, ignore_errors=True)
     pages = BUILD / "pages"
     (pages / "api").mkdir(parents=True)

@@ -60,7 +60,9 @@ def estimate(
     skip_missing: bool = False,
     batch: bool = False,
 ) -> Estimate:
-    """Take copies of the metrics through every case, with made-up answers in the judges' place.
+    """Estimate a run's calls, tokens and cost, without calling any judge.
+
+    Copies of the metrics are taken through every case, with made-up answers in the judges' place.
 
     Args:
         cases: As for `evaluate`.

@@ -61,7 +61,10 @@ class JudgeOptions(MetricOptions):
 
 
 class JudgedMetric(JudgeOptions, BaseMetric):
-    """Declare the wording as class attributes, and call `judge_each` or `ask` in `assess`."""
+    """The base class for metrics that ask a judge.
+
+    Declare the wording as class attributes, and call `judge_each` or `ask` in `assess`.
+    """
 
     verdicts: ClassVar[Mapping[str, str]] = {"yes": "", "no": ""}
     """Each label and its meaning. The first is the good one and the second the plain bad one."""
