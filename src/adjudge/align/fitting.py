@@ -13,8 +13,9 @@ from adjudge.metrics._core.outcome import Outcome
 
 _MIN_ROWS = 10
 """A kind of prompt that fewer cases have gets no weights."""
-_FEATURES = 1.0
-"""The length of a case's centred features, on average. Shorter ones are given less weight."""
+_FEATURES = 2.0
+"""The usual length of a centred vector, which sets how freely its weights are fitted. From 0.5 to 8
+made little difference in cross-validation on WikiQA and TruthfulQA."""
 
 
 class LayerLearner:

@@ -45,7 +45,7 @@ def beats(right: Any, present: Any, good: Any, groups: Any = None, alpha: float 
     """Whether a judge's balanced accuracy is above both the present one's and chance, beyond noise.
 
     Args:
-        right: Whether it agrees with each label.
+        right: Whether it agrees with each label, in cross-validation.
         present: The same, of the present judge.
         good: The labels.
         groups: A number for each case. Cases that share one are not taken as independent.
@@ -53,8 +53,9 @@ def beats(right: Any, present: Any, good: Any, groups: Any = None, alpha: float 
     """
     sizes, z = np.where(good, good.sum(), (~good).sum()), NormalDist().inv_cdf(1 - alpha)
     groups = np.arange(len(good)) if groups is None else groups
-    gains = (np.bincount(groups, (1.0 * right - other) / sizes) for other in (present, 0.5))
-    return all(gain.sum() > z * np.sqrt(gain @ gain) for gain in gains)
+    gain, lead = (np.bincount(groups, (1.0 * right - other) / sizes) for other in (present, 0.5))
+    # Each fold is judged with the others' labels. If they are noise, that can double the variance.
+    return bool(gain.sum() > z * np.sqrt(gain @ gain) and lead.sum() > z * np.sqrt(2 * lead @ lead))
 
 
 def agreement(scores: Sequence[float], passed: Sequence[bool], good: Sequence[bool]) -> Agreement:
