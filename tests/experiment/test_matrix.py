@@ -194,3 +194,13 @@ def test_a_dry_run_prices_each_turn_of_a_script_and_refuses_a_simulated_user():
     assert (found.cases, found.total.calls) == (1, 3) and found.total.cost > 0
     with pytest.raises(InputError, match="simulated user"):
         estimate_experiment([ConversationalGolden("A late order.")], matrix)
+
+
+def test_a_key_among_a_tasks_parameters_is_in_no_name_or_result():
+    def app(question, api_key):
+        raise RuntimeError(f"{api_key} was rejected")
+
+    matrix = Matrix(tasks=[{"task": app, "api_key": "Zq81LmXw2c4nR7tB"}])
+    runs = run_experiment([LLMTestCase("q", None, "a")], matrix, ["exact-match"]).runs
+    assert list(runs) == ["app,api_key=[hidden]"]
+    assert "Zq81" not in repr([run.test_results for run in runs.values()])

@@ -156,3 +156,23 @@ def test_a_headers_key_is_sent_and_never_stored(cli, standin, tmp_path, monkeypa
     assert standin.requests[0].headers["Authorization"] == f"Bearer {KEY}"
     stored = (tmp_path / "run.json").read_text()
     assert "You sent" in stored and KEY not in printed + stored
+
+
+OPAQUE = "Zq81LmXw2c4nR7tB5vYd9Hk3Pf6s"
+
+
+@pytest.mark.parametrize("padding", [0, 270], ids=["whole", "cut short"])
+@pytest.mark.parametrize(
+    ("query", "options"),
+    [
+        ("", {"headers": {"Authorization": f"Token {OPAQUE}"}}),
+        ("", {"headers": {"Cookie": f"lang=en; session={OPAQUE}"}}),
+        ("", {"body": {"q": "{{input}}", "api_key": OPAQUE}}),
+        (f"?key={OPAQUE}", {}),
+    ],
+)
+def test_a_key_that_the_application_repeats_is_hidden(standin, query, options, padding):
+    standin.respond = lambda request: raw({"why": f"{'.' * padding} {OPAQUE} is wrong"}, status=401)
+    task = HttpTask(f"{standin.base_url}/ask{query}", **options)
+    [result] = evaluate([LLMTestCase("Hi", None, "No")], "exact-match", task=task).test_results
+    assert "[hidden]" in result.metrics_data[0].error and OPAQUE[:8] not in repr(result)

@@ -35,6 +35,8 @@ _ASSIGNMENT = re.compile(
     r"(?:(?:Bearer|Basic|Token) )?"
 )
 _VALUE = re.compile(r"""[^\s"'`\\&,;<>(){}\[\]]{1,4096}(?<![.:])""")
+_CREDENTIAL = re.compile(r"(?:^[\w-]+ +|(?:^|; *)[\w.-]+=)([^\s;]+)(?=;|$)")
+"""What follows a header's scheme or a cookie's name. A server's error repeats only that."""
 _PREFIXES = ("sk-", "xai-", "gsk_", "AIza", "ghp_", "github_pat_", "xoxb-", "sk_live_")
 _SHAPE_HINTS = (*_PREFIXES, "hf_", "AKIA", "Bearer ", "@", "eyJ", "PRIVATE KEY")
 _SHAPE = re.compile(
@@ -108,6 +110,12 @@ class TextSecrets:
         if not isinstance(value, str) or len(self._known) >= _MAX_KNOWN:
             return
         value = value.strip().removeprefix("Bearer ")
+        for part in _CREDENTIAL.findall(value):
+            if _looks_like_key(part, _SHORTEST_GUESSED):
+                self._remember(part)
+        self._remember(value)
+
+    def _remember(self, value: str) -> None:
         ordinary = len(value) < _SHORTEST or (value.isalpha() and len(value) <= 15)
         if not ordinary and value not in self._known and not value.startswith(HIDDEN):
             self._known.append(value)
@@ -132,6 +140,9 @@ class TextSecrets:
         for secret in self._known:
             if secret in text:
                 text = text.replace(secret, mask(len(secret)))
+            if "…" in text and secret[:_SHORTEST] in text:  # A shortened text may end within one.
+                for length in range(min(len(secret), len(text)), _SHORTEST - 1, -1):
+                    text = text.replace(f"{secret[:length]}…", f"{mask(length)}…")
         return text
 
 

@@ -6,8 +6,8 @@ import copy
 import dataclasses
 from collections.abc import Mapping
 from enum import Enum
-from functools import cache
-from types import ModuleType
+from functools import cache, partial
+from types import MethodType, ModuleType
 from typing import Any, TypeVar
 
 from adjudge._internal.secret_rules import HIDDEN, TextSecrets, holds_secret, is_secret, redact
@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 _MAX_DEPTH = 100
 _MAX_PARTS = 5000
+_LONGEST_SETTING, _MOST_SETTINGS = 2000, 100
+"""Anything larger is an application's data, which may take long to search."""
 _SCALARS = {int, float, bool, type(None)}
 _AT_OFFSETS = ("test_case", "evidence")
 """Fields whose text must keep its length, since evidence points into it."""
@@ -27,16 +29,16 @@ _AT_OFFSETS = ("test_case", "evidence")
 class Secrets(TextSecrets):
     """Hides secrets in data as well as in text."""
 
-    def learn_from(self, holder: object, depth: int = 3) -> None:
-        """Learn the secrets among an object's attributes, such as a judge's `api_key`."""
-        if isinstance(holder, type | ModuleType):
-            return
-        for name, value in tuple(getattr(holder, "__dict__", {}).items()):
-            if isinstance(value, str):
-                if holds_secret(name, value):
-                    self.learn(value)
-            elif depth > 1:
-                self.learn_from(value, depth - 1)
+    def learn_from(self, holder: object, depth: int = 4) -> None:
+        """Learn the secrets in an object's settings, such as its `api_key`, URL or headers."""
+        for name, value in _settings(holder):
+            if not isinstance(value, str):
+                if depth > 1:
+                    self.learn_from(value, depth - 1)
+            elif holds_secret(str(name), value):
+                self.learn(value)
+            elif len(value) <= _LONGEST_SETTING:
+                self.text(value)
 
     def data(self, value: T) -> T:
         """A record or JSON data without its secrets. Only the parts that held one are copies."""
@@ -90,6 +92,19 @@ class Secrets(TextSecrets):
                     result = copy.copy(record) if result is record else result
                     object.__setattr__(result, name, new)  # Most records are frozen.
         return result
+
+
+def _settings(holder: object) -> list[tuple[object, Any]]:
+    """An object's attributes, a partial function's arguments, or a small dict's entries."""
+    if isinstance(holder, type | ModuleType):
+        return []
+    if isinstance(holder, dict):
+        return list(holder.items()) if len(holder) <= _MOST_SETTINGS else []
+    if isinstance(holder, partial):
+        return [("func", holder.func), *holder.keywords.items()]
+    if isinstance(holder, MethodType):
+        return _settings(holder.__self__)
+    return list(getattr(holder, "__dict__", {}).items())
 
 
 def _all_text(value: object) -> str | None:

@@ -12,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from adjudge._internal.secrets import Secrets
 from adjudge._internal.values import to_text
 from adjudge.analysis.ranking import MAX_RUNS
 from adjudge.dataset.columns import Columns
@@ -119,6 +120,5 @@ def _with_parameters(spec: Callable[..., Any] | Mapping[str, Any]) -> Iterator[C
 
 
 def _labelled(name: str, parameters: Mapping[str, Any]) -> str:
-    return ",".join(
-        [name, *(f"{key}={shorten(to_text(value), 40)}" for key, value in parameters.items())]
-    )
+    shown = Secrets().data(parameters).items()
+    return ",".join([name, *(f"{key}={shorten(to_text(value), 40)}" for key, value in shown)])

@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -65,7 +64,7 @@ class HttpTask(CaseTask):
         if (path := parts.path.rstrip("/")).endswith("/v1"):
             self.url = parts._replace(path=path + _CHAT).geturl()
         is_openai = path.endswith(("/v1", _CHAT))
-        self._sent = SimpleNamespace(**self.headers)  # As attributes, a run learns their keys.
+        self.headers = dict(self.headers)
         if self.body is not None and self.model:
             raise InputError("With a request body of your own, put the model in it.")
         if self.body is None:
@@ -115,7 +114,7 @@ class HttpTask(CaseTask):
             async with aiohttp.ClientSession(timeout=limit, trust_env=True) as session:
                 while True:
                     async with session.post(
-                        self.url, json=body, headers=vars(self._sent), allow_redirects=False
+                        self.url, json=body, headers=self.headers, allow_redirects=False
                     ) as response:
                         text = await _read(response)
                     if response.status != 429 or (wait := next(waits, None)) is None:

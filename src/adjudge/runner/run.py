@@ -123,7 +123,6 @@ class Run:
             users=self.users,
         )
         self.secrets = self.scorer.secrets()
-        self.secrets.learn_from(self.users.model)
 
     @property
     def width(self) -> int:
