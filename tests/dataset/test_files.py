@@ -111,3 +111,19 @@ def test_files_that_deepeval_saved_load(tmp_path, monkeypatch, kind):
     dataset = EvaluationDataset()
     getattr(dataset, f"add_goldens_from_{kind}_file")(path)
     assert dataset.goldens == [Golden(**fields, **NOTES, additional_metadata={"x": 1})]
+
+
+def test_printed_ids_and_scored_documents_are_their_values(tmp_path):
+    (file := tmp_path / "cases.csv").write_text(
+        "sep=;\ninput;expected_ids;contexts\nq;[UUID('1-a')];[(Document(page_content='A'), 0.3)]\n"
+        * 2
+    )
+    found = [(case.expected_ids, case.retrieval_context) for case in load_cases(file)]
+    assert found == [(["1-a"], ["A"])] * 2
+
+
+@pytest.mark.parametrize("error", ["#NV", "#WERT!", "#¡VALOR!", "#N/D", "#NOM?", "#ДЕЛ/0!"])
+def test_a_spreadsheets_error_is_refused_in_any_language(tmp_path, error):
+    (file := tmp_path / "cases.csv").write_text(f"input,answer\nq,{error}\n", "utf-8")
+    with pytest.raises(InputError, match="spreadsheet's error"):
+        load_cases(file)

@@ -104,7 +104,9 @@ def _value(node: ast.expr | None) -> Any:
             return _value(argument)
         case ast.Call(ast.Name(name), [], keywords) if keywords:
             return {"type": name} | {word.arg: _value(word.value) for word in keywords}
-        case ast.Call(ast.Attribute() | ast.Name("UUID" | "Decimal" | "Timestamp")):
+        case ast.Call(ast.Name("UUID" | "ObjectId"), [ast.Constant(str(text))]):
+            return text
+        case ast.Call(ast.Attribute() | ast.Name("Decimal" | "Timestamp")):
             return ast.unparse(node)
         case ast.Name("nan"):
             return None

@@ -14,7 +14,10 @@ SAVED_COLUMNS = ("context", "retrieval_context", "metadata")
 
 # Apostrophes in front are escaped too, so that exactly one can always be taken off again.
 _UNSAFE = re.compile(r"'*+(?:[\t\r]|\s*+(?:[=+\-@]|\Z))")
-_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|ERROR)!)\s*")
+# A spreadsheet writes its errors in its own language: #VALUE! is also #WERT! and #¡VALOR!.
+_ERROR = re.compile(
+    r"#(?:[¡¿]?[A-Z\xc0-\xde\u0410-\u042f]{3,9}(?:/0)?[!?]|N/[ABD]|NV|\u041d/\u0414)\s*"
+)
 
 
 class ErrorCell(str):

@@ -42,6 +42,8 @@ def _chunks(value: Any) -> list[Any]:
         items = items[0]
     chunks = []
     for item in items:
+        if isinstance(item, list | tuple) and len(item) == 2 and _is_document(item[0]):
+            item = item[0] if isinstance(item[1], int | float) else item  # With its score.
         inner = _list_in(item) if isinstance(item, str) else None
         chunks += _chunks(inner) if inner is not None and all(map(_is_chunk, inner)) else [item]
     return [as_data(chunk)["page_content"] if _is_document(chunk) else chunk for chunk in chunks]

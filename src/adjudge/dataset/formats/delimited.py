@@ -13,7 +13,13 @@ from typing import Any
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import MAX_LINE, read_lines
 from adjudge.dataset.formats import Source
-from adjudge.dataset.formats.tables import HEADER_WITHIN, Records, find_header, table_rows
+from adjudge.dataset.formats.tables import (
+    HEADER_WITHIN,
+    Records,
+    find_header,
+    names_separator,
+    table_rows,
+)
 from adjudge.errors import InputError
 
 
@@ -36,7 +42,7 @@ def read(source: Source) -> Rows:
         reader = _csv().reader(read_lines(file, encoding), delimiter=separator)
         with suppress(_csv().Error):
             found.extend(islice(reader, HEADER_WITHIN))
-        return [[] if re.fullmatch("sep=.?", "".join(cells)) else cells for cells in found]
+        return [[] if names_separator(cells) else cells for cells in found]
 
     tops = {mark: top(mark) for mark in ("\t,;|" if file.suffix.lower() == ".tsv" else ",;\t|")}
     headers = {mark: find_header(rows, keys) for mark, rows in tops.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import chain, groupby, islice, pairwise, repeat
 from typing import NamedTuple
@@ -37,6 +38,11 @@ def find_header(top: list[list[str]], keys: set[str]) -> Header:
     if below and _names_groups(top[best.position], top[below.position], keys):
         return below._replace(matches=best.matches)
     return best
+
+
+def names_separator(cells: list[str]) -> bool:
+    """Whether a row is Excel's `sep=;` line."""
+    return len(cells) <= 2 and bool(re.fullmatch("\ufeff?sep=.?", "".join(cells)))
 
 
 def _matches(cells: list[str], keys: set[str]) -> int:
@@ -92,7 +98,7 @@ def _below_header(records: Records, header: list[str]) -> Records:
                 continue
             if sorted(bare(filled)) == sorted(names):
                 raise InputError(f"{place}: a second header, with the columns in another order.")
-        if filled:
+        if filled and not names_separator(filled):
             yield place, cells
 
 
