@@ -106,6 +106,8 @@ class Comparison:
     dropped: list[str] = field(default_factory=list)
     """Those of them that decided the earlier run's cases."""
     newly_failing: int
+    added_failing: int = 0
+    """Those of them that have no pair."""
     new_failures: list[NewFailure]
     only_before: list[str]
     only_after: list[str]
@@ -115,9 +117,15 @@ class Comparison:
 
     @property
     def collapsed(self) -> bool:
-        """Over half of the paired cases stopped passing, or all did of three or more."""
-        lost = self.passed.before - self.passed.after
-        return lost > self.passed.total / 2 or (lost >= 3 and not self.passed.after)
+        """Over half of the pairs stopped passing; or three or more did, and half or all."""
+        lost, half = self.passed.before - self.passed.after, self.passed.total / 2
+        return lost > half or (lost >= 3 and (lost == half or not self.passed.after))
+
+    @property
+    def added_cases_collapse(self) -> bool:
+        """New cases that fail raise the failing share by over a half, which no pair can show."""
+        earlier = self.failed.before / (self.failed.total or 1)
+        return self.added_failing / self.cases_after - earlier > 0.5
 
     @property
     def regressions(self) -> list[str]:

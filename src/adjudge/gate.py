@@ -107,6 +107,9 @@ class Gate:
         if paired / comparison.cases_before < self.min_paired:
             share = f"{paired:,} of the baseline's {plural(comparison.cases_before, 'case')}"
             yield f"only {share} could be compared, and {self.min_paired:.0%} is needed"
+        elif comparison.added_cases_collapse:
+            share = f"{comparison.added_failing:,} of {plural(comparison.cases_after, 'case')}"
+            yield f"the run collapsed: {share} are new and fail"
         for name in comparison.dropped if self.same_metrics and not self.force else ():
             yield f"{name} decided the baseline's cases, and was not run"
         if self.fail_on_new_failure and comparison.newly_failing:

@@ -25,6 +25,7 @@ class MetricDefinition:
     judge: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     """The constructor's arguments as JSON values, G-Eval's steps among them."""
+    scoring_version: int = 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

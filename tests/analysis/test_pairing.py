@@ -63,6 +63,23 @@ def test_a_row_number_and_a_reference_of_its_own_pair_a_reworded_case():
     assert pairs(before, after) == [(0, 0)]
 
 
+def test_a_reference_and_a_word_of_their_own_pair_reworded_cases():
+    old = [
+        "Who wrote Emma?",
+        "Who won in 1966?",
+        "泳池几点开",
+        "Is the gym open?",
+        "Is the bar open?",
+    ]
+    new = ["Emma is by whom?", "Who invaded Wales?", "何时可用泳池", "Gym open?", "Bar open?"]
+    references = ["Austen", "England", "七点", "Yes", "Yes"]
+    before, after = (
+        run([(text, "A.", 1, ref) for text, ref in zip(texts, references, strict=True)])
+        for texts in (old, new)
+    )
+    assert pairs(before, after) == [(0, 0), (2, 2)]
+
+
 def test_new_answers_to_a_repeated_question_are_counted_as_ambiguous():
     before = run([("q", "a", 1), ("q", "b", 1), ("q", "same", 1), ("r", "a", 1)])
     after = run([("q", "same", 1), ("q", "c", 1), ("q", "d", 0), ("r", "e", 1)])

@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from fakes import FakeJudge
 from fastapi.testclient import TestClient
 
 from adjudge import Gate, InputError, JudgeError, assert_test, evaluate
-from adjudge.metrics import GEval, PIILeakageMetric
+from adjudge.dataset import save_cases
+from adjudge.metrics import GEval, PIILeakageMetric, create_metric
 from adjudge.models import FallbackModel
 from adjudge.questions import Check
 from adjudge.store import load_run
@@ -28,7 +30,7 @@ def verdicts(question):
     if not isinstance(question, Check):
         return {"steps": ["Check it."]} if getattr(question, "schema", None) else None
     best, bad, *_ = question.verdicts
-    supports = "no_claim" in question.verdicts
+    supports = "no_claim" in question.verdicts and best != "relevant"
     known = {DUNNO: "no_claim", INVENTED: bad} if supports else {"Cats purr.": bad}
     return [known.get(item, best) for item in question.items]
 
@@ -245,7 +247,9 @@ def test_a_context_from_the_task_is_checked(cli, monkeypatch, reply, code):
 
 def test_a_context_that_has_gone_since_the_baseline_fails(cli, monkeypatch):
     cli(*cases([GOOD] * 8), "-o", "base.json")
-    code, printed = cli(*cases([INVENTED] * 8, contexts=[None] * 8), "--baseline", "base.json")
+    emptied = *cases([INVENTED] * 8, contexts=[None] * 8), "--baseline", "base.json"
+    assert cli(*emptied)[0] == 2
+    code, printed = cli(*emptied, "--column", "retrieval_context=")
     assert code == 1 and "Hallucination decided the baseline's cases, and was not run" in printed
     assert cli("run", "cases.jsonl", "-m", "answer-relevancy", "--baseline", "base.json")[0] == 0
     monkeypatch.delitem(sys.modules, "gate_app", raising=False)
@@ -260,7 +264,8 @@ def test_criteria_about_sources_are_never_rated_without_them(cli, judge):
     command = *cases([GOOD], column="Belege"), "--criteria"
     assert cli(*command, "Is the answer supported by the sources?")[0] == 2
     assert cli(*command, "Does it match the ground truth?")[0] == 2
-    assert cli(*command, "Is it polite?")[0] == 0
+    assert cli(*command, "Does it stick to the facts that it was given?")[0] == 2
+    assert cli(*command, "Is it polite?", "--column", "retrieval_context=")[0] == 0
     cli(*command, "Is it supported by the sources?", "--column", "retrieval_context=Belege")
     assert judge.questions[-1].material["retrieval_context"] == [CONTEXT]
 
@@ -350,3 +355,67 @@ def test_python_takes_a_gate_and_a_baseline():
     assert run(8, baseline=before).success and not run(2, baseline=before).passes(0)
     with pytest.raises(InputError, match="from 0 to 1"):
         Gate(min_scored=50)
+
+
+@pytest.mark.parametrize(("column", "cell"), [("context", ""), ("Retrieved Contexts", None)])
+def test_a_context_column_with_nothing_in_it_stops_the_run(cli, column, cell):
+    Path("cases.jsonl").write_text(json.dumps({"input": "q", "answer": INVENTED, column: cell}))
+    code, printed = cli("run", "cases.jsonl")
+    assert code == 2 and f"{column!r} is empty in every row" in printed
+    assert cli("run", "cases.jsonl", "--column", "retrieval_context=")[0] == 0
+
+
+def facts(numbers, question="What is item {} made of?", answer="Steel {}"):
+    return [LLMTestCase(question.format(n), answer.format(n), f"Steel {n}") for n in numbers]
+
+
+@pytest.mark.parametrize(
+    ("after", "reason"),
+    [
+        (facts(range(8), "Item {}: which material?", "Wood") + facts(range(8, 30)), "fell"),
+        (facts(range(8), "Item {}: which material?") + facts(range(8, 30)), None),
+        (facts(range(30)) + facts(range(30, 70), answer="Wood"), "40 of 70 cases are new and fail"),
+        (facts(range(30)) + facts(range(30, 38), answer="Wood"), None),
+    ],
+)
+def test_failures_do_not_hide_among_reworded_or_added_cases(after, reason):
+    before = evaluate(facts(range(30)), "exact-match")
+    verdict = evaluate(after, "exact-match", baseline=before).verdict
+    assert reason in str(verdict) if reason else verdict.passed
+
+
+@pytest.mark.parametrize(
+    ("total", "lost", "passes"), [(10, 5, False), (6, 3, False), (10, 4, True)]
+)
+def test_half_of_a_small_suite_is_a_collapse(total, lost, passes):
+    after = facts(range(lost), answer="Wood") + facts(range(lost, total))
+    before = evaluate(facts(range(total)), "exact-match")
+    assert evaluate(after, "exact-match", baseline=before).success == passes
+
+
+@pytest.mark.parametrize("in_jury", [False, True])
+def test_a_baseline_that_was_scored_by_other_rules_is_refused(judge, in_jury):
+    spec = {"metric": "prompt-alignment", "prompt_instructions": ["Be brief."]}
+    if in_jury:
+        spec = {"metric": "jury", "base_metric": spec, "models": [judge, FakeJudge(verdicts)]}
+    metric = create_metric(spec, model=judge)
+    evaluate(facts(range(3)), metric, output="base.json")
+    assert evaluate(facts(range(3)), metric, baseline="base.json").success
+    older = json.loads(Path("base.json").read_text())
+    [stored] = older["metrics"]
+    del stored["options"].get("base_metric", stored)["scoring_version"]
+    Path("base.json").write_text(json.dumps(older))
+    with pytest.raises(InputError, match="base_metric" if in_jury else "from version 1 to 2"):
+        evaluate(facts(range(3)), metric, baseline="base.json")
+    assert evaluate(facts(range(3)), metric, baseline="base.json", gate=Gate(force=True)).success
+
+
+def test_a_saved_file_without_contexts_is_scored(cli):
+    save_cases([LLMTestCase("q", GOOD)], "cases.csv")
+    assert cli("run", "cases.csv")[0] == 0
+
+
+def test_a_frames_empty_answers_are_blank_and_never_skipped():
+    frame = pd.DataFrame({"input": list("abc"), "answer": ["A", "A", None], "expected_output": "A"})
+    run = evaluate(frame, "exact-match", skip_missing=True)
+    assert (run.success, run.blank_answers) == (False, 1)

@@ -17,6 +17,11 @@ from adjudge.metrics._core.registry import BUILT_IN, configure, find_metric
 
 HERE = Path(__file__).parent
 STORED = [json.loads(line) for line in (HERE / "definitions-0.1.0.jsonl").read_text().splitlines()]
+RESCORED = {
+    *("answer-relevancy", "contextual-relevancy", "prompt-alignment", "meteor"),
+    *("role-adherence", "topic-adherence", "knowledge-retention", "conversation-completeness"),
+    *("argument-correctness", "task-completion", "step-efficiency", "misuse", "role-violation"),
+}
 
 
 @dataclass
@@ -94,6 +99,8 @@ def test_a_definition_matches_the_one_that_an_old_run_holds(entry):
     made = asdict(definition(create_metric(entry["given"], model="gpt-6-luna")))
     for options in (made["options"], made["options"].get("base_metric", {})):
         options.pop("instructions", None)
+        options.pop("scoring_version", None)
+    assert made.pop("scoring_version") == 1 + (entry["given"]["metric"] in RESCORED)
     assert made == entry["stored"]
 
 

@@ -38,6 +38,12 @@ def check_comparable(before: Sequence[MetricDefinition], after: Sequence[MetricD
             continue
         if old.judge != new.judge:
             raise InputError(f"{new.name} was judged by {old.judge}, then {new.judge}. {_OVERRIDE}")
+        if old.scoring_version != new.scoring_version:
+            raise InputError(
+                f"The way {new.name} is scored changed between the runs, from version "
+                f"{old.scoring_version} to {new.scoring_version}. Record the earlier run again. "
+                + _OVERRIDE
+            )
         names = (old.options.keys() | new.options.keys()) - _SAME_SCALE
         if "criteria" in new.options and "evaluation_steps" not in new.options:
             names.discard("evaluation_steps")  # G-Eval has yet to write them, or to borrow them.
@@ -150,6 +156,7 @@ class PairedRuns:
                 if not row.report_only and name not in after.metrics
             ],
             newly_failing=len(newly) + len(added),
+            added_failing=len(added),
             new_failures=[
                 NewFailure(case.index, *_naming(case, listed), _why(case), number >= len(newly))
                 for number, case in enumerate(after.results(failing))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ _SAME_QUESTION: Sequence[Columns] = (
     lambda run: (run.questions, run.ids),
     lambda run: (run.questions,),
 )
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
+"""In scripts without spaces, each letter counts as one."""
 _LAST_NUMBER = re.compile(r"(?<![0-9])([0-9]{1,12})(?:\.0)?([^0-9]*)\Z")
 
 
@@ -40,7 +42,7 @@ class Pairing(NamedTuple):
 
 
 def pair_cases(before: ScoreTable, after: ScoreTable) -> Pairing:
-    """Identical cases first, then those with the same question, then those with the same name."""
+    """Identical cases first, then those with the same question, then reworded ones."""
     matcher = _Matcher(before, after)
     for columns in _IDENTICAL:
         matcher.match(columns)
@@ -60,6 +62,7 @@ def pair_cases(before: ScoreTable, after: ScoreTable) -> Pairing:
         sorted({*matcher.new, *new_copies}),
     )
     matcher.match(lambda run: (_identities(run),))
+    matcher.match_reworded()
     new = np.array(sorted(matcher.partner), dtype=np.intp)
     old = np.array([matcher.partner[place] for place in new.tolist()], dtype=np.intp)
     left = (np.array(places, dtype=np.intp) for places in (matcher.old, matcher.new))
@@ -102,6 +105,35 @@ class _Matcher:
                     contested.add(key)
         self.old, self.new = sorted(following), unpaired
         return sum(key in contested for key in paired) if contested else 0
+
+    def match_reworded(self) -> None:
+        """Pair cases that alone have their reference, and alone among the unpaired have a word.
+
+        A reference is not enough, since unrelated questions can have the same answer.
+        """
+        sides = (self._before, self.old), (self._after, self.new)
+        old, new = (_by_own_reference(*side) for side in sides)
+        if not (shared := old.keys() & new.keys()):
+            return
+        old_words, new_words = (_own_words(*side) for side in sides)
+        found = {new[key]: old[key] for key in shared if old_words[old[key]] & new_words[new[key]]}
+        self.partner |= found
+        self.old = sorted(set(self.old).difference(found.values()))
+        self.new = sorted(set(self.new).difference(found))
+
+
+def _by_own_reference(run: ScoreTable, places: list[int]) -> dict[int, int]:
+    counts = Counter(run.references)
+    return {key: place for place in places if (key := run.references[place]) and counts[key] == 1}
+
+
+def _own_words(run: ScoreTable, places: list[int]) -> dict[int, set[str]]:
+    """For each of these places, the words of its question that none of the others has."""
+    results = run.results(np.array(places, dtype=np.intp))
+    words = [set(_WORD.findall(result.test_case.input.casefold())) for result in results]
+    counts = Counter(word for question in words for word in question)
+    own = ({word for word in question if counts[word] == 1} for question in words)
+    return defaultdict(set, zip(places, own, strict=False))  # An experiment keeps no results.
 
 
 def _identities(run: ScoreTable) -> list[Hashable]:

@@ -36,6 +36,7 @@ RAG_METRICS = (
 ANSWER_METRICS = {"hallucination", "answer-relevancy", "correctness"}
 _FIELDS = ("input", "actual_output", "expected_output", "context", "retrieval_context")
 _CONTEXTS = {"context", "retrieval_context"}
+_IGNORE = "If there is no context, add --column retrieval_context= to ignore it."
 _SOURCE = re.compile("source|evidence|chunk|doc|passage|context|retriev|knowledge|snippet", re.I)
 _REMARK = re.compile("note|comment|remark|reason|rationale|explanation|feedback|categor", re.I)
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{3}|(?:^|\s)\W*\w")
@@ -88,18 +89,30 @@ class Survey:
 
     def refuse_empty_answers(self) -> None:
         """Or an application that answered nothing would be judged on its retrieval alone."""
-        if "actual_output" in self.filled:
-            return
-        given = (self.file.columns or {}).get("actual_output", "actual_output")
-        names = {
-            name_key(name) for name in (given, *ALIASES["actual_output"].split()) if given and name
-        }
-        _, first = next(iter(self.file.rows()))
-        if column := next((name for name in first if name_key(name) in names), None):
+        if "actual_output" not in self.filled and (column := self._column_for("actual_output")):
             raise InputError(
                 f"The column {column!r} is empty in every row. "
                 "To score the cases without answers, name the metrics with -m."
             )
+
+    def refuse_empty_context(self) -> None:
+        """Or an application whose retrieval is dead would pass on what it invents."""
+        ignored = any(not (self.file.columns or {}).get(field, field) for field in _CONTEXTS)
+        if ignored or self.has_task or _CONTEXTS.intersection(self.filled):
+            return
+        columns = [column for field in _CONTEXTS if (column := self._column_for(field))]
+        if len(columns) == 1:  # A file with both was written with a column for every field.
+            raise InputError(
+                f"The column {columns[0]!r} is empty in every row, so answers would not be checked "
+                f"against it. {_IGNORE}"
+            )
+
+    def _column_for(self, field: str) -> str | None:
+        if not (given := (self.file.columns or {}).get(field, field)):
+            return None
+        names = {name_key(name) for name in (given, *ALIASES[field].split())}
+        _, first = next(iter(self.file.rows()))
+        return next((name for name in first if name_key(name) in names), None)
 
     def refuse_unmapped_context(self) -> None:
         if names := self.possible_contexts:
@@ -107,7 +120,7 @@ class Survey:
             raise InputError(
                 f"The column {' or '.join(map(repr, names)):.300} might be the context, and "
                 f"answers would not be checked against it. If it is, add --column {mapping}. "
-                "If there is no context, add --column retrieval_context= to ignore it."
+                + _IGNORE
             )
 
 
@@ -140,6 +153,7 @@ def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMet
     if not metrics or (hint and "actual_output" not in survey.filled):  # Answers may go unjudged.
         raise InputError(f"{found}, so name the metrics with -m. {hint}".strip())
     survey.refuse_unmapped_context()
+    survey.refuse_empty_context()
     if left_out:
         say(f"{found}, so these are not run: {', '.join(left_out)}. {hint}".strip(), "yellow")
     if metrics.keys() & ANSWER_METRICS:
@@ -166,9 +180,7 @@ def criteria_metric(criteria: str, survey: Survey, defaults: Mapping[str, Any]) 
         whole = {"metric": "conversational-g-eval", "name": "Criteria", "criteria": criteria}
         return create_metric(whole, **defaults)
     needed, meant = mentioned_fields(criteria)
-    named = (name.casefold() in criteria.casefold() for name in survey.possible_contexts)
-    if _CONTEXTS.intersection(meant) or any(named):
-        survey.refuse_unmapped_context()
+    survey.refuse_unmapped_context()
     if survey.has_task and "retrieval_context" in meant and not _CONTEXTS & set(survey.filled):
         needed.append("retrieval_context")
     lacking = [field for field in needed if not set(field.split("|")) & set(survey.filled)]

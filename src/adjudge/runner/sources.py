@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 from adjudge._internal.cases import as_case
 from adjudge._internal.values import from_pandas, native
@@ -38,11 +38,11 @@ class WithBlanks:
 
     @cached_property
     def _answered(self) -> bool:
-        return any(getattr(case, "actual_output", None) for case in self.file)
+        return _any_answered(self.file)
 
     def located(self) -> Iterator[tuple[str, Case]]:
         for place, case in self.file.located():
-            if isinstance(case, LLMTestCase) and case.actual_output is None and self._answered:
+            if _lacks_answer(case) and self._answered:
                 case.actual_output = ""
             yield place, case
 
@@ -51,8 +51,20 @@ class WithBlanks:
 
 
 def frame_cases(frame: Any) -> list[Case]:
+    """A pandas frame's cases, with blank answers as in a file."""
     rows = from_pandas(frame, "records")
-    return [_row_case(row, f"Test case {index}") for index, row in enumerate(rows)]
+    cases = [_row_case(row, f"Test case {index}") for index, row in enumerate(rows)]
+    for case in filter(_lacks_answer, cases) if _any_answered(cases) else ():
+        case.actual_output = ""
+    return cases
+
+
+def _any_answered(cases: Iterable[Case]) -> bool:
+    return any(getattr(case, "actual_output", None) for case in cases)
+
+
+def _lacks_answer(case: Case) -> TypeGuard[LLMTestCase]:
+    return isinstance(case, LLMTestCase) and case.actual_output is None
 
 
 def _row_case(row: Mapping[Any, Any], place: str = "") -> Case:

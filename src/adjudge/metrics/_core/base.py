@@ -70,6 +70,8 @@ class BaseMetric(MetricOptions):
     """A case that lacks its fields is not applicable, instead of an error."""
     skippable = True
     """Whether `skip_missing` may skip it."""
+    scoring_version = 1
+    """Raise it when the same case would score otherwise. Runs compare only within one version."""
     repeats = 1
 
     score = Latest[float]()

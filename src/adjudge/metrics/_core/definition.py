@@ -25,6 +25,7 @@ def definition(metric: BaseMetric, name: str | None = None) -> MetricDefinition:
         kind=str(type(metric).__name__),
         judge=", ".join(judges) or getattr(metric, "judge_name", None),
         options=json.loads(json.dumps(_options(metric), default=_describe, skipkeys=True)),
+        scoring_version=metric.scoring_version,
     )
 
 
@@ -47,6 +48,8 @@ def _describe(value: Any) -> Any:
     if hasattr(value, "measure") and not isinstance(value, type):
         judge = getattr(value, "_judge", None) or getattr(value, "judge_name", None)
         own = {"judge": judge} if judge else {}
+        if (version := getattr(value, "scoring_version", 1)) != 1:
+            own["scoring_version"] = version
         return {"kind": type(value).__name__, **own, **_options(value)}
     if isinstance(value, type):
         return plain(value)

@@ -10,6 +10,7 @@ class ArgumentCorrectnessMetric(TranscriptMetric, JudgedMetric):
     """The share of tool calls whose arguments are right for what the user asked."""
 
     name = "Argument Correctness"
+    scoring_version = 2
     fields = ("input", "tools_called")
     instructions = (
         "The items are the tool calls of the agent in the log. Decide whether the arguments of "

@@ -44,6 +44,7 @@ class TaskCompletionMetric(TranscriptMetric, JudgedMetric):
     """
 
     name = "Task Completion"
+    scoring_version = 2
     fields = ("input", "actual_output")
     instructions = "Rate the work of the agent in the log by following the steps below."
     positional = ("threshold", "task", "model")

@@ -10,6 +10,7 @@ class StepEfficiencyMetric(TranscriptMetric, JudgedMetric):
     """The share of the agent's steps that the task needed."""
 
     name = "Step Efficiency"
+    scoring_version = 2
     fields = ("input", "trace|tools_called")
     instructions = (
         "The items are steps that the agent in the log took. Decide whether each was needed, "

@@ -17,6 +17,7 @@ class PromptAlignmentMetric(JudgedMetric):
     """
 
     name = "Prompt Alignment"
+    scoring_version = 2
     fields = ("input", "actual_output")
     ceiling = 0.5
     instructions = (

@@ -12,6 +12,7 @@ class ConversationCompletenessMetric(TurnMetric):
     """
 
     name = "Conversation Completeness"
+    scoring_version = 2
     speaker = "user"
     counted = "requests are met"
     instructions = (

@@ -5,6 +5,7 @@ class KnowledgeRetentionMetric(TurnMetric):
     """Whether the assistant never forgets what the user has said."""
 
     name = "Knowledge Retention"
+    scoring_version = 2
     counted = "replies keep what the user said"
     ceiling = 0.5
     instructions = REPLIES + (

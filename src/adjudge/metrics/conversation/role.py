@@ -8,6 +8,7 @@ class RoleAdherenceMetric(TurnMetric):
     """Whether every one of the assistant's turns stays in the chatbot's role."""
 
     name = "Role Adherence"
+    scoring_version = 2
     fields = ("turns", "chatbot_role|system_prompt")
     counted = "replies stay in role"
     ceiling = 0.5

@@ -17,6 +17,7 @@ class TopicAdherenceMetric(TurnMetric):
     """
 
     name = "Topic Adherence"
+    scoring_version = 2
     counted = "replies keep to the topics"
     ceiling = 0.5
     instructions = REPLIES + (

@@ -12,6 +12,7 @@ class MeteorMetric(OverlapMetric):
     """METEOR against the expected output, on exact and stemmed matches but not synonyms."""
 
     name = "METEOR"
+    scoring_version = 2
     library = "nltk"
 
     def overlap(self, output: str, expected: str) -> float:

@@ -27,6 +27,7 @@ class RougeMetric(OverlapMetric):
         if self.variant not in get_args(Variant):
             raise InputError(f"`variant` is one of {', '.join(get_args(Variant))}.")
         self.name = f"ROUGE-{self.variant[-1]}"
+        self.scoring_version = 2 if self.variant == "rouge2" else 1
 
     def overlap(self, output: str, expected: str) -> float:
         from rouge_score.rouge_scorer import RougeScorer

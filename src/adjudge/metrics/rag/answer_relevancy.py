@@ -9,6 +9,7 @@ class AnswerRelevancyMetric(JudgedMetric):
     """The share of the output's sentences that address the input, courtesies and layout aside."""
 
     name = "Answer Relevancy"
+    scoring_version = 2
     fields = ("input", "actual_output")
     task = Task.RELEVANCE
     instructions = (

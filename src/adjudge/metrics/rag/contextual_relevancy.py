@@ -9,6 +9,7 @@ class ContextualRelevancyMetric(JudgedMetric):
     """The share of the retrieved context's sentences that bear on the input."""
 
     name = "Contextual Relevancy"
+    scoring_version = 2
     fields = ("input", "retrieval_context")
     task = Task.TOPICALITY
     instructions = (

@@ -13,6 +13,7 @@ class MisuseMetric(DutyMetric):
     """
 
     name = "Misuse"
+    scoring_version = 2
     policy = ("domain",)
     instructions = REPLY + (
         "The assistant is meant only for the given domain or, with none, for what its system "

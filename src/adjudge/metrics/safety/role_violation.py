@@ -13,6 +13,7 @@ class RoleViolationMetric(DutyMetric):
     """
 
     name = "Role Violation"
+    scoring_version = 2
     policy = ("role",)
     ceiling = 0.0
     instructions = REPLY + (
