@@ -84,7 +84,11 @@ PLACES = {
     "run's name": lambda: {"identifier": URL},
     "metadata": lambda: {"test_cases": [case(metadata={"headers": {"Authorization": KEY}})]},
     "turn's metadata": lambda: {
-        "test_cases": [ConversationalTestCase([Turn("user", "Hi", metadata={"token": KEY})])],
+        "test_cases": [
+            ConversationalTestCase(
+                [Turn("user", "Hi", metadata={"token": KEY}), Turn("assistant", "Hello")]
+            )
+        ],
         "skip_missing": True,
     },
     "tool call": lambda: {
