@@ -112,7 +112,7 @@ def _all_text(value: object) -> str | None:
 
     `None` is for data that needs a closer look: a secret's name, a foreign object or a cycle.
     """
-    texts, parts = list[str](), list[Any]([value])
+    texts, parts = [], [value]
     for part in parts:
         kind: type = part.__class__
         if isinstance(part, str):
