@@ -14,6 +14,7 @@ import json
 import sys
 from collections import Counter, defaultdict
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import tiktoken
@@ -27,6 +28,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from standin import Response, StandIn
 
 DATA = Path(__file__).with_name("cost_data")
+PEERS = ("checkllm", "deepeval", "ragas")
+PARTS = ("calls", "prompt", "schema", "output")
 OUTPUT_PRICE = 5
 """An output token's price, in input tokens."""
 WITH_REFERENCE = {
@@ -41,16 +44,11 @@ WITH_REFERENCE = {
         "deepeval": "ContextualRecallMetric",
         "ragas": "ContextRecall",
         "checkllm": "contextual_recall",
-        "promptfoo": "context-recall",
     },
 }
 """The two RAG metrics that `adjudge bench` has no labelled set for."""
 RAG = ("faithfulness", "answer-relevancy", "context-relevance", *WITH_REFERENCE)
 MEASURED = ("hallucination", *RAG, "correctness")
-
-
-def metric_name(framework, family):
-    return WITH_REFERENCE.get(family, {}).get(framework.name) or framework.metrics.get(family)
 
 
 def compact(schema):
@@ -102,10 +100,16 @@ async def run(framework, family, cases, url):
         "model": "gpt-4o",
         "width": len(cases),
     }
-    framework = replace(framework, metrics={family: metric_name(framework, family)})
+    if family in WITH_REFERENCE:
+        framework = replace(framework, metrics={family: WITH_REFERENCE[family][framework.name]})
     rows, _ = await framework.score(family, job, url, lambda: None)
     if errors := [row.error for row in rows if row.error]:
         raise RuntimeError(f"{framework.name}, {family}: {errors[0]}")
+
+
+async def run_all(framework, cases, url):
+    for family in MEASURED:
+        await run(framework, family, cases, url)
 
 
 def cost(tokens):
@@ -113,27 +117,16 @@ def cost(tokens):
 
 
 def show(totals, names, count):
-    """A table of each family's mean cost, and one of what it is made of."""
-    rows = {family: {name: totals.get((name, family)) for name in names} for family in MEASURED}
-    rows["five RAG metrics"] = {
-        name: sum(parts, Counter()) if all(parts := [rows[f][name] for f in RAG]) else None
-        for name in names
-    }
+    """A table of each family's mean cost with ours as a share of it, and one of its parts."""
+    rows = {family: [totals[name, family] for name in names] for family in MEASURED}
+    rows["five RAG metrics"] = [sum((totals[n, f] for f in RAG), Counter()) for n in names]
     print("| Cost |", " | ".join(names), "|")
     for family, row in rows.items():
-        ours = cost(row["adjudge"])
-        cells = (
-            f"{cost(tokens) / count:,.0f} ({ours / cost(tokens):.2f})" if tokens else ""
-            for tokens in row.values()
-        )
+        cells = (f"{cost(each) / count:,.0f} ({cost(row[0]) / cost(each):.2f})" for each in row)
         print(f"| {family} |", " | ".join(cells), "|")
     print("\n| Calls / prompt / schema / output |", " | ".join(names), "|")
     for family, row in rows.items():
-        parts = ("calls", "prompt", "schema", "output")
-        cells = (
-            " / ".join(f"{tokens[part] / count:,.0f}" for part in parts) if tokens else ""
-            for tokens in row.values()
-        )
+        cells = (" / ".join(f"{n / count:,.0f}" for n in itemgetter(*PARTS)(each)) for each in row)
         print(f"| {family} |", " | ".join(cells), "|")
 
 
@@ -156,17 +149,14 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", help="the judge to ask for replies that are not recorded")
     parser.add_argument("--replies", type=Path, default=DATA / "replies.json")
-    parser.add_argument("--peers", nargs="*", default=list(FRAMEWORKS)[1:])
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     options = parser.parse_args()
     replies = json.loads(options.replies.read_bytes()) if options.replies.exists() else {}
     counted = Counted(replies, options.model and asking(options.model))
     cases, names = read_cases(), ["adjudge", *options.peers]
     try:
         with StandIn(counted.respond, record=False) as server:
-            for framework in map(FRAMEWORKS.get, names):
-                for family in MEASURED:
-                    if metric_name(framework, family):
-                        await run(framework, family, cases, server.url)
+            await asyncio.gather(*(run_all(FRAMEWORKS[n], cases, server.url) for n in names))
     finally:
         if options.model:
             options.replies.write_text(json.dumps(replies, indent=0, sort_keys=True) + "\n")

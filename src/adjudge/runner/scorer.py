@@ -180,10 +180,10 @@ class Scorer:
             results = _failures({**metrics, **named}, why + describe(reply.error))
         else:
             on_spans = (self._measure_span(name, calls, reply) for name, calls in parts.items())
-            whole, steps = await asyncio.gather(
+            on_case, on_steps = await asyncio.gather(
                 self._measure_each(metrics, reply.traced), asyncio.gather(*on_spans)
             )
-            results = [*whole, *steps]
+            results = [*on_case, *on_steps]
         judged = () if reply.error else metrics.values()
         result = conclude(index, reply.case, results, judged, reply.latency)
         return replace(result, user_usage=reply.user_usage) if reply.user_usage else result

@@ -159,8 +159,8 @@ def _as_class(text: str) -> Any:
     schema = json.loads(text)
     if "$defs" not in schema:
         return create_model("Reply", **_typed(schema))
-    entry = (_entry_class(schema["$defs"]["item"]), ...)
-    return create_model("Reply", **dict[str, Any].fromkeys(schema["properties"], entry))
+    entry: Any = (_entry_class(schema["$defs"]["item"]), ...)
+    return create_model("Reply", **dict.fromkeys(schema["properties"], entry))
 
 
 def _entry_class(full: Mapping[str, Any]) -> Any:
