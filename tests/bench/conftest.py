@@ -28,7 +28,7 @@ def spoiled(value, schema):
         return [spoiled(item, schema) for item in value]
     if not isinstance(value, dict):
         return BAD
-    result = {name: spoiled(item, schema) for name, item in value.items()}
+    result = {key: item if key == "line" else spoiled(item, schema) for key, item in value.items()}
     if "verdict" in value:
         [verdicts] = re.findall(r'"enum": (\[.*?\])', json.dumps(schema))
         result["verdict"] = OPPOSITE.get(value["verdict"], json.loads(verdicts)[-1])
