@@ -15,7 +15,7 @@ from adjudge import evaluate
 from adjudge.metrics import FaithfulnessMetric
 from adjudge.test_case import LLMTestCase
 
-heavy = {"pydantic", "openai", "numpy", "rich", "opentelemetry", "ctranslate2", "sqlite3"}
+heavy = {"pydantic", "openai", "numpy", "rich", "opentelemetry", "onnxruntime", "sqlite3"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 
 from adjudge.models import ScriptedModel

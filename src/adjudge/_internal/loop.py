@@ -11,6 +11,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -70,6 +71,9 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
 
     future = asyncio.run_coroutine_threadsafe(watched(), loop)
     try:
+        while not future.done():  # A wait with no time-out can sleep through Ctrl-C.
+            with suppress(TimeoutError):
+                future.exception(0.5)
         return future.result()
     finally:
         if future.cancel():

@@ -16,7 +16,6 @@ from adjudge._internal.secrets import Secrets
 from adjudge.errors import JudgeError, MissingFieldError, describe
 from adjudge.metrics._core.base import BaseMetric, prepare
 from adjudge.metrics._core.definition import definition
-from adjudge.models.llm import LLM
 from adjudge.questions import Task
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.run_record import MetricDefinition
@@ -130,6 +129,8 @@ class Scorer:
     @cached_property
     def _context_readers(self) -> set[str]:
         """The metrics that check sentences against a context with an LLM."""
+        from adjudge.models.llm import LLM
+
         return {
             name
             for name, metric in self.metrics.items()
