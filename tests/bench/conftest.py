@@ -30,7 +30,7 @@ def spoiled(value, schema):
         return BAD
     result = {key: item if key == "line" else spoiled(item, schema) for key, item in value.items()}
     if "verdict" in value:
-        [verdicts] = re.findall(r'"enum": (\[.*?\])', json.dumps(schema))
+        verdicts = re.findall(r'"enum": (\[.*?\])', json.dumps(schema))[-1]
         result["verdict"] = OPPOSITE.get(value["verdict"], json.loads(verdicts)[-1])
     return result
 
