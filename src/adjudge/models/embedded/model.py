@@ -72,8 +72,8 @@ class EmbeddedModel(Judge):
             Task.EQUIVALENCE: tasks.equivalence,
             Task.REFUSAL: tasks.refusal,
         }[question.task]
-        reader = Reader(question, self._engine())
         try:
+            reader = Reader(question, self._engine())
             verdicts = await judge(reader)
         except DeclinedError as error:
             raise DeclinedError(f"{error} {_USE_AN_LLM}") from None

@@ -9,9 +9,9 @@ from dataclasses import replace
 from adjudge.models.embedded import prompts
 from adjudge.models.embedded.prompts import Sentence, in_order
 from adjudge.models.embedded.reader import Reader
-from adjudge.models.embedded.tasks import role, usefulness_of
+from adjudge.models.embedded.tasks import role, shared_terms, usefulness_of
 from adjudge.questions import Verdict
-from adjudge.retrieval import LINE, Context, Line, parts, size, terms
+from adjudge.retrieval import LINE, Context, Line, parts, size
 from adjudge.text import cited, sentences, shorten
 
 _NARROW, _WIDE = 380, 1300
@@ -44,7 +44,8 @@ async def citation(reader: Reader) -> list[Verdict]:
         if verdict.label == "supported" and len(numbers) > 1:
             for number in numbers:
                 chance, _ = await usefulness_of(reader, chunks[number], sentence.text)
-                if chance < 0.5:
+                others = Context([chunks[n] for n in numbers if n != number])
+                if chance < 0.5 and (await _check(reader, sentence, others)).label == "supported":
                     return Verdict("unsupported", f"[{number}] holds none of it.", chance)
         return verdict
 
@@ -93,10 +94,7 @@ async def _check_part(reader: Reader, sentence: Sentence, context: Context) -> V
 
 def _explained(label: str, chance: float, text: str, best: Line) -> Verdict:
     """The verdict with the closest line of the context, and any figure that the line lacks."""
-    shared = [
-        term for term in terms(text) & terms(best.text) if len(term) > 3 or not term.isascii()
-    ]
-    if label == "unsupported" and not shared:
+    if label == "unsupported" and not shared_terms(text, best.text):
         return Verdict(label, "Nothing in the context bears on it.", chance)
     shown = f'"{shorten(best.quote, 240)}"'
     known = set(_FIGURE.findall(best.text))

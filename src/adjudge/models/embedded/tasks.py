@@ -10,7 +10,7 @@ from adjudge.models.embedded import prompts
 from adjudge.models.embedded.prompts import OPENING, Sentence, in_order
 from adjudge.models.embedded.reader import Reader, by_sentence
 from adjudge.questions import Verdict
-from adjudge.retrieval import LINE, Context, parts, plain, size, uncited
+from adjudge.retrieval import LINE, Context, parts, plain, size, terms, uncited
 from adjudge.text import CITATION, shorten
 
 _CHUNK, _REPLY = 600, 1400
@@ -75,6 +75,11 @@ async def usefulness_of(reader: Reader, chunk: str, answer: str) -> tuple[float,
             prompts.usefulness(passage, reader.asked, part), passage, part
         )
         found.append((chances["useful"], lines[0].quote))
+        # That reading wants the whole answer. A line with some of its words may hold a part.
+        if chances["useful"] < 0.5 and shared_terms(part, lines[0].text) - terms(reader.asked):
+            line = Sentence(lines[0].text, lines[0].heading)
+            helps = await reader.predict(prompts.topicality(line, reader.asked), line.text)
+            found.append((helps["useful"], lines[0].quote))
     return max(found)
 
 
@@ -112,6 +117,12 @@ async def refusal(reader: Reader) -> list[Verdict]:
         return _verdict(reader, chances["refused"], good, bad, opening)
 
     return await reader.each(judge)
+
+
+def shared_terms(one: str, other: str) -> set[str]:
+    """The terms of both texts, without the short words that any two sentences share."""
+    both = terms(one) & terms(other)
+    return {term for term in both if len(term) > 3 or not (term.isascii() and term.isalpha())}
 
 
 def _parts(sentence: Sentence) -> list[Sentence]:
