@@ -119,9 +119,10 @@ class Batcher:
         """Runs until it is cancelled. If it raises, the jobs are still there to collect."""
         async with asyncio.TaskGroup() as tasks:
             while True:
-                before = self._arrivals
+                # A task that has only just answered has yet to make its calls.
+                before, expecting = self._arrivals, self._more_to_come()
                 await asyncio.sleep(QUIET)
-                if before == self._arrivals and not self._more_to_come():
+                if before == self._arrivals and not expecting and not self._more_to_come():
                     parked, self._parked = self._parked, {}
                     for address, lines in parked.items():
                         tasks.create_task(self._send(address, lines))
