@@ -18,7 +18,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "docs"
-PUBLISHED = ["*.md", "LICENSE", "action.yml", "docs/**/*.*", "examples/**/*.*"]
+PUBLISHED = ["*.md", "training/*.md", "LICENSE", "action.yml", "docs/**/*.*", "examples/**/*.*"]
 
 # Each public module, with its public names unless it has an `__all__`.
 API = {
