@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adjudge.retrieval import Line, plain, read, size, uncited
+from adjudge.retrieval import Line, parts, plain, read, size, uncited
 from adjudge.text import sentences
 
 LABELS = {
@@ -26,6 +26,7 @@ REQUEST = 320
 OPENING = 360
 """A reply declines at its start, so the model reads this much of it."""
 
+_PART = 600
 _EARLIER = 110
 _SHORT = 45
 _MARKER = re.compile(r"^(?:#+|[-*+•>]|\d{1,2}[.)]) +")
@@ -49,6 +50,10 @@ class Sentence:
     def is_layout(self) -> bool:
         """A rule, a heading or a table's header."""
         return not self.text or self.text.startswith(("#", "|"))
+
+    def parts(self) -> list[Sentence]:
+        """The sentence in pieces that are short enough for the model."""
+        return [Sentence(part, self.earlier) for part in parts(self.text, _PART)]
 
 
 def in_order(items: Sequence[str]) -> list[Sentence]:

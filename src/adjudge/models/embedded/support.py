@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import re
-from dataclasses import replace
 
 from adjudge.models.embedded import prompts
 from adjudge.models.embedded.prompts import Sentence, in_order
 from adjudge.models.embedded.reader import Reader
 from adjudge.models.embedded.tasks import role, shared_terms, usefulness_of
 from adjudge.questions import Verdict
-from adjudge.retrieval import LINE, Context, Line, parts, size
+from adjudge.retrieval import LINE, Context, Line, size
 from adjudge.text import cited, sentences, shorten
 
 _NARROW, _WIDE = 380, 1300
@@ -44,8 +43,10 @@ async def citation(reader: Reader) -> list[Verdict]:
         if verdict.label == "supported" and len(numbers) > 1:
             for number in numbers:
                 chance, _ = await usefulness_of(reader, chunks[number], sentence.text)
+                if chance >= 0.5:
+                    continue
                 others = Context([chunks[n] for n in numbers if n != number])
-                if chance < 0.5 and (await _check(reader, sentence, others)).label == "supported":
+                if (await _check(reader, sentence, others)).label == "supported":
                     return Verdict("unsupported", f"[{number}] holds none of it.", chance)
         return verdict
 
@@ -54,10 +55,7 @@ async def citation(reader: Reader) -> list[Verdict]:
 
 async def _check(reader: Reader, sentence: Sentence, context: Context) -> Verdict:
     """A sentence is as well supported as its weakest part."""
-    found = [
-        await _check_part(reader, replace(sentence, text=part), context)
-        for part in parts(sentence.text, LINE * 3 // 2)
-    ]
+    found = [await _check_part(reader, part, context) for part in sentence.parts()]
     claims = [verdict for verdict in found if verdict is not None]
     nothing = Verdict("no_claim", "It states no fact.")
     return min(claims, key=lambda verdict: verdict.probability or 0, default=nothing)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
 from statistics import fmean
 
 from adjudge.models.embedded import prompts
 from adjudge.models.embedded.prompts import OPENING, Sentence, in_order
 from adjudge.models.embedded.reader import Reader, by_sentence
 from adjudge.questions import Verdict
-from adjudge.retrieval import LINE, Context, parts, plain, size, terms, uncited
+from adjudge.retrieval import Context, parts, plain, size, terms, uncited
 from adjudge.text import CITATION, shorten
 
 _CHUNK, _REPLY = 600, 1400
@@ -27,7 +26,7 @@ async def relevance(reader: Reader) -> list[Verdict]:
     ordered, asked = in_order(reader.question.items), shorten(reader.asked, 120)
 
     async def judge(index: int) -> Verdict:
-        found = [await role(reader, part) for part in _parts(ordered[index])]
+        found = [await role(reader, part) for part in ordered[index].parts()]
         counted = [roles for roles in found if roles["courtesy"] < 0.5]
         if not counted:
             return _LAYOUT
@@ -45,7 +44,7 @@ async def topicality(reader: Reader) -> list[Verdict]:
             return _LAYOUT
         found = [
             await reader.predict(prompts.topicality(part, reader.asked), part.text)
-            for part in _parts(ordered[index])
+            for part in ordered[index].parts()
         ]
         chance = max(chances["useful"] for chances in found)
         good, bad = f'It helps to answer "{asked}"', f'It does not help to answer "{asked}"'
@@ -123,10 +122,6 @@ def shared_terms(one: str, other: str) -> set[str]:
     """The terms of both texts, without the short words that any two sentences share."""
     both = terms(one) & terms(other)
     return {term for term in both if len(term) > 3 or not (term.isascii() and term.isalpha())}
-
-
-def _parts(sentence: Sentence) -> list[Sentence]:
-    return [replace(sentence, text=part) for part in parts(sentence.text, LINE * 3 // 2)]
 
 
 def _verdict(
