@@ -1,4 +1,4 @@
-"""What must hold for every metric in the registry, and for the page that lists them."""
+"""What must hold for every metric in the registry, and for the pages that list them."""
 
 import copy
 import json
@@ -49,7 +49,8 @@ EMPTY_IS_UP_TO_THE_JUDGE |= {"plan-quality", "plan-adherence", "misuse", "role-v
 EMPTY_IS_UP_TO_THE_JUDGE |= {"conversational-dag", "mcp-use"}
 EMPTY_MATCHES = {"exact-match", "tool-correctness", "tool-permission", "agent-loop-detection"}
 JUDGED = [name for name in BUILT_IN if row(name)[2] != "none"]
-PAGE = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text("utf-8")
+PAGES = (Path(__file__).parents[2] / "docs" / "metrics").glob("*.md")
+MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
 
 
 def agreeable():
@@ -164,17 +165,17 @@ def test_it_is_exported_and_refuses_an_unknown_option(name):
 
 
 def table_rows():
-    rows = (line.strip("| ").split(" | ") for line in PAGE.splitlines())
+    rows = (line.strip("| ").split(" | ") for line in MANUAL.splitlines())
     named = (cells for cells in rows if len(cells) == 5 and cells[0].startswith("`"))
     return {cells[0].split("`")[1]: cells for cells in named}
 
 
-def test_the_page_lists_exactly_the_registry():
+def test_the_pages_list_exactly_the_registry():
     assert sorted(table_rows()) == sorted(BUILT_IN)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_the_page_gives_the_true_class_fields_calls_and_judges(name):
+def test_the_pages_give_the_true_class_fields_calls_and_judges(name):
     names, fields, formula, calls, judge = table_rows()[name]
     metric = build(name)
     assert re.findall("`(.+?)`", names) == [name, type(metric).__name__]
