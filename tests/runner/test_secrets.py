@@ -141,6 +141,7 @@ def test_pytest_prints_no_key_from_an_exception(tmp_path):
         "Invalid API key: {}.",
         "OPENAI_API_KEY={} python app.py",
         "Server=db;Password={};Port=1",
+        "Refused: bearer_token={}",
     ],
 )
 def test_a_key_is_known_by_its_place(text):

@@ -29,11 +29,11 @@ _LIKELY_NAME = re.compile(
 _WORDS = re.compile(r"[a-z]{1,15}([_.][a-z]{1,15})*|[^a-z]*|.*\.[a-z]{2,4}|.*\s.*", re.I | re.S)
 """A word, a variable, a number, a file's name or a sentence, and so no key."""
 
-_HINTS = ("key", "token", "secret", "passw", "passp", "auth", "sig", "cookie", "creden")
-_ASSIGNMENT = re.compile(
-    r"""(?P<query>[?&])?(?<![\w-])(?P<name>[\w-]{1,64}+)\\?["']? ?[:=] ?b?\\?(?P<quote>["'])?"""
-    r"(?:(?:Bearer|Basic|Token) )?"
+_NAME_BACKWARDS = re.compile(
+    r"""[:=] ?["']?\\?(?P<name>[\w-]{1,64}+)(?![\w-])(?P<query>[?&])?"""
 )
+"""For reversed text. Starting from the rare `:` or `=` is ten times as fast as trying each word."""
+_BEFORE_VALUE = re.compile(r""" ?b?\\?(?P<quote>["'])?(?:(?:Bearer|Basic|Token) )?""")
 _VALUE = re.compile(r"""[^\s"'`\\&,;<>(){}\[\]]{1,4096}(?<![.:])""")
 _CREDENTIAL = re.compile(r"(?:^[\w-]+ +|(?:^|; *)[\w.-]+=)([^\s;]+)(?=;|$)")
 """What follows a header's scheme or a cookie's name. A server's error repeats only that."""
@@ -75,17 +75,17 @@ def secret_places(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each secret that the text itself gives away."""
     if any(map(text.__contains__, _SHAPE_HINTS)):
         yield from (match.span(match.lastindex or 0) for match in _SHAPE.finditer(text))
-    if not (("=" in text or ":" in text) and any(map(text.lower().__contains__, _HINTS))):
-        return
     read = 0
-    for match in _ASSIGNMENT.finditer(text):
-        name = match["name"]
-        if match.end() > read and is_secret(name) and (value := _VALUE.match(text, match.end())):
+    for match in reversed(list(_NAME_BACKWARDS.finditer(text[::-1]))):
+        if not is_secret(name := match["name"][::-1]):
+            continue
+        lead = _BEFORE_VALUE.match(text, len(text) - match.start())
+        if lead and lead.end() > read and (value := _VALUE.match(text, lead.end())):
             read = value.end() if len(value[0]) > 100 else read  # Or `key=key=...` is quadratic.
             if not _CERTAIN_NAME.search(name):
                 word = value[0] if match["query"] else value[0].replace("-", "_")
                 found = _looks_like_key(word, _SHORTEST if match["query"] else _SHORTEST_GUESSED)
-            elif match["query"] or match["quote"]:
+            elif match["query"] or lead["quote"]:
                 found = not value[0].lower().startswith("your")  # As documentation writes it.
             else:
                 found = _looks_like_key(value[0])

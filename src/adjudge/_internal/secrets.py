@@ -115,21 +115,21 @@ def _all_text(value: object) -> str | None:
     texts, parts = [], [value]
     for part in parts:
         kind: type = part.__class__
+        if kind in _SCALARS:
+            continue
         if isinstance(part, str):
             texts.append(part)
-        elif kind in _SCALARS:
-            continue
         elif len(parts) > _MAX_PARTS:
             return None
+        elif names := _own_fields(kind):
+            parts += [one for name in names if (one := getattr(part, name)) is not None]
         elif isinstance(part, list | tuple):
             parts += part
         elif isinstance(part, dict) and not any(is_secret(str(name)) for name in part):
             parts += part.values()
-        elif names := _own_fields(kind):
-            parts += [one for name in names if (one := getattr(part, name)) is not None]
         else:
             return None
-    return "\n".join(texts)
+    return "\n".join(dict.fromkeys(texts))
 
 
 @cache
