@@ -65,7 +65,10 @@ class Connection:
 
 def environment(*names: str) -> str | None:
     """The first of these variables that is not blank."""
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            return value
+    return None
 
 
 def headers_from(variable: str) -> dict[str, str]:
