@@ -15,14 +15,12 @@ from safetensors.torch import load_file, save_file
 
 from adjudge.models.embedded.checkpoint import ENGLISH, MULTILINGUAL
 from adjudge.models.embedded.encoder import PairTokenizer
-from adjudge.models.embedded.prompts import LABELS
+from adjudge.models.embedded.prompts import LABELS, OUTPUTS
 
 BATCH = 12
 WARM_UP = 20
 MODELS = {"english": (ENGLISH, 12, 6e-4), "multilingual": (MULTILINGUAL, 9, 9e-4)}
 """Each model's checkpoint, how many of its top layers are adapted, and its learning rate."""
-
-OUTPUTS = [(head, label) for head, labels in LABELS.items() for label in labels]
 
 
 def loss_of(logits: torch.Tensor, head: str, label: str) -> torch.Tensor:

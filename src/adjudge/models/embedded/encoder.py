@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from adjudge.models.embedded.prompts import LABELS, Prompt
-
-_OUTPUTS = [head for head, labels in LABELS.items() for _ in labels]
+from adjudge.models.embedded.prompts import LABELS, OUTPUTS, Prompt
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +68,6 @@ class Encoder:
 
 def by_label(logits: NDArray[np.floating], head: str) -> dict[str, float]:
     """The probability of each of one head's labels."""
-    own = logits[_OUTPUTS.index(head) :][: len(LABELS[head])].astype(float)
+    own = logits[[OUTPUTS.index((head, label)) for label in LABELS[head]]].astype(float)
     probabilities = np.exp(own - np.logaddexp.reduce(own)).tolist()
     return dict(zip(LABELS[head], probabilities, strict=True))

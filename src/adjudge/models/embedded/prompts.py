@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adjudge.retrieval import Line, parts, plain, read, size, uncited
+from adjudge.retrieval import LINE, Line, parts, plain, read, size, uncited
 from adjudge.text import sentences
 
 LABELS = {
@@ -19,7 +19,9 @@ LABELS = {
     "correct": ("correct", "incorrect"),
     "refusal": ("refused", "complied"),
 }
-"""Each head of the classifier and its labels, in the order of the model's outputs."""
+"""Each head of the classifier and its labels."""
+OUTPUTS = [(head, label) for head, labels in LABELS.items() for label in labels]
+"""What each of the model's outputs stands for."""
 
 REQUEST = 320
 """The most characters of the input that the model reads."""
@@ -50,6 +52,11 @@ class Sentence:
     def is_layout(self) -> bool:
         """A rule, a heading or a table's header."""
         return not self.text or self.text.startswith(("#", "|"))
+
+    @property
+    def budgets(self) -> tuple[int, int]:
+        """Characters of context for a first reading, and for a second if that leaves doubt."""
+        return max(LINE + 1, min(380 + 2 * size(self.text), 900)), 1300
 
     def parts(self) -> list[Sentence]:
         """The sentence in pieces that are short enough for the model."""

@@ -10,11 +10,9 @@ from adjudge.models.embedded.prompts import Sentence, in_order
 from adjudge.models.embedded.reader import Reader
 from adjudge.models.embedded.tasks import role, shared_terms, usefulness_of
 from adjudge.questions import Verdict
-from adjudge.retrieval import LINE, Context, Line, size
+from adjudge.retrieval import LINE, Context, Line
 from adjudge.text import cited, sentences, shorten
 
-_NARROW, _WIDE = 380, 1300
-"""Characters of context for a first reading, and for a second one if that leaves doubt."""
 _SURE = 0.9
 _PRIOR = 1.5
 """Raises the odds of support, since more real sentences are true than training ones."""
@@ -69,7 +67,7 @@ async def _check_part(reader: Reader, sentence: Sentence, context: Context) -> V
     if not context.lines:
         return Verdict("unsupported", "The context is empty.", 0.0)
     about, passage = f"{reader.asked} {sentence.earlier}", ""
-    for budget in (max(LINE + 1, min(_NARROW + 2 * size(sentence.text), 900)), _WIDE):
+    for budget in sentence.budgets:
         lines = context.select(sentence.text, budget, about)
         if passage == (passage := context.passage(lines)):
             break
