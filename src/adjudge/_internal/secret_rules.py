@@ -29,9 +29,7 @@ _LIKELY_NAME = re.compile(
 _WORDS = re.compile(r"[a-z]{1,15}([_.][a-z]{1,15})*|[^a-z]*|.*\.[a-z]{2,4}|.*\s.*", re.I | re.S)
 """A word, a variable, a number, a file's name or a sentence, and so no key."""
 
-_NAME_BACKWARDS = re.compile(
-    r"""[:=] ?["']?\\?(?P<name>[\w-]{1,64}+)(?![\w-])(?P<query>[?&])?"""
-)
+_NAME_BACKWARDS = re.compile(r"""[:=] ?["']?\\?(?P<name>[\w-]{1,64}+)(?![\w-])(?P<query>[?&])?""")
 """For reversed text. Starting from the rare `:` or `=` is ten times as fast as trying each word."""
 _BEFORE_VALUE = re.compile(r""" ?b?\\?(?P<quote>["'])?(?:(?:Bearer|Basic|Token) )?""")
 _VALUE = re.compile(r"""[^\s"'`\\&,;<>(){}\[\]]{1,4096}(?<![.:])""")

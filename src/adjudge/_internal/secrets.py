@@ -33,7 +33,7 @@ class Secrets(TextSecrets):
         """Learn the secrets in an object's settings, such as its `api_key`, URL or headers."""
         for name, value in _settings(holder):
             if not isinstance(value, str):
-                if depth > 1:
+                if depth > 1 and value.__class__ not in _SCALARS:
                     self.learn_from(value, depth - 1)
             elif holds_secret(str(name), value):
                 self.learn(value)

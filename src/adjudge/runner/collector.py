@@ -8,7 +8,7 @@ _ALLOCATIONS = 20_000
 
 
 @contextmanager
-def patient_collector() -> Iterator[None]:
+def less_garbage_collection() -> Iterator[None]:
     """Calls in flight keep thousands of objects alive, and the collector keeps rescanning them.
 
     With 32 calls at once to a loopback judge, this cuts collecting from 15% of the CPU to 3%.

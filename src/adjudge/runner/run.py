@@ -21,7 +21,7 @@ from adjudge.models.calling.limits import Limits, within
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink, Variant
 from adjudge.runner.chatbot import as_task
-from adjudge.runner.collector import patient_collector
+from adjudge.runner.collector import less_garbage_collection
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.recorder import Paths, Recorder
 from adjudge.runner.schedule import run_jobs
@@ -193,7 +193,7 @@ class Run:
     async def _score(self, emit: Callable[[TestResult], object]) -> None:
         limits = Limits(self.width, self.requests_per_minute, self.max_cost)
         pause = self.async_config.throttle_value if self.async_config else 0
-        with using(cache=self.cache), within(limits), patient_collector():
+        with using(cache=self.cache), within(limits), less_garbage_collection():
             cases, width = self.test_cases, self.width
             if self.ray_address:
                 from adjudge.runner.cluster.driver import Driver

@@ -56,7 +56,7 @@ class Admission:
         self._json_bodies, self._max_body = json_bodies, max_body
         self._max_in_flight = max_in_flight or MAX_IN_FLIGHT
         self._rate = requests_per_minute
-        self._allowed, self._counted = float(requests_per_minute or 0), time.monotonic()
+        self._allowed, self._refilled = float(requests_per_minute or 0), time.monotonic()
         self._in_flight = Counter[bool]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -64,30 +64,30 @@ class Admission:
             return await self.app(scope, receive, send)
         headers, posted = dict(scope["headers"]), scope["method"] == "POST"
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        known = self._opens(token.strip() if scheme.lower() == b"bearer" else b"")
+        known = self._accepts(token.strip() if scheme.lower() == b"bearer" else b"")
         try:
             if not (known or self._json_bodies):
                 raise _Refusal(401, "Give the key as a Bearer token.", _CHALLENGE)
-            with self._place(known):
+            with self._counted_in_flight(known):
                 body = await _read(headers, receive, self._max_body) if posted else b"{}"
             fields = _parse(body) if self._json_bodies else None
             key = fields.get("checkthat_api_key") if isinstance(fields, dict) else None
-            if not (known or (isinstance(key, str) and self._opens(key.encode()))):
+            if not (known or (isinstance(key, str) and self._accepts(key.encode()))):
                 message = "Give the service's key as a Bearer token or as `checkthat_api_key`."
                 raise _Refusal(401, message, _CHALLENGE)
             if not posted:
                 return await self.app(scope, receive, send)
-            with self._place(known=True):
-                self._take_turn()
+            with self._counted_in_flight(known=True):
+                self._check_rate()
                 await self._until_disconnect(scope, body, receive, send)
         except _Refusal as refusal:
             await refuse(send, *refusal.args)
 
-    def _opens(self, given: bytes) -> bool:
+    def _accepts(self, given: bytes) -> bool:
         return self._key is None or hmac.compare_digest(given, self._key.encode())
 
     @contextmanager
-    def _place(self, known: bool) -> Iterator[None]:
+    def _counted_in_flight(self, known: bool) -> Iterator[None]:
         """Uploads that have shown no key yet are counted apart, so they can't crowd others out."""
         if self._in_flight[known] >= self._max_in_flight:
             message = f"The limit is {self._max_in_flight} requests at once."
@@ -98,13 +98,13 @@ class Admission:
         finally:
             self._in_flight[known] -= 1
 
-    def _take_turn(self) -> None:
+    def _check_rate(self) -> None:
         """A bucket that holds a minute's requests, and fills evenly."""
         if self._rate is None:
             return
         now = time.monotonic()
-        self._allowed = min(self._rate, self._allowed + (now - self._counted) * self._rate / 60)
-        self._counted = now
+        self._allowed = min(self._rate, self._allowed + (now - self._refilled) * self._rate / 60)
+        self._refilled = now
         if self._allowed < 1:
             wait = math.ceil((1 - self._allowed) * 60 / self._rate)
             message = f"The limit is {self._rate:,} requests a minute."

@@ -17,7 +17,7 @@ MAX_REPEATS = 10
 MAX_POST = 100_000
 
 
-def _modest(definition: Json) -> Json:
+def _allowed_on_server(definition: Json) -> Json:
     for key, value in members(definition):
         if key == "verbose_mode" and value:
             raise ValueError("`verbose_mode` would print on the server")
@@ -33,7 +33,7 @@ def has_options(metrics: Sequence[object]) -> bool:
 
 Name = Annotated[str, Field(max_length=200)]
 Metrics = Annotated[
-    list[Name | Annotated[SelfContained, AfterValidator(_modest)]],
+    list[Name | Annotated[SelfContained, AfterValidator(_allowed_on_server)]],
     Field(
         max_length=MAX_METRICS,
         description='Names, `{"metric": name, ...options}`, or G-Eval definitions.',

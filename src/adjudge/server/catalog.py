@@ -88,8 +88,8 @@ class Catalog:
     @contextmanager
     def serving(self, model: str | None, key: str | None) -> Iterator[None]:
         """Within this block every model spec, however deep in a metric, is the caller's."""
-        visit = _Visit(self, model, key or None)
-        with using(resolve=visit.resolve, cache=not key):
+        judges = _RequestJudges(self, model, key or None)
+        with using(resolve=judges.resolve, cache=not key):
             yield
 
 
@@ -98,8 +98,8 @@ def _plain(spec: str) -> str:
     return spec.strip().lower().removeprefix("models/").removesuffix(":latest")
 
 
-class _Visit:
-    """One request. Its key goes to one provider: that of the first LLM that it names."""
+class _RequestJudges:
+    """One request's judges. Its key goes to one provider: that of the first LLM that it names."""
 
     def __init__(self, catalog: Catalog, model: str | None, key: str | None) -> None:
         self._catalog, self._key = catalog, key

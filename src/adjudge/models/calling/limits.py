@@ -20,7 +20,7 @@ _NO_RESERVATION = Reservation(None, 0.0, None)
 
 
 class Permit(NamedTuple):
-    """Leave to send one request."""
+    """Permission to send one request."""
 
     number: int
     cap: int | None

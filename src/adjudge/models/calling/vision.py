@@ -26,16 +26,16 @@ _BLIND = re.compile(
     r"|cannot|unable|unknown|sorry|please|images?|pictures?|see|text)\b|n['’]t|[^\x00-\x7f]{2}"
 )
 
-_DOUBT = 60.0
-"""Seconds for which a probe that failed for no clear cause counts as blindness."""
+_PROBE_INTERVAL = 60.0
+"""Seconds for which a probe that failed for no clear cause is not made again."""
 
-_sighted: set[str] = set()
+_passed: set[str] = set()
 """The identities of the models that have passed."""
 _probes: SharedWork[None] = SharedWork()
 
 
 class Vision:
-    """What is known of one model's sight."""
+    """Whether one model takes images, as far as is known."""
 
     def __init__(self) -> None:
         self.sees: bool | None = None
@@ -43,7 +43,7 @@ class Vision:
         self._next_probe = 0.0
 
     def known_to_see(self, provider: Provider) -> bool:
-        return provider.identity() in _sighted if self.sees is None else self.sees
+        return provider.identity() in _passed if self.sees is None else self.sees
 
     async def require(self, call: Call, send: Send) -> None:
         """Raise unless the model can see. The call that makes the probe bears its cost."""
@@ -75,10 +75,10 @@ class Vision:
             if type(error) is not JudgeError:
                 raise
             # A user's object raised, which may be an outage or a refusal.
-            self._problem, self._next_probe = str(error), time.time() + _DOUBT
+            self._problem, self._next_probe = str(error), time.time() + _PROBE_INTERVAL
         else:
             self.sees = True
-            _sighted.update(filter(None, [call.provider.identity()]))
+            _passed.update(filter(None, [call.provider.identity()]))
         finally:
             call.attempts += probe.attempts
 
