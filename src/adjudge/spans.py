@@ -32,7 +32,7 @@ class Span:
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Part(NamedTuple):
+class ScoredSpan(NamedTuple):
     """A span that is to be scored by itself."""
 
     name: str
@@ -53,7 +53,7 @@ class Recording:
         self.spans: list[Span] = []
         self.instrumented: dict[int, tuple[Any, Any]] = {}
         """By id, the spans of OpenTelemetry's SDK, each with the observed call around it."""
-        self.parts: list[Part] = []
+        self.parts: list[ScoredSpan] = []
         self.fields: dict[str, Any] = {}
         """Case fields that the application set through `update_current_trace`."""
         self.stray: str | None = None

@@ -17,7 +17,7 @@ from adjudge.errors import InputError
 from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, GEval, JuryMetric
 from adjudge.models import EmbeddedModel, OpenAIModel
 from adjudge.runner.cluster.connection import start
-from adjudge.runner.cluster.payload import Payload, unpack
+from adjudge.runner.cluster.payload import RunPayload, unpack
 from adjudge.runner.run import Run
 from adjudge.store import load_run
 from adjudge.test_case import LLMTestCase
@@ -176,7 +176,7 @@ def test_a_worker_gets_one_thread_and_only_its_judges_keys(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "another")
     metrics = [AnswerRelevancyMetric(model=model) for model in (EmbeddedModel(), GPT)]
-    contents = Payload(Run(cases(1), metrics).scorer).contents
+    contents = RunPayload(Run(cases(1), metrics).scorer).contents
     assert (KEY in str(contents), "another" in str(contents)) == (True, False)
     monkeypatch.setattr(sys, "path", list(sys.path))
     assert unpack(None, *contents)[0][0].model.threads == 1

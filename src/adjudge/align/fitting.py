@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.align.rows import Row
+from adjudge.align.rows import LabelledCase
 from adjudge.metrics._core.layer import Layer, encode, logit
 from adjudge.metrics._core.outcome import Outcome
 
@@ -24,7 +24,7 @@ class LayerLearner:
     def __init__(self, judge: str) -> None:
         self.judge = judge
 
-    async def learn(self, rows: Sequence[Row]) -> dict[str, Any]:
+    async def learn(self, rows: Sequence[LabelledCase]) -> dict[str, Any]:
         from sklearn.linear_model import LogisticRegression
 
         rows = [row for row in rows if row.result.score]
@@ -45,7 +45,9 @@ class LayerLearner:
         layer = Layer(self.judge, float(slope), float(model.intercept_[0]), weights)
         return {"layer": layer, "threshold": 0.5}
 
-    async def passes(self, options: dict[str, Any], rows: Sequence[Row]) -> list[bool | None]:
+    async def passes(
+        self, options: dict[str, Any], rows: Sequence[LabelledCase]
+    ) -> list[bool | None]:
         """Whether each row passes with these options, from the features that it already has."""
         if not options:
             return [row.result.success for row in rows]
@@ -56,7 +58,7 @@ class LayerLearner:
 class _Block:
     """One kind of prompt's features, centred and scaled. A row that lacks them has zeros."""
 
-    def __init__(self, kind: str, rows: Sequence[Row]) -> None:
+    def __init__(self, kind: str, rows: Sequence[LabelledCase]) -> None:
         self.kind = kind
         self.mean = np.mean([row.features[kind] for row in rows if kind in row.features], 0)
         centred = np.array([row.features.get(kind, self.mean) - self.mean for row in rows])

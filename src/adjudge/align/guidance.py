@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from adjudge._internal.values import to_text
-from adjudge.align.rows import Row, changed, judged
+from adjudge.align.rows import LabelledCase, changed, judged
 from adjudge.metrics._core.examples import Example, as_example
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.ledger import accounted
@@ -34,7 +34,7 @@ class GuidanceLearner:
     def __init__(self, metric: JudgedMetric) -> None:
         self._metric = metric
 
-    async def learn(self, rows: Sequence[Row]) -> dict[str, Any]:
+    async def learn(self, rows: Sequence[LabelledCase]) -> dict[str, Any]:
         """The options, or none if the judge agrees with every label."""
         metric = self._metric
         if all(row.result.success == row.good for row in rows):
@@ -62,7 +62,9 @@ class GuidanceLearner:
             **({"evaluation_steps": list(steps)} if steps else {}),
         }
 
-    async def passes(self, options: dict[str, Any], rows: Sequence[Row]) -> list[bool | None]:
+    async def passes(
+        self, options: dict[str, Any], rows: Sequence[LabelledCase]
+    ) -> list[bool | None]:
         """Whether each row passes with these options. `None` where it gets no score."""
         if options:
             labelled = [(row.case, row.good) for row in rows]
@@ -70,7 +72,7 @@ class GuidanceLearner:
         return [None if row.result.score is None else row.result.success for row in rows]
 
 
-def _telling(rows: Sequence[Row]) -> list[Row]:
+def _telling(rows: Sequence[LabelledCase]) -> list[LabelledCase]:
     """The worst disagreements and the closest calls, with the two labels in turn."""
     by_label = []
     for good in (True, False):
@@ -83,7 +85,7 @@ def _telling(rows: Sequence[Row]) -> list[Row]:
     return [row for pair in zip_longest(*by_label) for row in pair if row]
 
 
-def _with_verdict(example: Example, row: Row) -> str:
+def _with_verdict(example: Example, row: LabelledCase) -> str:
     reason = shorten(row.result.reason or "", 400)
     return to_text(example | {"judge": _word(bool(row.result.success)), "judge_reason": reason})
 

@@ -17,7 +17,7 @@ from adjudge.test_case import Case
 
 
 @dataclass(frozen=True)
-class Row:
+class LabelledCase:
     case: Case
     good: bool
     """The label."""
@@ -35,17 +35,17 @@ def changed(metric: JudgedMetric, options: Mapping[str, Any]) -> JudgedMetric:
     return other
 
 
-async def judged(metric: JudgedMetric, labelled: Sequence[tuple[Case, bool]]) -> list[Row]:
+async def judged(metric: JudgedMetric, labelled: Sequence[tuple[Case, bool]]) -> list[LabelledCase]:
     """Score each case. An error that would stop a run, such as a spent budget, is raised."""
-    rows: list[Row] = []
+    rows: list[LabelledCase] = []
 
-    async def judge(_: int, pair: tuple[Case, bool]) -> Row:
+    async def judge(_: int, pair: tuple[Case, bool]) -> LabelledCase:
         case, good = pair
         with Ledger(case) as ledger:
             result, error = await metric.attempt(replace(case))
         if error and getattr(error, "fatal", False):
             raise error
-        return Row(case, good, result, pooled(ledger.features))
+        return LabelledCase(case, good, result, pooled(ledger.features))
 
     await in_order(labelled, judge, rows.append, width=DEFAULT_CONCURRENCY)
     return rows

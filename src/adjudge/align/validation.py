@@ -15,7 +15,7 @@ from adjudge._internal.loop import run_sync
 from adjudge._internal.values import to_text
 from adjudge.align.fitting import LayerLearner
 from adjudge.align.guidance import GuidanceLearner
-from adjudge.align.rows import Row, changed, judged
+from adjudge.align.rows import LabelledCase, changed, judged
 from adjudge.analysis.agreement import beats
 from adjudge.errors import InputError, require
 from adjudge.metrics._core.base import BaseMetric, prepare
@@ -125,7 +125,7 @@ def unalignable(metric: BaseMetric) -> str | None:
 
 
 async def _held_out(
-    learner: LayerLearner | GuidanceLearner, rows: Sequence[Row], good: Any, groups: Any
+    learner: LayerLearner | GuidanceLearner, rows: Sequence[LabelledCase], good: Any, groups: Any
 ) -> Any:
     """Whether each row passes, with what was learned from the other folds."""
     from sklearn.model_selection import StratifiedGroupKFold

@@ -31,7 +31,7 @@ _REFERENCES = ("expected_output", "expected_tools", "expected_ids", "context")
 
 
 @dataclasses.dataclass
-class Call:
+class TracedRun:
     """One golden, and what was recorded of the application's run on it."""
 
     golden: Case
@@ -68,7 +68,7 @@ class Call:
         return {"actual_output": current and current.answer}
 
 
-_current_call: ContextVar[Call | None] = ContextVar("adjudge_call", default=None)
+_current_call: ContextVar[TracedRun | None] = ContextVar("adjudge_call", default=None)
 current_call = _current_call.get
 
 
@@ -77,10 +77,10 @@ def get_current_golden() -> Any:
     return call.golden if (call := current_call()) else None
 
 
-def replaying(calls: Sequence[Call]) -> tuple[list[Case], Callable[[str], Awaitable[Any]]]:
+def replaying(calls: Sequence[TracedRun]) -> tuple[list[Case], Callable[[str], Awaitable[Any]]]:
     """The cases and the task for `evaluate`, which asks about equal inputs in their order."""
     cases = [call.case() for call in calls]
-    waiting = defaultdict[str, deque[Call]](deque)
+    waiting = defaultdict[str, deque[TracedRun]](deque)
     for case, call in zip(cases, calls, strict=True):
         waiting[case.input].append(call)
 
@@ -96,7 +96,7 @@ def traced_test(golden: Any) -> tuple[Case, Callable[[str], Awaitable[Any]]]:
         raise InputError(
             "Outside pytest, score a golden's run with assert_test(golden, metrics, task=your_app)."
         )
-    call = Call(golden)
+    call = TracedRun(golden)
     call.recording.take_over(recording)
     [case], task = replaying([call])
     return case, task
@@ -106,7 +106,7 @@ def iterate(
     goldens: Sequence[Any], metrics: Sequence[Any], options: dict[str, Any]
 ) -> Generator[Any, None, EvaluationResult]:
     """Yield each golden while recording, and then score them all in one run."""
-    calls, scorers = list(map(Call, goldens)), as_metrics(metrics)
+    calls, scorers = list(map(TracedRun, goldens)), as_metrics(metrics)
     if not calls:
         raise InputError("The dataset has no goldens.")
     replaying(calls)  # Bad goldens and judges are refused before the application is run.
@@ -127,7 +127,7 @@ def iterate(
 
 
 @contextmanager
-def _recorded(call: Call) -> Iterator[None]:
+def _recorded(call: TracedRun) -> Iterator[None]:
     token, started = _current_call.set(call), time.perf_counter()
     call.recording.__enter__()
     try:
@@ -141,7 +141,7 @@ def _recorded(call: Call) -> Iterator[None]:
 
 
 @contextmanager
-def _deferred_tasks(width: int) -> Iterator[Callable[[Sequence[Call]], None]]:
+def _deferred_tasks(width: int) -> Iterator[Callable[[Sequence[TracedRun]], None]]:
     """Let the loop's body call `asyncio.create_task` with no event loop running, as DeepEval does.
 
     The function that this yields runs those tasks, `width` at a time.
@@ -149,7 +149,7 @@ def _deferred_tasks(width: int) -> Iterator[Callable[[Sequence[Call]], None]]:
     create_task, slots = asyncio.create_task, asyncio.Semaphore(width)
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
-    async def limited(call: Call, work: Coroutine[Any, Any, Any]) -> Any:
+    async def limited(call: TracedRun, work: Coroutine[Any, Any, Any]) -> Any:
         async with slots:
             stack.enter_context(running(call.recording))
             started = time.perf_counter()
@@ -164,7 +164,7 @@ def _deferred_tasks(width: int) -> Iterator[Callable[[Sequence[Call]], None]]:
         call.tasks.append(task := runner.get_loop().create_task(limited(call, work), **settings))
         return task
 
-    def finish(calls: Sequence[Call]) -> None:
+    def finish(calls: Sequence[TracedRun]) -> None:
         if calls and not asyncio._get_running_loop():
             runner.run(asyncio.wait([task for call in calls for task in call.tasks]))
 

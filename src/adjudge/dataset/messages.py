@@ -10,12 +10,12 @@ from adjudge._internal.values import as_texts
 from adjudge.dataset.fields import read_field
 from adjudge.errors import InputError
 from adjudge.transcript import exchange_fields, to_turns
-from adjudge.transcript.content import Message
+from adjudge.transcript.content import LoggedMessage
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import listed
 from adjudge.transcript.turns import last_question, system_prompt
 
-Said = Mapping[str, list[Message]]
+Said = Mapping[str, list[LoggedMessage]]
 """The messages in the row's `input` and `actual_output`, where those hold any."""
 
 
@@ -69,7 +69,7 @@ def add_conversation(
 def add_exchange(values: dict[str, Any], cells: Mapping[str, Any], said: Said) -> None:
     """Put texts in place of messages, and set the fields that have no column of their own."""
     if said:
-        messages = said.get("input") or [Message("user", values["input"])]
+        messages = said.get("input") or [LoggedMessage("user", values["input"])]
         reply = _reply(cells, said)
         reply = reply[last_question(reply) + 1 :]  # A graph's final state repeats its input.
         found = exchange_fields([*messages, *reply])
@@ -89,8 +89,8 @@ def add_exchange(values: dict[str, Any], cells: Mapping[str, Any], said: Said) -
             values[field] = value
 
 
-def _reply(cells: Mapping[str, Any], said: Said) -> list[Message]:
+def _reply(cells: Mapping[str, Any], said: Said) -> list[LoggedMessage]:
     if "actual_output" in said or "actual_output" not in cells:
         return said.get("actual_output", [])
     text = read_field("actual_output", cells["actual_output"], verbatim=True)
-    return [Message("assistant", text)]
+    return [LoggedMessage("assistant", text)]

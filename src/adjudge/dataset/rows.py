@@ -10,7 +10,7 @@ from pathlib import Path
 from adjudge._internal.literals import name_key
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size, detect_encoding, read_lines
-from adjudge.dataset.formats import ENDINGS, FORMATS, Source
+from adjudge.dataset.formats import ENDINGS, FORMATS, InputFile
 from adjudge.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -40,7 +40,7 @@ def read_rows(
             raise InputError(f"{file}: the name must end in one of {ENDINGS}.")
         check_size(file, file.stat().st_size, whole=False)
         reader = import_module(f"adjudge.dataset.formats.{name}")
-        yield from reader.read(Source(file, keys, sheet, encoding))
+        yield from reader.read(InputFile(file, keys, sheet, encoding))
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or error}.") from error
 

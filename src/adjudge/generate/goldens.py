@@ -74,7 +74,7 @@ def generate_goldens(
     found = read_passages(passages) if isinstance(passages, str | PathLike) else passages
     llm, library = resolve_llm(model), Library(found)
     jobs = [
-        Job(kind, sources, per_passage)
+        GoldenRequest(kind, sources, per_passage)
         for kind in (KINDS[name](llm, library, instructions) for name in names)
         for passage in spread(found, max_passages)
         if (sources := kind.sources(passage))
@@ -82,7 +82,7 @@ def generate_goldens(
     return run_sync(Writer(progress).write(jobs, max_concurrent))
 
 
-class Job(NamedTuple):
+class GoldenRequest(NamedTuple):
     """One request for goldens. Without sources, nothing checks them."""
 
     kind: Questions
@@ -99,7 +99,7 @@ class Writer:
         self._seen: set[str] = set()
         self._stopped: str | None = None
 
-    async def write(self, jobs: Sequence[Job], max_concurrent: int) -> Generated:
+    async def write(self, jobs: Sequence[GoldenRequest], max_concurrent: int) -> Generated:
         """Do these jobs, and give all that has been written so far."""
         width = whole_number("max_concurrent", max_concurrent)
         if jobs:
@@ -124,7 +124,7 @@ class Writer:
         self.total.usage += part.usage
         self._progress()
 
-    async def _attempt(self, index: int, job: Job) -> Generated:
+    async def _attempt(self, index: int, job: GoldenRequest) -> Generated:
         made = Generated()
         place = job.sources[0].place if job.sources else ""
         place = place or f"Request {index + 1}"
@@ -141,7 +141,7 @@ class Writer:
         return made
 
 
-async def _fill(made: Generated, job: Job, ledger: Ledger) -> None:
+async def _fill(made: Generated, job: GoldenRequest, ledger: Ledger) -> None:
     kind, sources, wanted = job
     for golden in await kind.write([source.text for source in sources], wanted):
         golden.tags = ["model-written"] + [kind.name] * (type(kind) is not Questions)

@@ -20,7 +20,7 @@ from adjudge.runner.scorer import distinct_names
 from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten
 
-Source = str | Callable[[Any, Any], Any]
+FieldSource = str | Callable[[Any, Any], Any]
 
 REMEMBERED = 20_000
 SOURCES = {
@@ -46,7 +46,7 @@ class _Grade(NamedTuple):
 class MetricsFunction:
     """A function of an example and a prediction. Copies share its memory of scores."""
 
-    def __init__(self, metrics: Sequence[Any], fields: Mapping[str, Source] | None) -> None:
+    def __init__(self, metrics: Sequence[Any], fields: Mapping[str, FieldSource] | None) -> None:
         self.metrics = as_metrics(metrics)
         if not self.metrics:
             raise InputError("Give at least one metric.")
@@ -55,7 +55,7 @@ class MetricsFunction:
         self.last_error: str | None = None
         self.__name__ = "metric"
         self._names = distinct_names(self.metrics)
-        self._sources: dict[str, Source] = dict(SOURCES)
+        self._sources: dict[str, FieldSource] = dict(SOURCES)
         for field, source in (fields or {}).items():
             if field not in SOURCES:
                 raise InputError(f"`fields` has no {field!r}. Use: {', '.join(SOURCES)}.")
@@ -178,7 +178,7 @@ def _advice(name: str, result: MetricResult) -> str:
 
 
 def create_metrics_function(
-    metrics: Sequence[Any], fields: Mapping[str, Source] | None = None
+    metrics: Sequence[Any], fields: Mapping[str, FieldSource] | None = None
 ) -> MetricsFunction:
     """Make a DSPy metric, `f(gold, pred, trace=None)`.
 
@@ -193,7 +193,7 @@ def create_metrics_function(
 
 
 def create_gepa_metrics_function(
-    metrics: Sequence[Any], fields: Mapping[str, Source] | None = None
+    metrics: Sequence[Any], fields: Mapping[str, FieldSource] | None = None
 ) -> GepaMetricsFunction:
     """Make a metric for GEPA, which returns a `dspy.Prediction` with a score and feedback.
 

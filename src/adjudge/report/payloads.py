@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from adjudge._internal.values import plain
 from adjudge.text import shorten
 from adjudge.transcript import Step
-from adjudge.transcript.content import Message
+from adjudge.transcript.content import LoggedMessage
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import parsed
 
@@ -18,7 +18,7 @@ _PREVIEW = 300
 class Payload(NamedTuple):
     value: Any
     """The text, or the data if it is JSON."""
-    messages: list[Message]
+    messages: list[LoggedMessage]
     """If it consists of messages: those that are new since the last call to a model."""
     repeated: int
     """How many came before them."""
@@ -36,7 +36,7 @@ class PayloadReader:
     """Reads a case's steps in order. Each call to a model repeats the last one's messages."""
 
     def __init__(self) -> None:
-        self._sent: list[Message] = []
+        self._sent: list[LoggedMessage] = []
 
     def read(self, step: Step) -> tuple[Payload | None, Payload | None]:
         """The step's input and output."""

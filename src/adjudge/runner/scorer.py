@@ -164,8 +164,8 @@ class Scorer:
         async with self._slots:
             reply = await self.ask(task, golden, recording)
         self.unanswered -= 1
-        whole = spans.Part("trace", recording.metrics, reply.traced)
-        parts = defaultdict[str, list[tuple[spans.Part, BaseMetric]]](list)
+        whole = spans.ScoredSpan("trace", recording.metrics, reply.traced)
+        parts = defaultdict[str, list[tuple[spans.ScoredSpan, BaseMetric]]](list)
         for part in (whole, *recording.parts):
             for name, metric in zip(distinct_names(part.metrics), part.metrics, strict=True):
                 parts[f"{part.name}: {name}"].append((part, metric))
@@ -190,7 +190,7 @@ class Scorer:
         return replace(result, user_usage=reply.user_usage) if reply.user_usage else result
 
     async def _measure_span(
-        self, name: str, calls: Sequence[tuple[spans.Part, BaseMetric]], reply: Reply
+        self, name: str, calls: Sequence[tuple[spans.ScoredSpan, BaseMetric]], reply: Reply
     ) -> MetricResult:
         results = await asyncio.gather(*(self._measure_part(name, m, part) for part, m in calls))
         if calls[0][0].case is reply.traced:  # Given for the whole case.
@@ -198,7 +198,9 @@ class Scorer:
         steps = transcript_of(reply.traced).steps
         return combined([(part, one) for (part, _), one in zip(calls, results, strict=True)], steps)
 
-    async def _measure_part(self, name: str, metric: BaseMetric, part: spans.Part) -> MetricResult:
+    async def _measure_part(
+        self, name: str, metric: BaseMetric, part: spans.ScoredSpan
+    ) -> MetricResult:
         """A span's metric is first seen here, so it has had no preflight."""
         try:
             if isinstance(part.case, Exception):

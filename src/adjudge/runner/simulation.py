@@ -25,7 +25,7 @@ from adjudge.runner.live import (
     without_stale_notes,
 )
 from adjudge.runner.verdicts import is_blank
-from adjudge.spans import Part, Recording
+from adjudge.spans import Recording, ScoredSpan
 from adjudge.test_case import ENDED, Case, ConversationalTestCase, LLMTestCase, Turn
 from adjudge.usage import Usage
 
@@ -169,7 +169,7 @@ async def _exchange(bot: Callable[..., Any], asked: LLMTestCase, recording: Reco
     with Recording() as own:
         reply = await ask_application(bot, asked, own, None)
     recording.spans += own.spans
-    recording.parts += [Part("trace", own.metrics, reply.traced), *own.parts]
+    recording.parts += [ScoredSpan("trace", own.metrics, reply.traced), *own.parts]
     return reply
 
 

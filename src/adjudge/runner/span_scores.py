@@ -7,12 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from adjudge.results import Evidence, MetricResult, Status
-from adjudge.spans import Part, Span
+from adjudge.spans import ScoredSpan, Span
 from adjudge.transcript import Step
 from adjudge.usage import Usage
 
 
-def combined(calls: Sequence[tuple[Part, MetricResult]], steps: Sequence[Step]) -> MetricResult:
+def combined(
+    calls: Sequence[tuple[ScoredSpan, MetricResult]], steps: Sequence[Step]
+) -> MetricResult:
     """The worst call's result, with the evidence, cost and score of every call.
 
     Args:
@@ -65,7 +67,7 @@ def _summary(step: Step | None, result: MetricResult) -> dict[str, Any]:
 
 
 def _evidence(
-    step: Step | None, part: Part, result: MetricResult, by_span: dict[str, Step]
+    step: Step | None, part: ScoredSpan, result: MetricResult, by_span: dict[str, Step]
 ) -> list[Evidence]:
     """Offsets are into the span's own case, so they would mark the wrong words of the run's."""
     own: Sequence[Span] = getattr(part.case, "trace", None) or ()

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from adjudge.errors import AdjudgeError, InputError
-from adjudge.spans import MAX_SPANS, OMITTED, Part, Recording, Span
+from adjudge.spans import MAX_SPANS, OMITTED, Recording, ScoredSpan, Span
 from adjudge.test_case import LLMTestCase
 from adjudge.tracing.capture import cut
 from adjudge.tracing.instrumentation import take_spans
@@ -74,7 +74,7 @@ def _nested(observed: Span, joined: Sequence[Span]) -> Span:
     return replace(observed, parent_id=inner.id) if inner else observed
 
 
-def _with_steps(recording: Recording, trace: Sequence[Span]) -> list[Part]:
+def _with_steps(recording: Recording, trace: Sequence[Span]) -> list[ScoredSpan]:
     """The spans to score, each with what the steps within it show."""
     children = defaultdict[str | None, list[int]](list)
     for n, span in enumerate(trace):
@@ -102,7 +102,7 @@ def _span_case(given: LLMTestCase | WantedSpan, spans: list[Span], complete: boo
     return replace(given, **{name: found[name] for name in lacking})
 
 
-def _resolved(part: Part, trace: Sequence[Span]) -> list[Part]:
+def _resolved(part: ScoredSpan, trace: Sequence[Span]) -> list[ScoredSpan]:
     """Metrics that were given for a block go to the spans that began in it."""
     if not isinstance(wanted := part.case, WantedSpan):
         return [part]
@@ -113,5 +113,5 @@ def _resolved(part: Part, trace: Sequence[Span]) -> list[Part]:
     parts = []
     for span in spans[:1] if wanted.once else spans:
         case = AdjudgeError(f"{span.name} failed: {span.error}") if span.error else wanted
-        parts.append(Part(span.name, part.metrics, case, span.id))
+        parts.append(ScoredSpan(span.name, part.metrics, case, span.id))
     return parts

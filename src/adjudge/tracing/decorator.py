@@ -132,7 +132,7 @@ class ObservedCall(LiveSpan):
         if self.metrics and not self.recording:
             spans.report_stray(self.name)
         elif self.metrics and self.recording and len(self.recording.parts) <= spans.MAX_SPANS:
-            part = spans.Part(self.name, self.metrics, self._case(error), self.id)
+            part = spans.ScoredSpan(self.name, self.metrics, self._case(error), self.id)
             self.recording.parts.append(part)
 
     def _case(self, error: BaseException | None) -> Case | Exception:

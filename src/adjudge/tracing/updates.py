@@ -140,7 +140,9 @@ def span_defaults(
             ids = {f"{id:016x}" for id in list(recording.instrumented)[earlier:]}
             fields = {key: given[key] for key in (*_CASE_FIELDS, "output") if key in given}
             wanted = WantedSpan(kind, ids, _case_fields(given.get("test_case"), fields), once)
-            recording.parts.append(spans.Part(kind or "span", as_metrics(given["metrics"]), wanted))
+            recording.parts.append(
+                spans.ScoredSpan(kind or "span", as_metrics(given["metrics"]), wanted)
+            )
 
 
 def apply_span_defaults(span: LiveSpan) -> None:

@@ -17,7 +17,7 @@ CONTENT_KEYS = ("content", "parts", "blocks", "contents", "value")
 
 
 @dataclass(slots=True)
-class Message:
+class LoggedMessage:
     """One message. A tool's result is a message of its own, whatever carried it."""
 
     role: str
@@ -55,13 +55,13 @@ def _part(part: Any) -> tuple[str, dict[str, Any]]:
     return (alone.pop() if len(alone) == 1 and alone <= _BARE_PARTS else ""), given
 
 
-def read_content(role: str, content: Any) -> list[Message]:
+def read_content(role: str, content: Any) -> list[LoggedMessage]:
     """One message for each run of text and calls, and one for each result between them."""
     if isinstance(content, dict) and "parts" in content:
         content = content["parts"]
     if not (content and _are_parts(content)):
-        return [Message(role, "" if content == [] else as_text("content", content) or "")]
-    runs: list[list[Message]] = []
+        return [LoggedMessage(role, "" if content == [] else as_text("content", content) or "")]
+    runs: list[list[LoggedMessage]] = []
     for kind, given in map(_part, content):
         if (piece := _reader(kind)(role, kind, given)) is None:
             continue
@@ -87,18 +87,18 @@ def content_text(content: Any) -> str:
     return "\n".join(message.text for message in read_content("user", content))
 
 
-def _said(role: str, kind: str, given: dict[str, Any]) -> Message:
+def _said(role: str, kind: str, given: dict[str, Any]) -> LoggedMessage:
     """An image or a file is only named: it is never opened."""
     text = first(given, "text", "refusal", "content")
     if isinstance(text, dict) and "value" in text:  # The Assistants API.
         text = text["value"]
     if text is None and not kind.endswith("text"):
-        return Message(role, f"[{given.get('type', kind)}]")
+        return LoggedMessage(role, f"[{given.get('type', kind)}]")
     text = content_text(text)
-    return Message("system" if kind == "systemprompt" else role, text)
+    return LoggedMessage("system" if kind == "systemprompt" else role, text)
 
 
-def _call(role: str, kind: str, given: dict[str, Any]) -> Message:
+def _call(role: str, kind: str, given: dict[str, Any]) -> LoggedMessage:
     context = None
     if first(given, "name", "toolname", "toolcall", "function") is None:  # A hosted tool.
         context = [text for _, text in documents(given.get("results"))] or None
@@ -109,10 +109,10 @@ def _call(role: str, kind: str, given: dict[str, Any]) -> Message:
             or {name: given[name] for name in ("queries", "code") if name in given},
             "output": context or given.get("outputs"),
         }
-    return Message("assistant", calls=[read_call(given)], context=context)
+    return LoggedMessage("assistant", calls=[read_call(given)], context=context)
 
 
-def tool_results(given: dict[str, Any]) -> list[Message]:
+def tool_results(given: dict[str, Any]) -> list[LoggedMessage]:
     """The results in a tool's message: its content, or one for each part that is a result."""
     whole, content = _result(given), first(given, *CONTENT_KEYS)
     parts = map(_part, content) if _are_parts(content) else ()
@@ -124,7 +124,7 @@ def tool_results(given: dict[str, Any]) -> list[Message]:
     return results or [whole]
 
 
-def _result(given: dict[str, Any], id_keys: tuple[str, ...] = CALL_IDS) -> Message:
+def _result(given: dict[str, Any], id_keys: tuple[str, ...] = CALL_IDS) -> LoggedMessage:
     content = first(given, "toolresult", "response", "result", "output", *CONTENT_KEYS)
     # A tool may return a list of records that have a `type` of their own.
     readable = _are_parts(content) and any(
@@ -132,7 +132,7 @@ def _result(given: dict[str, Any], id_keys: tuple[str, ...] = CALL_IDS) -> Messa
     )
     id, artifact = first(given, *id_keys), listed(given.get("artifact"))
     found = [each for each in map(as_data, artifact) if isinstance(each, dict)]
-    return Message(
+    return LoggedMessage(
         "tool",
         content_text(content) if readable else as_text("content", content) or "",
         call_id=None if id is None else str(id),
@@ -143,7 +143,7 @@ def _result(given: dict[str, Any], id_keys: tuple[str, ...] = CALL_IDS) -> Messa
     )
 
 
-def _result_part(role: str, kind: str, given: dict[str, Any]) -> Message | None:
+def _result_part(role: str, kind: str, given: dict[str, Any]) -> LoggedMessage | None:
     if kind == "retryprompt" and "toolname" not in given:  # About the answer, not about a call.
         return None
     return _result(given, (*CALL_IDS, "id"))
@@ -154,7 +154,7 @@ _RESULT_PARTS = (
     *("calloutput", "callresponse", "functionresponse"),
 )
 _BARE_PARTS = {"text", "image", "document", "inlinedata", "filedata", "reasoningcontent"}
-_PARTS: dict[tuple[str, ...], Callable[[str, str, dict[str, Any]], Message | None]] = {
+_PARTS: dict[tuple[str, ...], Callable[[str, str, dict[str, Any]], LoggedMessage | None]] = {
     ("thinking", "reasoning", "reasoningcontent", "listtools", "cachepoint"): lambda *_: None,
     _RESULT_PARTS: _result_part,
     ("call", "tooluse"): _call,
@@ -163,5 +163,5 @@ _PARTS: dict[tuple[str, ...], Callable[[str, str, dict[str, Any]], Message | Non
 
 
 @lru_cache(maxsize=256)
-def _reader(kind: str) -> Callable[[str, str, dict[str, Any]], Message | None]:
+def _reader(kind: str) -> Callable[[str, str, dict[str, Any]], LoggedMessage | None]:
     return next((read for endings, read in _PARTS.items() if kind.endswith(endings)), _said)

@@ -10,7 +10,7 @@ from adjudge._internal.literals import name_key
 from adjudge._internal.values import as_text
 from adjudge.errors import InputError
 from adjudge.spans import Span
-from adjudge.transcript.content import Message
+from adjudge.transcript.content import LoggedMessage
 from adjudge.transcript.messages import find_messages, messages_json
 from adjudge.transcript.payloads import documents, first, keyed, parsed
 
@@ -76,7 +76,7 @@ def logged_span(
     return Span(kind=kind, attributes=attributes, **fields)
 
 
-def messages_in(value: Any) -> list[Message] | None:
+def messages_in(value: Any) -> list[LoggedMessage] | None:
     """The messages in a step's input or output, if it consists of messages that can be read."""
     with suppress(InputError):
         return find_messages(value)

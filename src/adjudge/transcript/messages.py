@@ -10,7 +10,7 @@ from adjudge._internal.values import as_texts, to_text
 from adjudge.errors import InputError
 from adjudge.transcript.content import (
     CONTENT_KEYS,
-    Message,
+    LoggedMessage,
     content_text,
     read_content,
     tool_results,
@@ -32,14 +32,14 @@ _SYSTEM_KEYS = ("system", "instructions", "systeminstruction", "systeminstructio
 _LIST_KEYS = ("messages", "contents", "choices", "generations", "message")
 
 
-def read_messages(value: Any) -> list[Message]:
+def read_messages(value: Any) -> list[LoggedMessage]:
     """Read a list of messages, or raise `InputError` with the number of the one that is wrong.
 
     Args:
         value: The list, text that spells it, or a request or response that holds it. A message
             is a dict, a library's own object, or a pair such as `("user", "Hello")`.
     """
-    messages: list[Message] = []
+    messages: list[LoggedMessage] = []
     for number, item in enumerate(_unwrapped(as_data(parse_cell(value))), 1):
         try:
             messages += _read(item)
@@ -48,7 +48,7 @@ def read_messages(value: Any) -> list[Message]:
     return messages
 
 
-def find_messages(value: Any) -> list[Message] | None:
+def find_messages(value: Any) -> list[LoggedMessage] | None:
     """Like `read_messages`, but `None` for a value that doesn't consist of messages.
 
     Args:
@@ -65,7 +65,7 @@ def find_messages(value: Any) -> list[Message] | None:
     return None
 
 
-def messages_json(messages: list[Message]) -> str:
+def messages_json(messages: list[LoggedMessage]) -> str:
     """The messages in one compact shape, which `read_messages` reads."""
     entries = (
         {
@@ -147,7 +147,7 @@ def _is_item(given: dict[str, Any]) -> bool:
     return kind.endswith(("_call", "_call_output")) or kind in ("reasoning", "mcp_list_tools")
 
 
-def _read(item: Any) -> Iterator[Message]:
+def _read(item: Any) -> Iterator[LoggedMessage]:
     item = parse_object(_opened(parsed(item)))
     given = keyed(item)
     if _is_item(given):
@@ -162,7 +162,7 @@ def _read(item: Any) -> Iterator[Message]:
     if not any(name_key(str(name)) in _BODY_KEYS for name in item):
         raise InputError("A message needs `content`.")
     if instructions := given.get("instructions"):
-        yield Message("system", content_text(instructions))
+        yield LoggedMessage("system", content_text(instructions))
     messages = read_content(role, given.get("refusal", "") if content is None else content)
     own = next((each for each in reversed(messages) if each.role == role), None)
     if own is None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from adjudge._internal.values import as_text
 from adjudge.spans import Span
 from adjudge.test_case import ToolCall
-from adjudge.transcript.content import Message
+from adjudge.transcript.content import LoggedMessage
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import parsed
 from adjudge.transcript.tool_calls import as_arguments
@@ -86,7 +86,7 @@ def link_tool_calls(spans: Sequence[Span]) -> list[Span]:
     return linked
 
 
-def _since_question(text: str | None) -> list[Message]:
+def _since_question(text: str | None) -> list[LoggedMessage]:
     messages = messages_in(text) or []
     return messages[last_question(messages) + 1 :]
 
@@ -105,10 +105,10 @@ def _requests(models: list[Span]) -> list[_Request]:
     return requests
 
 
-def _results(models: list[Span], requests: list[_Request]) -> dict[str | None, Message]:
+def _results(models: list[Span], requests: list[_Request]) -> dict[str | None, LoggedMessage]:
     """What the model was told of each call, by the call's id."""
     wanted = dict.fromkeys(request.id for request in requests if request.id)
-    results: dict[str | None, Message] = {}
+    results: dict[str | None, LoggedMessage] = {}
     for model in reversed(models):  # The last input usually has them all.
         told = [*(messages_in(model.input) or ()), *(messages_in(model.output) or ())]
         for message in told:

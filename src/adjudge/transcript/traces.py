@@ -14,7 +14,7 @@ from adjudge._internal.values import to_text
 from adjudge.errors import InputError
 from adjudge.spans import Span
 from adjudge.test_case import LLMTestCase
-from adjudge.transcript.content import Message
+from adjudge.transcript.content import LoggedMessage
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import documents, first, keyed, parsed
 from adjudge.transcript.tool_spans import link_tool_calls, tool_call, tool_spans
@@ -104,11 +104,11 @@ def case_from_trace(spans: Sequence[Span], **fields: Any) -> LLMTestCase | None:
     return LLMTestCase(**fields)
 
 
-def _prompts(models: list[Span]) -> Iterator[list[Message]]:
+def _prompts(models: list[Span]) -> Iterator[list[LoggedMessage]]:
     return filter(None, (messages_in(span.input) for span in models))
 
 
-def _question(spans: Sequence[Span], prompts: list[list[Message]]) -> str | None:
+def _question(spans: Sequence[Span], prompts: list[list[LoggedMessage]]) -> str | None:
     """What the first step was given or, where that has no plain reading, what the model was."""
     entries = outermost(spans, lambda span: span.kind in _SPEAKING and span.input, ("tool",))
     given = parsed(entries[0].input) if entries else None
@@ -122,7 +122,7 @@ def _question(spans: Sequence[Span], prompts: list[list[Message]]) -> str | None
     return None if given is None else to_text(given)
 
 
-def _asked(messages: list[Message]) -> str | None:
+def _asked(messages: list[LoggedMessage]) -> str | None:
     return messages[asked].text if (asked := last_question(messages)) >= 0 else None
 
 

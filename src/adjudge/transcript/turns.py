@@ -9,22 +9,22 @@ from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.test_case import ToolCall, Turn
-from adjudge.transcript.content import Message
+from adjudge.transcript.content import LoggedMessage
 
 
-def system_prompt(messages: Sequence[Message]) -> str | None:
+def system_prompt(messages: Sequence[LoggedMessage]) -> str | None:
     """The system messages as one text. Some frameworks repeat theirs with each request."""
     texts = dict.fromkeys(message.text for message in messages if message.role == "system")
     return "\n\n".join(filter(None, texts)) or None
 
 
-def to_turns(messages: Sequence[Message]) -> list[Turn]:
+def to_turns(messages: Sequence[LoggedMessage]) -> list[Turn]:
     """The turns of a conversation. Tool calls, their results and the reply make one turn.
 
     Args:
         messages: From `read_messages`. System messages are left out.
     """
-    groups: list[list[Message]] = []
+    groups: list[list[LoggedMessage]] = []
     waiting = defaultdict[str | None, deque[ToolCall]](deque)
     calling = False
     for number, message in enumerate(messages, 1):
@@ -48,7 +48,9 @@ def to_turns(messages: Sequence[Message]) -> list[Turn]:
     return [_turn(group) for group in groups]
 
 
-def _answered(waiting: dict[str | None, deque[ToolCall]], result: Message, number: int) -> ToolCall:
+def _answered(
+    waiting: dict[str | None, deque[ToolCall]], result: LoggedMessage, number: int
+) -> ToolCall:
     """Take the call that a result answers: by its id, else the oldest of its name."""
     id = result.call_id
     if id is None and not waiting.get(id):
@@ -63,7 +65,7 @@ def _answered(waiting: dict[str | None, deque[ToolCall]], result: Message, numbe
     return call
 
 
-def _turn(group: list[Message]) -> Turn:
+def _turn(group: list[LoggedMessage]) -> Turn:
     said = [message for message in group if message.role != "tool"]
     contexts = [message.context for message in group if message.context is not None]
     calls = [
@@ -80,18 +82,18 @@ def _turn(group: list[Message]) -> Turn:
     )
 
 
-def last_question(messages: Sequence[Message]) -> int:
+def last_question(messages: Sequence[LoggedMessage]) -> int:
     """The position of the user's last message, or -1."""
     return max((n for n, message in enumerate(messages) if message.role == "user"), default=-1)
 
 
-def final_answer(messages: Sequence[Message]) -> str | None:
+def final_answer(messages: Sequence[LoggedMessage]) -> str | None:
     """The last reply to the last question, without what was said on the way to it."""
     replies = [m for m in messages[last_question(messages) + 1 :] if m.role == "assistant"]
     return replies[-1].text if replies else None
 
 
-def exchange_fields(messages: Sequence[Message]) -> dict[str, Any]:
+def exchange_fields(messages: Sequence[LoggedMessage]) -> dict[str, Any]:
     """The fields of an `LLMTestCase` for the last exchange in these messages.
 
     They are `input`, `actual_output`, `tools_called`, `retrieval_context`, `system_prompt` and

@@ -8,7 +8,7 @@ from checkllm.deterministic import DeterministicChecks
 from checkllm.judge import OpenAIJudge
 
 
-class Judge(OpenAIJudge):  # type: ignore[misc]
+class StrictJudge(OpenAIJudge):  # type: ignore[misc]
     """CheckLLM scores a reply that it can't read as 0. Here that is an error."""
 
     async def evaluate(self, *args: Any, **kwargs: Any) -> Any:
@@ -22,7 +22,9 @@ async def score(job: dict[str, Any], row: dict[str, Any], url: str) -> float:
         return float(DeterministicChecks().is_refusal(row["actual_output"]).score)
     os.environ["OPENAI_BASE_URL"] = url  # The judge takes no URL, and reads this at once.
     module = importlib.import_module(f"checkllm.metrics.{job['metric']}")
-    metric = getattr(module, f"{job['metric'].title().replace('_', '')}Metric")(Judge(job["model"]))
+    metric = getattr(module, f"{job['metric'].title().replace('_', '')}Metric")(
+        StrictJudge(job["model"])
+    )
     chunks = row.get("retrieval_context", ())
     offered = {
         "query": row["input"],

@@ -19,7 +19,7 @@ ENDINGS = ", ".join(ending for endings in FORMATS.values() for ending in endings
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file to read, and what the user said about it."""
 
     file: Path

@@ -12,7 +12,7 @@ from typing import Any
 
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import MAX_LINE, read_lines
-from adjudge.dataset.formats import Source
+from adjudge.dataset.formats import InputFile
 from adjudge.dataset.formats.tables import (
     HEADER_WITHIN,
     Records,
@@ -34,7 +34,7 @@ def _csv() -> Any:
     return module
 
 
-def read(source: Source) -> Rows:
+def read(source: InputFile) -> Rows:
     file, encoding, keys = source.file, source.text_encoding(), source.keys
 
     def top(separator: str) -> list[list[str]]:
@@ -55,7 +55,9 @@ def read(source: Source) -> Rows:
     return table_rows(_records(source, read_lines(file, encoding), separator, start, spaced))
 
 
-def _records(source: Source, lines: Iterator[str], mark: str, start: int, spaced: bool) -> Records:
+def _records(
+    source: InputFile, lines: Iterator[str], mark: str, start: int, spaced: bool
+) -> Records:
     """The records from the header on. `spaced` says that a space follows each separator."""
     titles = _csv().reader(lines, delimiter=mark)
     row = sum(1 for _ in islice(titles, start)) + 1

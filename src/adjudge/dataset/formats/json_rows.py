@@ -11,7 +11,7 @@ from typing import Any
 from adjudge._internal.literals import name_key, parse_json
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size, read_lines
-from adjudge.dataset.formats import Source
+from adjudge.dataset.formats import InputFile
 from adjudge.errors import InputError
 from adjudge.transcript.logged import messages_in
 
@@ -41,7 +41,7 @@ def _json_lines(file: Path, encoding: str) -> Rows:
             yield _object(place, row)
 
 
-def read(source: Source) -> Rows:
+def read(source: InputFile) -> Rows:
     file, encoding, keys = source.file, source.text_encoding(), source.keys
     if _has_a_value_a_line(file, encoding):
         return _json_lines(file, encoding)

@@ -7,11 +7,11 @@ from typing import Any
 
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size
-from adjudge.dataset.formats import Source
+from adjudge.dataset.formats import InputFile
 from adjudge.errors import InputError, require
 
 
-def read(source: Source) -> Rows:
+def read(source: InputFile) -> Rows:
     require("parquet", "pyarrow")
     import pyarrow.parquet
 

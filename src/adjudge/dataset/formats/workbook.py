@@ -11,7 +11,7 @@ from typing import Any
 
 from adjudge.dataset.cells import Rows
 from adjudge.dataset.decoding import check_size
-from adjudge.dataset.formats import Source
+from adjudge.dataset.formats import InputFile
 from adjudge.dataset.formats.tables import HEADER_WITHIN, Records, find_header, table_rows
 from adjudge.errors import InputError
 
@@ -19,7 +19,7 @@ MAX_CELLS = 50_000_000
 """Counted to the last cell of each row, since the empty ones before it are read too."""
 
 
-def read(source: Source) -> Rows:
+def read(source: InputFile) -> Rows:
     from openpyxl import load_workbook
 
     file = source.file
@@ -36,7 +36,7 @@ def read(source: Source) -> Rows:
         raise InputError(f"{file}: damaged, locked or not xlsx ({error}).") from None
 
 
-def _table(source: Source, book: Any) -> Records:
+def _table(source: InputFile, book: Any) -> Records:
     """The records of the one sheet that holds a table, from its header on."""
     file, sheet = source.file, source.sheet
     if sheet is not None and sheet not in book.sheetnames:

@@ -18,7 +18,7 @@ from adjudge.models.chat import AccessError, ChatReply, TransientError
 from adjudge.models.embedded.model import EmbeddedModel
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.llm import LLM
-from adjudge.models.providers.batches import APIS, Batches, Outcomes, QueueFullError
+from adjudge.models.providers.batches import APIS, Batches, BatchQueueFullError, Outcomes
 from adjudge.models.providers.connection import digest
 from adjudge.models.providers.failures import Failure, failure_of
 from adjudge.models.providers.remote import RemoteProvider
@@ -194,7 +194,9 @@ class Batcher:
         found = {each async for each in api.find(job.label, job.size, job.written - _CLOCK_SKEW)}
         self._journal.resolve(job, " ".join(sorted(found - self._journal.ids())))
 
-    async def _collect(self, lines: _Lines, job: Job, names: list[str]) -> QueueFullError | None:
+    async def _collect(
+        self, lines: _Lines, job: Job, names: list[str]
+    ) -> BatchQueueFullError | None:
         """Wake the job's calls with their outcomes, unless it never got into the queue."""
         ids = job.ids or ""
         self._tell(
@@ -206,7 +208,7 @@ class Batcher:
         for job_id in ids.split():
             try:
                 outcomes |= await self._ended(lines.model, job_id)
-            except QueueFullError as full:
+            except BatchQueueFullError as full:
                 self._journal.resolve(job, "")
                 return full
             if not outcomes.keys().isdisjoint(names):
@@ -224,7 +226,7 @@ class Batcher:
                     if outcomes := await (await self._api(model)).outcomes(job_id):
                         return outcomes
                 troubles = 0
-            except QueueFullError:
+            except BatchQueueFullError:
                 raise
             except Exception as error:
                 problem, passing = _explained(model, error)

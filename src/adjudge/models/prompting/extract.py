@@ -23,7 +23,7 @@ _MENDABLE = re.compile(
 _ESCAPE = re.compile(r"""(\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])|\\'|[\\"]""")
 
 
-class Found(NamedTuple):
+class ExtractedJson(NamedTuple):
     value: Any
     """`None` if the text is not valid JSON."""
     start: int
@@ -40,17 +40,17 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _decoder = json.JSONDecoder(object_pairs_hook=_unique, strict=False)
 
 
-def find_json(text: str) -> list[Found]:
+def find_json(text: str) -> list[ExtractedJson]:
     """Each outermost JSON value that follows any thinking. Nothing unclosed is ever closed."""
     if (value := _decode(text)) is not None:
-        return [Found(value, 0, len(text))]
-    found: list[Found] = []
+        return [ExtractedJson(value, 0, len(text))]
+    found: list[ExtractedJson] = []
     position = 0
     while mark := _LANDMARK.search(text, position):
         if mark["json"]:
             position = _end(text, mark.start())
             source = _MENDABLE.sub(_mend, text[mark.start() : position])
-            found.append(Found(_decode(source), mark.start(), position))
+            found.append(ExtractedJson(_decode(source), mark.start(), position))
         elif mark["close"]:  # Some chat templates open the thinking themselves.
             found, position = [], mark.end()
         else:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from adjudge.models.chat import BadReplyError, ChatReply, TruncatedError
-from adjudge.models.prompting.extract import Found, find_json, without_thinking
+from adjudge.models.prompting.extract import ExtractedJson, find_json, without_thinking
 from adjudge.models.prompting.lines import context_lines
 from adjudge.models.prompting.render import judged_texts, material
 from adjudge.models.prompting.schemas import in_full
@@ -57,7 +57,7 @@ def _the_answer(
     text: str,
     parse: Callable[[Any], T],
     gist: Callable[[T], object],
-) -> tuple[T, Found]:
+) -> tuple[T, ExtractedJson]:
     """The one answer in a reply. What the judge copied from the judged text is not an answer."""
     planted = [_squeeze(judged) for judged in judged_texts(question) if "{" in judged]
     answers = []
@@ -114,7 +114,7 @@ def _reason(fields: Mapping[str, Any]) -> str:
 
 
 def _own_values(
-    choices: Choices, reply: ChatReply, found: Found, expected: Sequence[str]
+    choices: Choices, reply: ChatReply, found: ExtractedJson, expected: Sequence[str]
 ) -> list[re.Match[str]]:
     """The tokens' values that belong to this answer. Tokens may include hidden thinking."""
     end = len(choices.values) - count_values(reply.text[found.end :])

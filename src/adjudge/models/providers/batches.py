@@ -24,7 +24,7 @@ _STATUS = {
 }
 
 
-class QueueFullError(Exception):
+class BatchQueueFullError(Exception):
     """The job was turned away whole, because the account may not queue that many tokens."""
 
 
@@ -67,7 +67,7 @@ class OpenAIBatches:
         errors = (job.errors and job.errors.data) or ()
         why = [f"{error.message} ({error.code})" for error in errors]
         if job.status == "failed" and any(e.code == "token_limit_exceeded" for e in errors):
-            raise QueueFullError(why[0])
+            raise BatchQueueFullError(why[0])
         unanswered = Failure(500, " ".join([f"No reply in the {job.status} batch job.", *why[:3]]))
         found: Outcomes = {"": _CANCELLED if job.status == "cancelled" else unanswered}
         for file in filter(None, (job.error_file_id, job.output_file_id)):

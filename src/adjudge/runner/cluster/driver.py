@@ -13,7 +13,7 @@ from ray.exceptions import RayActorError
 from adjudge.errors import AdjudgeError, JudgeError, describe
 from adjudge.results import TestResult
 from adjudge.runner.cluster.connection import connected
-from adjudge.runner.cluster.payload import Payload
+from adjudge.runner.cluster.payload import RunPayload
 from adjudge.runner.cluster.worker import Worker
 from adjudge.runner.schedule import run_jobs
 from adjudge.runner.scorer import Scorer
@@ -37,7 +37,7 @@ class _Job:
 
 class Driver:
     def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.payload = scorer, Payload(scorer)
+        self.scorer, self.payload = scorer, RunPayload(scorer)
         self.jobs = asyncio.PriorityQueue[_Job]()
         self.actors: list[Any] = []
 

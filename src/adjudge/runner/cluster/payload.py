@@ -53,7 +53,7 @@ class _StepsLock:
         self.lock.release()
 
 
-class Payload:
+class RunPayload:
     """It holds keys, so it travels only as a call's argument, which Ray neither logs nor shows."""
 
     def __init__(self, scorer: Scorer) -> None:
