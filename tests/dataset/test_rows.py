@@ -89,6 +89,8 @@ def test_a_messy_table_reads_like_a_clean_one(write, form, encoding):
         "Zoë’s résumé…",
         "Müller",
         "café",
+        "Il server non è un server proxy",
+        "the users’ files™ and more",
     ],
 )
 def test_a_few_accents_decode_however_far_in_they_are(write, text, encoding):
@@ -127,6 +129,26 @@ def test_another_code_page_is_read_rightly_or_refused_until_named(write, text, e
     else:
         with pytest.raises(InputError, match="encoding is unclear"):
             load_cases(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Wann öffnet der Laden? Um neun.", "cp850"),
+        ("Le café ouvre à neuf heures.", "cp850"),
+        ("Wann öffnet der Laden? Um neun.", "mac_roman"),
+        ("Kargo ücreti ne kadar? Ücretsiz değil.", "cp1254"),
+        ("Şifremi unuttum", "cp1254"),
+        ("Kiek kainuoja? Penki eurų.", "cp1257"),
+        ("Cik tas maksā? Pieci eiro.", "cp1257"),
+        ("商店几点开门？九点。", "gbk"),
+    ],
+)
+def test_one_short_row_is_not_taken_for_windows_1252(write, text, encoding):
+    try:
+        assert load_cases(write(f"input\n{text}\n", encoding=encoding))[0].input == text
+    except InputError as error:
+        assert "--encoding" in str(error)
 
 
 @pytest.mark.parametrize("body", ["q,a\nr,b,c\n", "q,a\nr,b\n", "p,a,b\nq,a\nr,b\ns,c\n"])

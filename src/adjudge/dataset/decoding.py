@@ -16,7 +16,15 @@ _SAVED_BY_OFFICE = (
     *("utf-16", "utf-32", "mac-roman", "cp850", "cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
     *(f"cp{page}" for page in range(1250, 1258)),
 )
+_ADVICE = "Save it as UTF-8, or name the encoding with --encoding or encoding=."
 _SURE = 0.2
+"""chardet's own threshold."""
+_PASSAGE = re.compile(rb"(?:.{0,30}[\x80-\xff])+.{0,30}")
+"""Enough around the bytes to show their language, and too little for English to drown them."""
+_LONE_LETTER = re.compile(rb" [\xc0-\xff] ")
+"""Such as the Italian "è", which is as good a word in Russian."""
+_ICELANDIC = re.compile("[ðýþÐÝÞ]")
+"""Rare in Windows-1252, and what it makes of the commonest Turkish and Baltic letters."""
 
 
 def check_size(file: Path, size: int, *, whole: bool) -> None:
@@ -25,7 +33,7 @@ def check_size(file: Path, size: int, *, whole: bool) -> None:
 
 
 def detect_encoding(file: Path) -> str:
-    """Judged from the first words that are not plain ASCII, however far in they are."""
+    """Guess from the first text that is not plain ASCII, however far in it is."""
     with file.open("rb") as stream:
         while (sample := stream.read(2**16)) and sample.isascii():
             pass
@@ -36,24 +44,25 @@ def detect_encoding(file: Path) -> str:
         return "utf-8"
     from chardet import detect_all
 
-    # English around them would drown these words, and a lone letter says nothing.
-    words = b" ".join(word for word in re.findall(rb'[^\s,;"]{2,}', sample) if not word.isascii())
+    passages = b" ".join(_PASSAGE.findall(_LONE_LETTER.sub(b" ", sample)))
     guesses = detect_all(
-        words,
+        passages,
         ignore_threshold=True,
         include_encodings=_SAVED_BY_OFFICE,
         empty_input_encoding="cp1252",
     )
     best, confidence = guesses[0]["encoding"], guesses[0]["confidence"]
-    # A few accents fit many code pages about as well, and this one is by far the commonest.
-    western = (guess["confidence"] for guess in guesses if guess["encoding"] == "Windows-1252")
-    alike = best and words.decode(best, "replace") == words.decode("cp1252", "replace")
-    if alike or 2 * next(western, -1) + 0.003 > confidence:
+    # A few accents fit many code pages about as well, and a near tie goes to the commonest.
+    western = passages.decode("cp1252", "replace")
+    tied = (each["encoding"] for each in guesses if 1.05 * each["confidence"] + 0.003 > confidence)
+    if not _ICELANDIC.search(western) and any(
+        name and passages.decode(name, "replace") == western for name in tied
+    ):
         return "cp1252"
     if best is None or confidence < _SURE:
         raise InputError(
             f"{file}: not UTF-8, and its encoding is unclear (perhaps {best or 'it is not text'}). "
-            "Save it as UTF-8, or name the encoding with --encoding or encoding=."
+            f"{_ADVICE}"
         )
     return best
 
@@ -69,6 +78,6 @@ def read_lines(file: Path, encoding: str) -> Iterator[str]:
                     line = line.removeprefix("\ufeff") if number == 1 else line
                 yield line
     except UnicodeEncodeError:
-        raise InputError(f"{file}, line {number}: not {encoding} text. Save it as UTF-8.") from None
+        raise InputError(f"{file}, line {number}: not {encoding} text. {_ADVICE}") from None
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{file}: can't be read as {encoding}: {error}.") from None
