@@ -14,7 +14,7 @@ from itertools import islice, zip_longest
 
 import regex
 
-from adjudge.text import CITATION, sentences
+from adjudge.text import CITATION, sentence_spans
 
 LINE = 400
 """The most characters in one line of a context."""
@@ -211,9 +211,9 @@ def _lines(chunk: str, number: int) -> Iterator[Line]:
 def _pieces(text: str) -> list[str]:
     """A text's sentences. A table copied from a PDF has a line a cell, so figures join a label."""
     spans: list[list[int]] = []
-    for sentence in sentences(text):
-        start, end = sentence.start or 0, sentence.end or 0
-        if spans and _FIGURES.fullmatch(sentence.text) and not re.search("[|\t]", sentence.text):
+    for start, end in sentence_spans(text):
+        sentence = text[start:end]
+        if spans and _FIGURES.fullmatch(sentence) and not re.search("[|\t]", sentence):
             spans[-1][1] = end
         else:
             spans.append([start, end])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import sentencex
 
@@ -36,6 +37,12 @@ def sentences(text: str, field: str | None = None, index: int | None = None) -> 
         field: The case's field that it comes from, so that evidence can point at it.
         index: Its position in that field, if that is a list.
     """
+    return [Passage(text[a:b], field, index, a, b) for a, b in sentence_spans(text)]
+
+
+@lru_cache(maxsize=128)
+def sentence_spans(text: str) -> tuple[tuple[int, int], ...]:
+    """Where each sentence starts and ends. Kept, since a case's metrics split the same texts."""
     found = []
     for block in _BLOCK.finditer(text):
         line, start = block.group(), 0
@@ -49,10 +56,9 @@ def sentences(text: str, field: str | None = None, index: int | None = None) -> 
             start = line.index(words, start)
             trailer = _TRAILER.match(line, start + len(words))
             end = trailer.end() if trailer else end
-            place = block.start() + start, block.start() + end
-            found.append(Passage(line[start:end], field, index, *place))
+            found.append((block.start() + start, block.start() + end))
             start = end
-    return found
+    return tuple(found)
 
 
 def _ends(line: str) -> Iterator[int]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from adjudge.errors import AdjudgeError, InputError
 from adjudge.generate.documents import READERS, read_document
-from adjudge.text import sentences
+from adjudge.text import sentence_spans
 
 LONGEST = 1500
 _SHORTEST = 20
@@ -88,8 +88,7 @@ def _cut(text: str) -> Iterator[tuple[str, int]]:
     start = end = front.end() if (front := _FRONT_MATTER.match(text)) else 0
     headings = {found.start() for found in _HEADING_OR_CODE.finditer(text) if not found[1]}
     spans = []
-    for sentence in sentences(text):
-        begins, ends = sentence.start or 0, sentence.end or 0
+    for begins, ends in sentence_spans(text):
         if begins < end:
             continue
         if start == end:

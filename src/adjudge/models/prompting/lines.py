@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from adjudge.questions import Check, Question, Task
-from adjudge.text import sentences
+from adjudge.text import sentence_spans
 
 _SHORTEST = 40
 """Characters. A shorter sentence shares its line with the next, since each number costs tokens."""
@@ -57,8 +57,7 @@ def _lines(chunk: str) -> tuple[str, ...]:
 
 
 def _ends(chunk: str) -> Iterator[int]:
-    for sentence in sentences(chunk):
-        start, end = sentence.start or 0, sentence.end or 0
+    for start, end in sentence_spans(chunk):
         if end - start > _LONGEST:
             yield from (part.end() for part in _PART.finditer(chunk, start, end))
         else:
