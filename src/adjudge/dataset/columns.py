@@ -79,7 +79,7 @@ _SHAPES: dict[str, Callable[[Any], Any]] = {
     "history": lambda value: value == [] or messages_in(value),
 }
 """Anything else by these names is an ordinary column."""
-VERBATIM = (*SAVED_COLUMNS, "expected_outputs")
+VERBATIM = frozenset([*SAVED_COLUMNS, "expected_outputs"])
 """A row with all of these is one of our own, in which no text is taken for a list or a message."""
 
 
@@ -142,10 +142,10 @@ def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str =
     return case
 
 
-def _in_column(column: str | None, read: Callable[..., T], *args: Any, **options: Any) -> T:
+def _in_column(column: str | None, read: Callable[..., T], *args: Any) -> T:
     """Call `read`, and note the column on its error."""
     try:
-        return read(*args, **options)
+        return read(*args)
     except ValueError as error:
         error.add_note(f"column {column!r}")
         raise
@@ -156,24 +156,27 @@ class _Reader:
 
     def __init__(self, row: Mapping[str, Any], columns: Columns) -> None:
         given = tuple(columns.items())
-        self.verbatim = all(name in row for name in VERBATIM)
+        self.verbatim = row.keys() >= VERBATIM
         row = with_paths(check_depth(dict(row)), columns)
         if not self.verbatim:
             row = with_fields(row, _plan(tuple(row), given), columns)
-        layout = tuple(row), given
+        layout = _plan(tuple(row), given)
         self.rest = rest = {name: value for name, value in row.items() if not is_gap(value)}
         """The cells that no field has taken yet."""
-        self.plan = plan = {field: name for field, name in _plan(*layout).items() if name in rest}
-        if chunks := [rest.pop(name) for name in _chunk_columns(*layout) if name in rest]:
+        self.plan = plan = {field: name for field, name in layout.items() if name in rest}
+        """The column of each field that has a value in this row."""
+        if chunks := [rest.pop(name) for name in _chunk_columns(tuple(row), given) if name in rest]:
             plan["retrieval_context"], rest["retrieval_context"] = "retrieval_context", chunks
         # Beside a column of inputs, `scenario` is only a category.
-        if "input" not in _plan(*layout) and {"scenario", "user_turns"} & plan.keys():
+        if "input" not in layout and {"scenario", "user_turns"} & plan.keys():
             column = plan.pop("user_turns", None)
             script, turns = rest.pop(column or "", None), rest.get(plan.get("turns", ""))
             rest[plan.setdefault("turns", "turns")] = _in_column(column, scripted, script, turns)
         if "turns" not in plan and "input" not in plan:
-            if not (variables := _variables(rest, *layout)):
-                raise InputError(_no_input(row, columns))
+            checked = "checks" in layout or any(name.startswith("__expected") for name in row)
+            variables = checked and "input" not in {*layout, *columns} and _variables(rest, layout)
+            if not variables:
+                raise InputError(_no_input(row, layout, columns.get("input")))
             plan["input"], rest["input"] = "input", variables
         self.cells = {field: rest[name] for field, name in plan.items()}
 
@@ -187,9 +190,7 @@ class _Reader:
         if is_conversation(cells, said):
             values = self._values(_CONVERSATION)
             column = plan.get("turns", plan.get("input"))
-            for field in _in_column(
-                column, add_conversation, values, cells, said, verbatim=verbatim
-            ):
+            for field in _in_column(column, add_conversation, values, cells, said, verbatim):
                 self.rest.pop(plan[field], None)
             return ConversationalTestCase(**self._with_metadata(values))
         values = self._values(_SINGLE)
@@ -209,7 +210,7 @@ class _Reader:
             if field in wanted:
                 structured = field == "expected_output" and is_list(self.cells.get("actual_output"))
                 verbatim = self.verbatim or structured
-                values[field] = _in_column(column, read_field, field, value, verbatim=verbatim)
+                values[field] = _in_column(column, read_field, field, value, verbatim)
                 self.rest.pop(column, None)
         return values
 
@@ -227,23 +228,15 @@ class _Reader:
         return values | {"metadata": values.get("metadata", {}) | rest} if rest else values
 
 
-def _variables(
-    cells: Mapping[str, Any], names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]
-) -> str:
+def _variables(cells: Mapping[str, Any], plan: Mapping[str, str]) -> str:
     """The input of a table of checks that has only a prompt's variables, as promptfoo's do."""
-    plan = _plan(names, given)
-    checked = "checks" in plan or any(name.startswith("__expected") for name in names)
-    if not checked or "input" in plan or "input" in dict(given):
-        return ""
     others = (name for name in cells if name not in plan.values() and not name.startswith("__"))
     return "\n".join(f"{name}: {as_text(name, cells[name])}" for name in others)
 
 
-def _no_input(row: Mapping[str, Any], columns: Columns | None) -> str:
-    plan = _plan(tuple(row), tuple((columns or {}).items()))
+def _no_input(row: Mapping[str, Any], plan: Mapping[str, str], wanted: str | None) -> str:
     if column := plan.get("input") or plan.get("scenario") or plan.get("turns"):
         return f"The column {column!r} is empty, and every case needs it."
-    wanted = (columns or {}).get("input")
     return (
         f"No column {'is named ' + repr(wanted) if wanted else 'holds the input'}: "
         f"there are {list(row)!r:.300}. "

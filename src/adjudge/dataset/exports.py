@@ -205,6 +205,8 @@ def values_at(row: Mapping[str, Any], path: str) -> tuple[list[str], list[Any]]:
 
 def with_paths(row: Mapping[str, Any], chosen: Mapping[str, str | None]) -> Mapping[str, Any]:
     """The row with a column for each path, such as `inputs.question`, that the user chose."""
+    if not chosen:
+        return row
     paths = (path for path in chosen.values() if path and "." in path and path not in row)
     found = {path: values for path in paths if (values := values_at(row, path)[1])}
     return {**row, **{path: each[0] if len(each) == 1 else each for path, each in found.items()}}

@@ -22,7 +22,7 @@ _FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,4}")
 _WHOLE_FLOAT = re.compile(r"^(\d+)\.0*$")
 
 
-def read_field(field: str, value: Any, *, verbatim: bool) -> Any:
+def read_field(field: str, value: Any, verbatim: bool) -> Any:
     """A field's value. With `verbatim`, a text that looks like a list is still a text."""
     if isinstance(value, ErrorCell) and field not in ("input", "name", "tags"):
         raise InputError(f"{value} is a spreadsheet's error. Mend the formula or empty the cell.")
@@ -30,7 +30,9 @@ def read_field(field: str, value: Any, *, verbatim: bool) -> Any:
         if isinstance(value, str) and not value:
             return None
         return as_texts(field, (parse_cell if verbatim else _READERS.get(field, parse_cell))(value))
-    if field in _READERS and not (verbatim and field == "expected_output"):
+    if field == "expected_output" and not verbatim:
+        return _reference(value)
+    if field in _READERS:
         return _READERS[field](value)
     return as_text(field, str(value) if isinstance(value, ErrorCell) else value)
 
@@ -38,6 +40,8 @@ def read_field(field: str, value: Any, *, verbatim: bool) -> Any:
 def _chunks(value: Any) -> list[Any]:
     """A chunk that spells a list is those chunks, and a LangChain document is its text."""
     items = as_list("list", native(parse_cell(value)))
+    if all(isinstance(item, str) and "[" not in item for item in items):
+        return items
     if len(items) == 1 and isinstance(items[0], list) and all(map(_is_chunk, items[0])):
         items = items[0]
     chunks = []
@@ -119,7 +123,6 @@ def _trace(value: Any) -> Any:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "expected_output": _reference,
     "expected_outputs": _chunks,
     "context": _chunks,
     "retrieval_context": _chunks,

@@ -107,7 +107,7 @@ def _row(case: Case) -> dict[str, Any]:
     with suppress(InputError):
         if plain(to_case(json.loads(to_text(row)))) == plain(case):
             return row
-    return row | {name: row.get(name) for name in VERBATIM}  # Some text looks like a list.
+    return row | {name: row.get(name) for name in sorted(VERBATIM)}  # Some text looks like a list.
 
 
 def _write(rows: Iterable[dict[str, Any]], stream: TextIO, suffix: str) -> None:

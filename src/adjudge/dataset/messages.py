@@ -39,7 +39,7 @@ def scripted(user_turns: Any, turns: Any) -> Any:
 
 
 def add_conversation(
-    values: dict[str, Any], cells: Mapping[str, Any], said: Said, *, verbatim: bool
+    values: dict[str, Any], cells: Mapping[str, Any], said: Said, verbatim: bool
 ) -> list[str]:
     """Set the turns and the system prompt. Returns the fields whose cells this took in."""
     taken = [] if "turns" in values else ["input"]
@@ -80,7 +80,7 @@ def add_exchange(values: dict[str, Any], cells: Mapping[str, Any], said: Said) -
             values["actual_output"] = found.get("actual_output", "")
         elif not found.get("tools_called"):  # A plain answer doesn't show that none was called.
             found.pop("tools_called", None)
-    elif messages := messages_in(cells.get("turns")) or []:
+    elif "turns" in cells and (messages := messages_in(cells["turns"]) or []):
         found = exchange_fields(messages)
     else:
         return
