@@ -67,6 +67,18 @@ def test_a_template_and_paths_keep_the_users_text_as_text(ask, standin):
     assert result.tools_called[0].name == "find"
 
 
+def test_a_context_in_the_reply_never_goes_unread(ask):
+    pages = [{"text": "We open at nine."}]
+    for name in ("contexts", "context", "Retrieved Documents"):
+        assert ask(raw({"answer": "Yes.", name: pages})).retrieval_context == ["We open at nine."]
+    assert ask(raw({"answer": "Yes.", "contexts": []})).retrieval_context == []
+    assert ask(raw({"response": "Yes.", "context": [17, 4]})).retrieval_context is None
+    assert ask(raw({"answer": "Yes.", "suggestions": pages})).success
+    unsure = raw({"answer": "Yes.", "sources": pages})
+    assert "'sources', which might be the context" in ask(unsure).metrics_data[0].error
+    assert ask(unsure, answer_path="answer").success
+
+
 @given(st.text())
 def test_any_text_reaches_the_body_unchanged(text):
     text += "{{input}}"

@@ -3,9 +3,13 @@ import json
 import sys
 import threading
 import time
+from collections import namedtuple
+from dataclasses import dataclass
 
 import pytest
 from fakes import FakeJudge
+from langchain_core.documents import Document
+from pydantic import create_model
 
 from adjudge import InputError, JudgeError, assert_test, evaluate
 from adjudge.dataset import Golden
@@ -71,7 +75,7 @@ async def cancels(text):
     [
         (lambda text: 1 / 0, "ZeroDivisionError"),
         (lambda text: None, "nothing to score"),
-        (lambda text: {"answer": "A"}, "'answer'"),
+        (lambda text: {"verdict": "A"}, "'verdict'"),
         (lambda text: object(), "must be text"),
         (exits, "SystemExit"),
         (cancels, "CancelledError"),
@@ -148,6 +152,8 @@ def test_the_command_line_calls_a_task(cli, tmp_path, monkeypatch):
     assert cli(*arguments, "live_app:answer")[0] == 1
     results = json.loads((tmp_path / "out.json").read_text())["test_results"]
     assert [result["success"] for result in results] == [True, False]
+    for name in ("./live_app.py::answer", "live_app.answer", "builtins:str.upper"):
+        assert cli(*arguments, name, "--min-pass-rate", 0.5)[0] == 0
     code, printed = cli(*arguments, "live_app:missing")
     assert code == 2 and "missing" in printed
 
@@ -155,6 +161,9 @@ def test_the_command_line_calls_a_task(cli, tmp_path, monkeypatch):
 def test_an_answer_with_its_passages_in_a_tuple_is_not_scored_as_one_text():
     run = evaluate([Golden("q", expected_output="a")], ["exact-match"], task=lambda q: ("a", ["b"]))
     assert "returned a tuple" in run.test_results[0].metrics_data[0].error
+
+
+PAGE = "There is a cause for it."
 
 
 def answer_of(task):
@@ -174,8 +183,37 @@ def test_a_function_of_the_input_alone_may_return_a_chatbots_reply(reply):
     assert answer_of(lambda question: reply).success
 
 
+@dataclass(slots=True)
+class Answer:
+    answer: str
+    contexts: list
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"answer": "Because.", "contexts": [PAGE]},
+        {"Response": "Because.", "retrieved docs": PAGE, "ms": 3, "sources": ["a.md", "b.md"]},
+        {"actual_output": "Because.", "context": [PAGE], "error": None, "reference": "Mine."},
+        {"answer": "Because.", "source_documents": [Document(PAGE)]},
+        {"answer": "Because.", "docs": [(Document(PAGE), 0.3)]},
+        Answer("Because.", [PAGE]),
+        namedtuple("Answer", "reply chunks")("Because.", [PAGE]),
+        create_model("Answer", answer=str, passages=list)(answer="Because.", passages=[PAGE]),
+    ],
+)
+def test_a_reply_may_use_the_names_of_a_files_columns(reply):
+    result = answer_of(lambda question: reply)
+    assert (result.actual_output, result.retrieval_context) == ("Because.", [PAGE])
+    assert result.expected_output is None
+
+
+def test_a_record_without_a_context_is_structured_output():
+    reply = create_model("Answer", answer=str, context=str)(answer="Because.", context="A quiz")
+    assert json.loads(answer_of(lambda question: reply).actual_output) == dict(reply)
+
+
 def test_a_chains_state_and_its_streamed_chunks_are_read():
-    from langchain_core.documents import Document
     from langchain_core.language_models import FakeListChatModel
     from langchain_core.runnables import RunnablePassthrough
 
@@ -192,9 +230,11 @@ def test_a_chains_state_and_its_streamed_chunks_are_read():
 @pytest.mark.parametrize(
     ("task", "cause"),
     [
-        (lambda text: {"answer": "Because.", "sources": ["A"]}, "no field of a case"),
-        (lambda text: {"text": text, "label": "Because."}, "no field of a case"),
-        (lambda text: {"query": text, "answer": "Because.", "hits": ["A"]}, "no field of a case"),
+        (lambda text: {"answer": "Because.", "sources": [PAGE]}, "'sources', which might"),
+        (lambda text: {"text": text, "label": "Because."}, "none names the answer"),
+        (lambda text: {"query": text, "answer": "Because.", "hits": [PAGE]}, "'hits', which"),
+        (lambda text: {"answer": "Because.", "response": "No."}, "could each be"),
+        (lambda text: {"answer": "Because.", "error": "No index."}, "No index."),
         (lambda text: iter([1, 2]), "It streamed a value of type int"),
     ],
 )

@@ -119,8 +119,13 @@ def as_texts(name: str, value: Any) -> list[str] | None:
     """A list of texts. One text alone is a list of one, never a list of its letters."""
     if value is None or is_gap(value := native(value)):
         return None
-    texts = (getattr(item, "page_content", item) for item in as_list(name, value))  # LangChain's
-    return [as_text(name, text) or "" for text in texts]
+    return [as_text(name, _page_content(item)) or "" for item in as_list(name, value)]
+
+
+def _page_content(item: Any) -> Any:
+    """The text of LangChain's document, which a search may give in a pair with its score."""
+    document = item[0] if isinstance(item, tuple) and len(item) == 2 else item
+    return getattr(document, "page_content", item)
 
 
 def as_record(name: str, value: Any, kind: type[R]) -> R:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pkgutil
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import Annotated, Any
 
 import typer
 
-from adjudge._internal.lazy import load
 from adjudge.errors import InputError, describe
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Judge
@@ -112,12 +112,13 @@ def column_mapping(pairs: Sequence[str] | None) -> dict[str, str]:
 
 
 def users_object(target: str) -> Any:
-    """Import `module:name` from the working directory or the environment."""
+    """Import `module:name` or `module:name.method`, looking in the working directory first."""
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
-    module, _, name = target.rpartition(":")
+    path, _, name = target.replace("::", ":").rpartition(":")
+    module = ".".join(Path(path.removesuffix(".py")).parts)
     try:
-        return load(f"{module.removesuffix('.py').replace('/', '.')}:{name}")
+        return pkgutil.resolve_name(f"{module}:{name}" if module else name)
     except Exception as error:
         raise InputError(f"Can't load {target!r} as module:name. {describe(error)}") from error
 

@@ -36,6 +36,7 @@ def command(
     ] = None,
     task_body: app.Body = None,
     task_answer: app.Answer = None,
+    task_context: app.Context = None,
     task_tools: app.Tools = None,
     task_header: app.Headers = None,
     task_model: app.Model = None,
@@ -58,7 +59,9 @@ def command(
     if baseline:
         options.refuse_overwrite(Path(baseline), output or ())
     run = probe_application(
-        app.task_from(task, task_body, task_answer, None, task_tools, task_header, task_model),
+        app.task_from(
+            task, task_body, task_answer, task_context, task_tools, task_header, task_model
+        ),
         question=question,
         topic=topic,
         prompt_phrase=prompt_phrase,

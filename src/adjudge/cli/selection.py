@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from adjudge._internal.literals import name_key
-from adjudge._internal.values import to_text
 from adjudge.cli.options import users_object
 from adjudge.dataset import CaseFile
-from adjudge.dataset.columns import ALIASES
+from adjudge.dataset.columns import field_of
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.exchange import as_exchange
@@ -20,7 +18,7 @@ from adjudge.metrics._core.registry import configure, create_metric
 from adjudge.metrics._core.resolve import as_metric
 from adjudge.questions import Judge
 from adjudge.report.terminal import say
-from adjudge.runner.preflight import unused_columns
+from adjudge.runner.preflight import might_be_context, unused_columns
 from adjudge.test_case import ConversationalTestCase
 
 # Refusal is left out: for most files a refusal is no success.
@@ -37,10 +35,6 @@ ANSWER_METRICS = {"hallucination", "answer-relevancy", "correctness"}
 _FIELDS = ("input", "actual_output", "expected_output", "context", "retrieval_context")
 _CONTEXTS = {"context", "retrieval_context"}
 _IGNORE = "If there is no context, add --column retrieval_context= to ignore it."
-_SOURCE = re.compile("source|evidence|chunk|doc|passage|context|retriev|knowledge|snippet", re.I)
-_REMARK = re.compile("note|comment|remark|reason|rationale|explanation|feedback|categor", re.I)
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{3}|(?:^|\s)\W*\w")
-"""A word's start. In scripts without spaces, three letters count as one."""
 
 
 def named_metric(spec: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> BaseMetric:
@@ -70,6 +64,7 @@ class Survey:
         self.others: dict[str, bool] = {}
         """The columns that are no field, and whether each might be the context."""
         missing = set(_FIELDS) - ({"actual_output"} if answered else set())
+        self.has_answers = False
         self.played = False
         """Whether there are conversations to play."""
         self.has_goals = False
@@ -79,9 +74,10 @@ class Survey:
                 self.played |= answered or not case.turns
                 self.has_goals |= bool(case.scenario or case.expected_outcome)
             missing = {name for name in missing if getattr(case, name, None) is None}
+            self.has_answers |= bool(getattr(case, "actual_output", None))
             self.checked.add(bool(case.checks))
             for name, cell in (case.metadata or {}).items():
-                self.others[name] = self.others.get(name) or _might_be_context(name, cell)
+                self.others[name] = self.others.get(name) or might_be_context(name, cell)
         self.filled = [name for name in _FIELDS if name not in missing]
         """The text fields that at least one case has."""
         settled = _CONTEXTS & {*self.filled, *(file.columns or ())}
@@ -110,9 +106,22 @@ class Survey:
     def _column_for(self, field: str) -> str | None:
         if not (given := (self.file.columns or {}).get(field, field)):
             return None
-        names = {name_key(name) for name in (given, *ALIASES[field].split())}
         _, first = next(iter(self.file.rows()))
-        return next((name for name in first if name_key(name) in names), None)
+        found = (n for n in first if name_key(n) == name_key(given) or field_of(n) == field)
+        return next(found, None)
+
+    def refuse_unused_answers(self) -> None:
+        """In a file of only questions and answers, those are likely the right ones, not old ones."""
+        if self.filled != ["input", "actual_output"] or any(map(self._column_for, _CONTEXTS)):
+            return
+        column = self._column_for("actual_output") or ""
+        chosen = "actual_output" in (self.file.columns or ())
+        if self.has_answers and not chosen and name_key(column) in ("answer", "answers"):
+            mapping = shlex.quote(f"expected_output={column}")
+            raise InputError(
+                f"Your application's answers would replace the column {column!r}. If it holds the "
+                f"right answers, add --column {mapping}. To ignore it, add --column actual_output=."
+            )
 
     def refuse_unmapped_context(self) -> None:
         if names := self.possible_contexts:
@@ -122,14 +131,6 @@ class Survey:
                 f"answers would not be checked against it. If it is, add --column {mapping}. "
                 + _IGNORE
             )
-
-
-def _might_be_context(name: str, cell: object) -> bool:
-    """Prose under any heading but a remark's, or a few words under a heading like a source's."""
-    if name in ("id", "label") or not isinstance(cell, str | list | dict):
-        return False
-    words = len(_WORD.findall(to_text(cell)[:500]))
-    return words >= 2 if _SOURCE.search(name) else words >= 4 and not _REMARK.search(name)
 
 
 def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
@@ -154,6 +155,8 @@ def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMet
         raise InputError(f"{found}, so name the metrics with -m. {hint}".strip())
     survey.refuse_unmapped_context()
     survey.refuse_empty_context()
+    if survey.has_task:
+        survey.refuse_unused_answers()
     if left_out:
         say(f"{found}, so these are not run: {', '.join(left_out)}. {hint}".strip(), "yellow")
     if metrics.keys() & ANSWER_METRICS:

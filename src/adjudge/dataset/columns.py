@@ -83,6 +83,11 @@ VERBATIM = frozenset([*SAVED_COLUMNS, "expected_outputs"])
 """A row with all of these is one of our own, in which no text is taken for a list or a message."""
 
 
+def field_of(name: object) -> str | None:
+    """The field that a column of this name holds, such as `input` for `Question`."""
+    return _FIELD_OF.get(name_key(str(name)))
+
+
 @lru_cache(maxsize=32)
 def _plan(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> dict[str, str]:
     """Each field's column: the one given, else the one of its own name, else its only alias."""

@@ -15,7 +15,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from adjudge._internal.literals import name_key
 from adjudge._internal.values import to_text
 from adjudge.dataset import read_text
-from adjudge.dataset.columns import ALIASES, Columns
+from adjudge.dataset.columns import Columns, field_of
 from adjudge.errors import InputError, describe
 from adjudge.models.chat import ChatRequest, Message
 from adjudge.models.llm import LLM
@@ -31,7 +31,6 @@ _SHOWN = (
     "name",
     "tags",
 )
-_FIELD_OF = {name_key(name): field for field in _SHOWN for name in (field, *ALIASES[field].split())}
 
 
 def _as_text(value: Any) -> str:
@@ -105,8 +104,7 @@ class PromptTask(CaseTask):
         self, prompt: Prompt, model: LLM, parameters: Mapping[str, Any], columns: Columns
     ) -> None:
         self.prompt, self.model, self.parameters = prompt, model, parameters
-        own = {name_key(column): field for field, column in columns.items() if column}
-        self._fields = _FIELD_OF | {key: field for key, field in own.items() if field in _SHOWN}
+        self._fields = {name_key(column): field for field, column in columns.items() if column}
         self._variables = _compiled(prompt.template)[1] | _compiled(prompt.system or "")[1]
 
     async def answer(self, case: LLMTestCase) -> dict[str, Any]:
@@ -131,13 +129,12 @@ class PromptTask(CaseTask):
         for name, cell in metadata.items():
             if name_key(str(name)) == key:
                 return cell
-        field = self._fields.get(key)
-        value = getattr(case, field, None) if field else metadata if key == "metadata" else None
-        return (
-            getattr(case, "retrieval_context", None)
-            if (field, value) == ("context", None)
-            else value
-        )
+        if key == "metadata":
+            return metadata
+        field = self._fields.get(key) or field_of(variable)
+        if field == "context" and getattr(case, field, None) is None:
+            field = "retrieval_context"
+        return getattr(case, field, None) if field in _SHOWN else None
 
     def check(self, cases: Iterable[tuple[str, Case]]) -> None:
         """Refuse a variable that no case has, and a template that fails on any."""

@@ -116,6 +116,8 @@ class TerminalReport:
         self._worst = overview.WorstCases(_SHOWN)
         self._errors = Counter[str]()
         self._notes = Counter[str]()
+        self._unscored: dict[str, str] = {}
+        """Why each metric first gave no score."""
 
     def open(self, run: EvaluationResult) -> None:
         if not self._progress.disable:
@@ -126,6 +128,8 @@ class TerminalReport:
             self._progress.advance(self._bar)
         self._worst.add(result)
         for data in result.metrics_data:
+            if data.score is None and data.reason:
+                self._unscored.setdefault(data.name, data.reason)
             _count(self._notes, data.notes)
             _count(self._errors, [shorten(data.error, 400)] if data.error else ())
 
@@ -137,6 +141,9 @@ class TerminalReport:
 
     def summarise(self, run: EvaluationResult) -> None:
         print_table(overview.HEADINGS, overview.summary_rows(run))
+        if idle := [name for name in self._unscored if not run.summary[name].scored]:
+            why = shorten(self._unscored[idle[0]], 400)
+            say(f"No case was scored by {', '.join(idle)}. {why}", "yellow")
         print_slices(run)
         if worst := self._worst.ranked():
             say("\nWorst cases", "bold")

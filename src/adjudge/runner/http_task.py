@@ -14,9 +14,12 @@ import aiohttp
 import jmespath
 
 from adjudge._internal.values import MAX_TEXT, to_text
+from adjudge.dataset.columns import field_of
 from adjudge.errors import AdjudgeError, InputError
 from adjudge.runner.chatbot import HOOKS, arguments_of
 from adjudge.runner.live import CaseTask
+from adjudge.runner.preflight import SOURCE_NAME, might_be_context
+from adjudge.runner.replies import refuse_error
 from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten
 from adjudge.transcript import exchange_fields, read_messages, to_tool_calls
@@ -40,7 +43,7 @@ class HttpTask(CaseTask):
         body: The request, as data or JSON text. Its strings may hold `{{input}}`, `{{messages}}`,
             `{{history}}`, `{{thread_id}}`, `{{extra_system_prompt}}` and `{{extra_documents}}`.
         answer_path: A JMESPath to the answer in the reply, such as `data.reply`.
-        context_path: The same, to the retrieved documents.
+        context_path: The same, to the retrieved documents. By default, a list such as `contexts`.
         tools_path: The same, to the tool calls.
         headers: Sent with each request. No key is sent unless it is here.
         model: The `model` of an OpenAI-compatible request that has no `body`.
@@ -96,7 +99,7 @@ class HttpTask(CaseTask):
             reply = json.loads(text)
         except (ValueError, RecursionError):
             raise AdjudgeError(f"Its reply is not JSON: {shorten(text)}") from None
-        _refuse_errors([reply])
+        refuse_error(reply)
         fields = self._fields(reply)
         if fields.get("actual_output") is None:
             where = f"at `{self.answer_path}`" if self.answer_path else "where one is usually"
@@ -140,15 +143,35 @@ class HttpTask(CaseTask):
 
     def _extras(self, replies: list[Any]) -> dict[str, Any]:
         """The documents and tool calls. A path that leads nowhere leaves its field missing."""
-        fields: dict[str, Any] = {}
-        for name, path, read in (
-            ("retrieval_context", self.context_path, lambda v: [text for _, text in documents(v)]),
-            ("tools_called", self.tools_path, to_tool_calls),
-        ):
-            for reply in replies if path else ():
-                if (found := jmespath.search(path or "", reply)) is not None:
-                    fields.setdefault(name, []).extend(read(found))
+        fields: dict[str, list[Any]] = {}
+        for reply in replies:
+            if (found := self._documents(reply)) is not None:
+                fields.setdefault("retrieval_context", []).extend(t for _, t in documents(found))
+            if self.tools_path and (found := jmespath.search(self.tools_path, reply)) is not None:
+                fields.setdefault("tools_called", []).extend(to_tool_calls(found) or ())
         return fields
+
+    def _documents(self, reply: Any) -> Any:
+        """Without a path, the list that has a context column's name."""
+        if self.context_path:
+            return jmespath.search(self.context_path, reply)
+        parts = reply.items() if isinstance(reply, dict) else ()
+        lists = {  # Ollama's `context` is a list of numbers.
+            key: part
+            for key, part in parts
+            if isinstance(part, list) and all(isinstance(item, str | dict) for item in part)
+        }
+        for key, part in lists.items():
+            if key == "context" or field_of(key) == "retrieval_context":
+                return part
+        for key, part in () if self.answer_path else lists.items():
+            if not field_of(key) and SOURCE_NAME.search(key) and might_be_context(key, part):
+                raise AdjudgeError(
+                    f"Its reply has {key!r}, which might be the context. If it is, give that path "
+                    "with --task-context or context_path=. If not, give only the answer's, with "
+                    "--task-answer or answer_path=."
+                )
+        return None
 
     def _streamed(self, text: str) -> dict[str, Any]:
         """Server-sent events, each with a piece of the answer."""
@@ -157,19 +180,13 @@ class HttpTask(CaseTask):
             events = [json.loads(item) for item in data if item.strip() not in ("", "[DONE]")]
         except ValueError:
             raise AdjudgeError(f"Its events are not JSON: {shorten(text)}") from None
-        _refuse_errors(events)
+        for event in events:
+            refuse_error(event)
         path = self.answer_path or f"choices[0].delta.content || {_USUAL_PATH}"
         pieces = [piece for e in events if isinstance(piece := jmespath.search(path, e), str)]
         if not pieces:
             raise AdjudgeError(f"Its events hold no answer at `{path}`: {shorten(text, 300)}")
         return {"actual_output": "".join(pieces)} | self._extras(events)
-
-
-def _refuse_errors(replies: list[Any]) -> None:
-    """Some applications report a failure under HTTP 200, and a stream has no other way."""
-    for reply in replies:
-        if isinstance(reply, dict) and reply.get("error"):
-            raise AdjudgeError(f"It reported an error: {shorten(to_text(reply['error']))}")
 
 
 async def _read(response: aiohttp.ClientResponse) -> str:

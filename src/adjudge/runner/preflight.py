@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from adjudge._internal.values import to_text
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import BaseMetric, require_played
 from adjudge.metrics._core.registry import create_metric
@@ -12,6 +14,12 @@ from adjudge.runner.verdicts import is_script
 from adjudge.test_case import Case
 
 _PLACES_NAMED = 3
+SOURCE_NAME = re.compile(
+    "source|evidence|chunk|doc|passage|context|retriev|knowledge|snippet", re.I
+)
+_REMARK = re.compile("note|comment|remark|reason|rationale|explanation|feedback|categor", re.I)
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{3}|(?:^|\s)\W*\w")
+"""A word's start. In scripts without spaces, three letters count as one."""
 
 
 def located(cases: Any) -> Iterator[tuple[str, Case]]:
@@ -31,6 +39,14 @@ def unused_columns(metadata: Iterable[str]) -> str:
         f"These were read as metadata: {', '.join(map(repr, names)):.300}. "
         "If one is a field, map it with --column FIELD=NAME or columns=."
     )
+
+
+def might_be_context(name: str, cell: object) -> bool:
+    """Prose under any name but a remark's, or a few words under a name like a source's."""
+    if name in ("id", "label") or not isinstance(cell, str | list | tuple | dict):
+        return False
+    words = len(_WORD.findall(to_text(cell)[:500]))
+    return words >= 2 if SOURCE_NAME.search(name) else words >= 4 and not _REMARK.search(name)
 
 
 def may_skip(metric: BaseMetric, skip_missing: bool) -> bool:

@@ -11,12 +11,16 @@ from typing import Any
 
 from adjudge._internal.lazy import load
 from adjudge._internal.loop import in_thread
-from adjudge.errors import InputError
+from adjudge._internal.values import to_text
+from adjudge.errors import AdjudgeError, InputError
+from adjudge.runner.preflight import might_be_context
 from adjudge.spans import Recording
 from adjudge.test_case import LLMTestCase, Turn
+from adjudge.text import shorten
 from adjudge.transcript import to_tool_calls
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.results import result_fields, state_fields
+from adjudge.transcript.traces import sources_in
 
 SUPPLIED = ("actual_output", "retrieval_context", "tools_called", "retrieved_ids", "trace")
 """What a task's reply replaces in a golden."""
@@ -118,18 +122,71 @@ def _returned(value: Any, golden: LLMTestCase, recording: Recording) -> Mapping[
     if type(value) is tuple and "actual_output" not in recording.fields and not recording.parts:
         raise InputError(
             "It returned a tuple. To give an answer and its passages, return "
-            '{"actual_output": ..., "retrieval_context": ...}.'
+            '{"answer": ..., "contexts": ...}.'
         )
     if hasattr(value, "actual_output"):
         return {name: getattr(value, name, None) for name in _FIELDS}
-    if not isinstance(value, Mapping) or result_fields(value) is not None:
+    if result_fields(value) is not None or (parts := _parts(value)) is None:
         return {"actual_output": value}
-    if state := state_fields(value, golden.input):
+    if all(key in _FIELDS for key in parts):
+        return parts
+    if "actual_output" in recording.fields:
+        return {}
+    refuse_error(parts)
+    if "actual_output" in map(_field_of, parts):
+        return _renamed(parts)
+    if state := state_fields(parts, golden.input):
         return state
-    unknown = [key for key in value if key not in _FIELDS]
-    if unknown and "actual_output" not in recording.fields:
-        raise InputError(
-            f"It returned the key {unknown[0]!r}, which is no field of a case. Use "
-            f"{', '.join(SUPPLIED)} or metadata; structured output goes in actual_output."
-        )
-    return {} if unknown else value
+    raise InputError(
+        f"It returned the keys {list(parts)!r:.200}, and none names the answer. Call that one "
+        "`answer` or `actual_output`; structured output goes there too."
+    )
+
+
+def _field_of(key: object) -> str | None:
+    from adjudge.dataset.columns import field_of  # Most replies need none of the files' readers.
+
+    return field_of(key)
+
+
+def _parts(value: Any) -> Mapping[str, Any] | None:
+    """A dict, or a record with both an answer and a context. Other records are output."""
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value):
+        parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "model_dump"):
+        parts = dict(value)
+    elif as_dict := getattr(value, "_asdict", None) or getattr(value, "toDict", None):  # DSPy's
+        parts = as_dict()
+    else:
+        return None
+    lists = {name: part for name, part in parts.items() if isinstance(part, list | tuple)}
+    has_context = "retrieval_context" in map(_field_of, lists) or sources_in(lists)
+    return parts if has_context and "actual_output" in map(_field_of, parts) else None
+
+
+def _renamed(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that the keys name, as they would in a file. Other keys are left out."""
+    fields, keys = sources_in(parts), dict[str, str]()
+    for key in parts:
+        field = _field_of(key)
+        if not field or field not in (*SUPPLIED, "metadata") or (key != field and field in parts):
+            continue
+        if (other := keys.setdefault(field, key)) != key:
+            raise InputError(f"It returned {other!r} and {key!r}, which could each be `{field}`.")
+        fields[field] = parts[key]
+    if "retrieval_context" not in fields:
+        for key, part in parts.items():
+            if not _field_of(key) and might_be_context(str(key), part):
+                raise InputError(
+                    f"It returned {key!r}, which might be the context. If it is, call it "
+                    "`contexts`. If not, put it inside `metadata`."
+                )
+    return fields
+
+
+def refuse_error(reply: Any) -> None:
+    """Some applications report a failure in their reply, and a stream has no other way."""
+    if isinstance(reply, Mapping) and reply.get("error"):
+        raise AdjudgeError(f"It reported an error: {shorten(to_text(reply['error']))}")
