@@ -101,7 +101,12 @@ runs:
             downloaded = code in (0, 1) and Path(os.environ["ADJUDGE_MODELS_DIR"]).exists()
             print(f"downloaded={str(downloaded).lower()}", file=outputs)
         if not code:
-            shutil.copy(reports / "report.json", baseline)
+            from adjudge.store import load_run
+
+            # As with `--baseline latest`, so that small losses add up.
+            change = load_run(reports / "report.json").verdict.comparison
+            if not (change and change.only_worse):
+                shutil.copy(reports / "report.json", baseline)
         sys.exit(code)
 
     - name: Save the embedded judge

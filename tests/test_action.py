@@ -54,6 +54,10 @@ def test_a_passing_run_becomes_the_baseline_and_a_failing_one_does_not(job, tmp_
     assert code == 2 and "Nothing was scored" in summary and not (tmp_path / "ran").exists()
 
 
+def test_a_run_that_only_lost_cases_leaves_the_baseline_as_it_was(job):
+    assert [job(right)[0] for right in (10, 7, 4)] == [0, 0, 1]
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_actionlint_accepts_the_workflows_and_the_steps(tmp_path):
     """It reads an action's steps only as a workflow's, and its inputs only if it is local."""

@@ -122,6 +122,13 @@ class Comparison:
         return lost > half or (lost >= 3 and (lost == half or not self.passed.after))
 
     @property
+    def only_worse(self) -> bool:
+        """No case is new, some stopped passing, and no metric passes one that it failed before."""
+        gained = any(one.now_pass for one in self.metrics.values() if not one.report_only)
+        lost = self.passed.after < self.passed.before
+        return lost and not gained and self.pairs == self.cases_after
+
+    @property
     def added_cases_collapse(self) -> bool:
         """New cases that fail raise the failing share by over a half, which no pair can show."""
         earlier = self.failed.before / (self.failed.total or 1)

@@ -119,7 +119,9 @@ class Gate:
         if (needed := self._needed(bool(comparison))) is not None:
             yield _pass_rate(run, needed)
         if comparison:
-            yield "the run is not clearly worse than its baseline"
+            count = comparison.newly_failing
+            though = f", though {plural(count, 'case')} newly failed" if count else ""
+            yield f"the run is not clearly worse than its baseline{though}"
 
     def _needed(self, has_baseline: bool) -> float | None:
         return 1.0 if self.min_pass_rate is None and not has_baseline else self.min_pass_rate

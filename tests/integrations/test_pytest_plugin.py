@@ -132,7 +132,7 @@ def test_a_baseline_fails_a_session_whose_tests_all_pass(tmp_path, monkeypatch):
         return process.communicate()[0], process.returncode
 
     printed, code = session("0.9")
-    assert code == 0 and "Gate passed" in printed
+    assert code == 0 and "100% is needed; that leaves out 1 expected failure." in printed
     printed, code = session("0.6", "--adjudge-baseline=latest", "--adjudge-output=pr.md")
     assert code == 1 and "10 passed" in printed
     for text in (printed, (tmp_path / "pr.md").read_text("utf-8")):

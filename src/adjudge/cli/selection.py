@@ -111,7 +111,7 @@ class Survey:
         return next(found, None)
 
     def refuse_unused_answers(self) -> None:
-        """In a file of only questions and answers, those are likely the right ones, not old ones."""
+        """In a file of only questions and answers, those are likely the right answers."""
         if self.filled != ["input", "actual_output"] or any(map(self._column_for, _CONTEXTS)):
             return
         column = self._column_for("actual_output") or ""

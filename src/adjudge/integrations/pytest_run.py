@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from adjudge._internal.listeners import session_hyperparameters
-from adjudge._internal.printing import printable
+from adjudge._internal.printing import plural, printable
 from adjudge._internal.serialize import from_json, to_json
 from adjudge.analysis.summary import Tally
 from adjudge.errors import InputError
@@ -121,6 +121,13 @@ class SessionRun:
         gated = self._gated.onto(run)
         if self.count and not (gated.cases.total or run.stopped or self._baseline):
             return GateResult("passed", ["every failure was expected"], self._gate)
+        verdict = self._verdict(run, gated)
+        if expected := self.count - gated.cases.total:
+            note = f"that leaves out {plural(expected, 'expected failure')}"
+            return replace(verdict, reasons=[*verdict.reasons, note])
+        return verdict
+
+    def _verdict(self, run: EvaluationResult, gated: EvaluationResult) -> GateResult:
         if not (self._baseline and self.count) or run.stopped:
             return self._gate.decide(gated)
         from adjudge.analysis.compare import PairedRuns

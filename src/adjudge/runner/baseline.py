@@ -58,7 +58,11 @@ def _check(old: EvaluationResult, metrics: Sequence[MetricDefinition], force: bo
 
 
 def _latest(run: EvaluationResult, questions: set[int], force: bool) -> ScoreTable:
-    """One with every metric and most of the questions, else with any of them or the same name."""
+    """One with every metric and most of the questions, else with any of them or the same name.
+
+    A run that only lost cases is passed over, so that small losses add up against the run before
+    it. Passing over every run that is worse on balance would hold a noisy suite to its luckiest.
+    """
     refusals: list[str] = []
     partial = None
     for stored in _passed(run, force, refusals):
@@ -66,12 +70,14 @@ def _latest(run: EvaluationResult, questions: set[int], force: bool) -> ScoreTab
         shared = len(questions.intersection(table.questions))
         same_name = stored.run.identifier == run.identifier
         covers = shared >= _COVERED * len(questions) if questions else same_name
-        if covers and all(metric.name in stored.run.summary for metric in run.metrics):
+        whole = covers and all(metric.name in stored.run.summary for metric in run.metrics)
+        if whole and not ((change := stored.run.verdict.comparison) and change.only_worse):
             return table
         if partial is None and (shared or same_name):
             partial = table
     if partial is None:
         problem = "No stored run of these cases and metrics has passed, so none is the `latest`."
+        refusals.append("Run once without a baseline first.")
         raise InputError(" ".join([problem, *refusals[:1]]))
     return partial
 

@@ -1,0 +1,97 @@
+"""The metrics that `adjudge run` chooses leave nothing in a file unchecked."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from shop import CONTEXT, GOOD, INVENTED, cases
+
+from adjudge.dataset import save_cases
+from adjudge.store import load_run
+from adjudge.test_case import LLMTestCase
+
+
+def test_a_column_of_empty_answers_is_not_judged_on_retrieval_alone(cli):
+    Path("c.csv").write_text(f"question,Answer,contexts\na,,{CONTEXT}\nb,,{CONTEXT}\n")
+    assert cli("run", "c.csv")[0] == 2
+    assert cli("run", "c.csv", "-m", "contextual-relevancy")[0] == 0
+    Path("c.csv").write_text(f"question,contexts\na,{CONTEXT}\n")
+    assert cli("run", "c.csv")[0] == 0
+
+
+def test_by_default_only_the_answer_decides_a_case(cli):
+    noisy = [[CONTEXT, "Cats purr.", "Cats purr."]]
+    code, printed = cli(*cases([GOOD], contexts=noisy))
+    [result] = load_run("latest").test_results
+    assert (code, result.success, result.result_of("Contextual Relevancy").success) == (0, 1, 0)
+    assert "report only" in printed
+    assert cli(*cases([GOOD], contexts=noisy), "-m", "contextual-relevancy")[0] == 1
+    assert cli(*cases([INVENTED]))[0] == 1
+
+
+@pytest.mark.parametrize("column", ["Sources", "evidence", "source_documents", "chunk", "Belege"])
+def test_a_column_that_might_be_the_context_never_goes_unchecked(cli, column):
+    command = cases([INVENTED], column=column)
+    code, printed = cli(*command)
+    assert code == 1 or (code == 2 and f"--column retrieval_context={column}" in printed)
+    assert cli(*command, "--column", f"retrieval_context={column}")[0] == 1
+    assert cli(*command, "--column", "retrieval_context=")[0] == 0
+
+
+def test_labels_and_remarks_are_not_taken_for_the_context(cli):
+    row = {
+        "input": "q",
+        "answer": GOOD,
+        "source": "web",
+        "Notes": CONTEXT,
+        "topic": "opening hours",
+    }
+    Path("c.jsonl").write_text(json.dumps(row))
+    assert cli("run", "c.jsonl")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        ({"actual_output": INVENTED, "retrieval_context": [CONTEXT]}, 1),
+        ({"actual_output": GOOD, "retrieval_context": [CONTEXT]}, 0),
+        (GOOD, 0),
+    ],
+)
+def test_a_context_from_the_task_is_checked(cli, monkeypatch, reply, code):
+    monkeypatch.delitem(sys.modules, "gate_app", raising=False)
+    Path("gate_app.py").write_text(f"def answer(question): return {reply!r}")
+    Path("goldens.csv").write_text("question\nWhen?\n")
+    assert cli("run", "goldens.csv", "--task", "gate_app:answer")[0] == code
+
+
+@pytest.mark.parametrize(("column", "cell"), [("context", ""), ("Retrieved Contexts", None)])
+def test_a_context_column_with_nothing_in_it_stops_the_run(cli, column, cell):
+    Path("cases.jsonl").write_text(json.dumps({"input": "q", "answer": INVENTED, column: cell}))
+    code, printed = cli("run", "cases.jsonl")
+    assert code == 2 and f"{column!r} is empty in every row" in printed
+    assert cli("run", "cases.jsonl", "--column", "retrieval_context=")[0] == 0
+
+
+def test_a_saved_file_without_contexts_is_scored(cli):
+    save_cases([LLMTestCase("q", GOOD)], "cases.csv")
+    assert cli("run", "cases.csv")[0] == 0
+
+
+def test_a_task_without_a_context_is_told_what_went_unchecked(cli):
+    Path("goldens.csv").write_text("question\nWhen?\n")
+    code, printed = cli("run", "goldens.csv", "--task", "builtins:str.upper")
+    assert code == 0 and "No case was scored by Faithfulness, Hallucination" in printed
+
+
+def test_right_answers_in_a_column_called_answer_are_not_dropped_for_a_task(cli):
+    Path("qa.csv").write_text("Question,Answer\nWhen?,At 9.\n")
+    command = "run", "qa.csv", "--task", "builtins:str.upper"
+    code, printed = cli(*command)
+    assert code == 2 and "--column expected_output=Answer" in printed
+    cli(*command, "--column", "expected_output=Answer")
+    assert "Correctness" in load_run("latest").summary
+    assert cli(*command, "--column", "actual_output=")[0] == 0
+    Path("qa.csv").write_text("Question,actual_output\nWhen?,At 9.\n")
+    assert cli(*command)[0] == 0
