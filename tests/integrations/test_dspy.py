@@ -227,3 +227,12 @@ def test_an_empty_structured_answer_scores_zero(dspy, answer, score):
     metric = create_metrics_function([FaithfulnessMetric(model=FakeJudge())])
     pred = dspy.Prediction(answer=answer, retrieved_context=["a"])
     assert metric(dspy.Example(question="q"), pred) == score
+
+
+def test_a_report_only_metric_gives_feedback_and_decides_nothing(pair):
+    shown = FunctionMetric(lambda case: 0, "shown", (), report_only=True)
+    function = create_gepa_metrics_function([rated(FakeJudge(8)), shown])
+    assert (function(*pair).score, function(*pair, [])) == (0.8, True)
+    assert "shown needs 0.5" in function(*pair).feedback
+    with pytest.raises(InputError, match="not `report_only`"):
+        create_metrics_function([shown])

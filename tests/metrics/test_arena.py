@@ -78,3 +78,11 @@ def test_an_unfair_arena_is_refused():
             ArenaTestCase(contestants)
     with pytest.raises(InputError, match="needs `actual_output`"):
         metric().measure(arena(a="Hi.", b=None))
+
+
+def test_a_field_that_only_one_contestant_has_is_shown_as_its_own():
+    cases = LLMTestCase("Hi?", "Hello.", retrieval_context=["A."]), LLMTestCase("Hi?", "Hi.")
+    judged = ArenaGEval("Sourced", evaluation_steps=["Weigh sources."], model=FakeJudge(longer))
+    assert judged.measure(ArenaTestCase(list(map(Contestant, "ab", cases)))) == "a"
+    forth, back = (question.material for question in judged.model.questions)
+    assert forth["first_retrieval_context"] == back["second_retrieval_context"] == ["A."]

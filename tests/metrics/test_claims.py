@@ -38,3 +38,9 @@ def test_no_claim_scores_nothing_and_costs_nothing():
     judge = FakeJudge()
     assert create_metric("clarity", model=judge).measure(LLMTestCase("A post", " ")) == 0
     assert not judge.questions
+
+
+@pytest.mark.parametrize("own", [{"criteria": "Short."}, {"evaluation_steps": ["Count words."]}])
+def test_other_criteria_are_refused_rather_than_ignored(own):
+    with pytest.raises(ValueError, match="fixed steps"):
+        create_metric({"metric": "clarity", **own})

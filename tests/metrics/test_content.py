@@ -36,3 +36,9 @@ def test_prompt_alignment_fails_on_any_broken_rule():
     assert metric.measure(CASE) == 1
     assert (metric.measure(CASE), metric.success) == (pytest.approx(1 / 3), False)
     assert [item.text for item in metric.result.offending] == ["Sign off."]
+
+
+def test_strict_mode_never_lifts_a_score_of_zero():
+    judge = FakeJudge(["no_claim"] * 2, ["covered"])
+    metric = SummarizationMetric(model=judge, assessment_questions=["At 9?"], strict_mode=True)
+    assert metric.measure(CASE) == 0

@@ -188,3 +188,12 @@ def test_criteria_are_instructions_and_not_data_that_the_judge_must_not_obey():
     nodes = {"tone": {"criteria": criteria, "verdicts": {"yes": 10, "no": 0}}}
     DAGMetric("D", nodes, judge).measure(LLMTestCase("q", "a"))
     assert criteria in judge.questions[0].instructions
+
+
+def test_a_leaf_that_allows_no_bad_verdict_fails_the_graph_on_one():
+    leaf = {"metric": "tool-permission", "denied_tools": ["delete"]}
+    metric = DAGMetric("Safe", gate(leaf), FakeJudge(["yes"]))
+    calls = [{"name": name} for name in ("find", "read", "list", "delete")]
+    assert metric.measure(LLMTestCase("Tidy up.", "Done.", tools_called=calls[:3])) == 1
+    assert metric.measure(LLMTestCase("Tidy up.", "Done.", tools_called=calls)) == 0.375
+    assert not metric.success

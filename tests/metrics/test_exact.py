@@ -152,3 +152,10 @@ def test_concurrent_checks_keep_their_answers_apart_even_after_a_process_dies():
         process.wait()
     run = evaluate([output(str(n)) for n in range(200)], [metric])
     assert [case.success for case in run.test_results] == [True, False] * 100
+
+
+@pytest.mark.parametrize("schema", [{"name": "string"}, {"name": "a", "schema": {"type": "array"}}])
+def test_a_dict_that_any_json_would_fit_is_refused(schema):
+    with pytest.raises(InputError, match="any JSON would fit"):
+        JsonCorrectnessMetric(schema)
+    assert JsonCorrectnessMetric({}).measure(output("3")) == 1

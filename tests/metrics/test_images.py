@@ -19,8 +19,9 @@ def test_an_edit_is_rated_on_both_images_and_its_quality_on_the_new_one():
         metric.measure(LLMTestCase("Make it blue.", str(NEW)))
 
 
-def test_words_about_an_image_are_no_image():
-    case = LLMTestCase("Draw a cat.", "Here is your cat: ![cat](cat.png)")
+@pytest.mark.parametrize("words", ["![cat](cat.png)", f"[ADJUDGE:IMAGE:{'0' * 32}]"])
+def test_words_about_an_image_are_no_image(words):
+    case = LLMTestCase("Draw a cat.", f"Here is your cat: {words}")
     assert TextToImageMetric(FakeJudge()).measure(case) == 0
     assert ImageCoherenceMetric(FakeJudge()).measure(case) is None
 

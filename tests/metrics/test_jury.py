@@ -74,3 +74,9 @@ def test_juries_that_make_no_sense_or_multiply_are_refused():
     for models in (judges[:1], judges * 6, "ab", [judges[0]] * 2):
         with pytest.raises(InputError, match="judge"):
             JuryMetric("bias", models)
+
+
+def test_a_jury_of_a_report_only_metric_decides_nothing_unless_told_to():
+    shown, judges = {**TONE, "report_only": True}, [FakeJudge(0), FakeJudge(0)]
+    assert JuryMetric(shown, judges).report_only
+    assert not JuryMetric(shown, judges, report_only=False).report_only

@@ -215,3 +215,9 @@ def test_chunks_that_all_carry_a_mark_are_cited_by_it():
 
 def test_an_output_without_marks_has_no_citation_score():
     assert CitationsMetric(model=FakeJudge()).measure(shop()) is None
+
+
+def test_an_index_in_a_code_block_is_no_citation():
+    metric = CitationsMetric(model=FakeJudge())
+    assert metric.measure(shop("It opens at 9 [1].\n```python\nhours[0]\nX = days[7]\n```")) == 1
+    assert [item.text for item in metric.result.evidence] == ["It opens at 9 [1]."]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import math
+import statistics
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
@@ -48,13 +48,15 @@ class MetricsFunction:
 
     def __init__(self, metrics: Sequence[Any], fields: Mapping[str, FieldSource] | None) -> None:
         self.metrics = as_metrics(metrics)
-        if not self.metrics:
-            raise InputError("Give at least one metric.")
+        self._names = distinct_names(self.metrics)
+        named = zip(self._names, self.metrics, strict=True)
+        self._deciding = [name for name, metric in named if not metric.report_only]
+        if not self._deciding:
+            raise InputError("Give at least one metric that is not `report_only`.")
         self.errors = 0
         """How many calls raised. DSPy carries on, and counts each as a failed example."""
         self.last_error: str | None = None
         self.__name__ = "metric"
-        self._names = distinct_names(self.metrics)
         self._sources: dict[str, FieldSource] = dict(SOURCES)
         for field, source in (fields or {}).items():
             if field not in SOURCES:
@@ -152,8 +154,9 @@ class MetricsFunction:
         scores = {name: result.score or 0.0 for name, result in results.items()}
         lines = [", ".join(f"{name}: {round(score, 2)}" for name, score in scores.items())]
         lines += [_advice(name, result) for name, result in results.items() if not result.success]
-        mean = round(math.fsum(scores.values()) / len(scores), 2)
-        return _Grade(mean, len(lines) == 1, "\n".join(lines))
+        mean = round(statistics.fmean(scores[name] for name in self._deciding), 2)
+        passed = all(results[name].success for name in self._deciding)
+        return _Grade(mean, passed, "\n".join(lines))
 
 
 class GepaMetricsFunction(MetricsFunction):

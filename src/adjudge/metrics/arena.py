@@ -115,10 +115,13 @@ class ArenaGEval(GEval):
 
     async def _prefer(self, first: Material, second: Material) -> Verdict:
         steps = await self._steps.get(self.criteria, self.shown_fields, self.ask)
-        shown = {name: value for name, value in first.items() if value == second[name]}
-        differing = [name for name in first if name not in shown]
-        for place, side in (("first", first), ("second", second)):
-            shown |= {f"{place}_{name}": side[name] for name in differing}
+        common = {name: value for name, value in first.items() if value == second.get(name)}
+        shown = common | {
+            f"{place}_{name}": value
+            for place, side in (("first", first), ("second", second))
+            for name, value in side.items()
+            if name not in common
+        }
         question = Check(
             instructions="\n- ".join([f"{self.instructions}\nSteps:", *steps]),
             material=shown,

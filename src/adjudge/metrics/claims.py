@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, cast
 
+from adjudge.errors import InputError
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics.g_eval import GEval
 
@@ -46,6 +47,10 @@ class ClaimMetric(GEval):
     name: str = field(init=False)
 
     def __post_init__(self) -> None:
+        if self.criteria or (
+            "_steps" in vars(self) and self._steps.given not in ([], [*self.steps])
+        ):
+            raise InputError(f"{self.name} has fixed steps. Use `extra_instructions`, or a GEval.")
         self.evaluation_steps = self.steps
         self.evaluation_params = self.evaluation_params or cast(Any, list(self.basic_fields))
         super().__post_init__()

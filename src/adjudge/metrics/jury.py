@@ -47,7 +47,8 @@ class JuryMetric(BaseMetric):
         self.models = [resolve_judge(model) for model in self.models]
         self.name = f"{self.base_metric.__name__} [Jury]"
         self.skippable = self.base_metric.skippable
-        vars(self).setdefault("threshold", self.base_metric.threshold)
+        for option in ("threshold", "report_only"):
+            vars(self).setdefault(option, getattr(self.base_metric, option))
 
     @property
     def fields(self) -> Sequence[str]:  # type: ignore[override]

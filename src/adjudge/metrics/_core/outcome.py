@@ -32,9 +32,9 @@ class Outcome:
 
     @property
     def flawless(self) -> bool:
-        """Every hard verdict is good, which is what strict mode asks."""
+        """Whether it passes in strict mode: every verdict is good, and the score is not 0."""
         verdicts = [item.ok for item in self.evidence if item.ok is not None]
-        return all(verdicts) if verdicts else self.score == 1
+        return bool(self.score) and all(verdicts) if verdicts else self.score == 1
 
 
 def as_outcome(value: object) -> Outcome:

@@ -119,7 +119,12 @@ class DAGMetric(JudgedMetric):
         if error:
             raise error
         path.append({"metric": result.name, "score": result.score, **result.details})
-        if result.score is not None:
-            evidence.append(ruling(Passage(result.name), f"{result.score:.2f}", result.success))
+        score, ok = result.score, result.success
+        if score is not None:
+            # Such a metric fails on one bad verdict, which the graph's threshold must not excuse.
+            if score < 1 == end.metric.threshold == type(end.metric).threshold:
+                score /= 2
+                ok = score >= self.threshold
+            evidence.append(ruling(Passage(result.name), f"{score:.2f}", ok))
         reason = f"{route} -> {result.name}. {result.reason or ''}"
-        return Outcome(result.score, reason, [*evidence, *result.evidence], {"path": path})
+        return Outcome(score, reason, [*evidence, *result.evidence], {"path": path})

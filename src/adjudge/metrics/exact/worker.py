@@ -40,6 +40,8 @@ def _validator(source: str) -> Any:
     contents = json.loads(source)
     kind = validator_for(contents, Draft202012Validator)
     kind.check_schema(contents)
+    if contents.keys() - {"$schema"} and kind.VALIDATORS.keys().isdisjoint(contents):
+        raise ValueError("it has no keyword such as `type` or `properties`, so any JSON would fit.")
     root = Resource.from_contents(contents, DRAFT202012)
     registry = Registry[Any]().with_resource(root.id() or "", root).crawl()
     pending = [(root, registry.resolver(root.id() or ""))]

@@ -34,7 +34,8 @@ class IllustrationMetric(JudgedMetric):
 
     async def assess(self, case: LLMTestCase) -> Outcome:
         output = case.actual_output or ""
-        places = [found.span() for found in PLACEHOLDER.finditer(output)]
+        known = {image.id for image in case.images}
+        places = [found.span() for found in PLACEHOLDER.finditer(output) if found[1] in known]
         images = [Passage(output[a:b], "actual_output", None, a, b) for a, b in places]
         items = [f"Image {number}" for number in range(1, len(images) + 1)]
         shown = {"actual_output": self._around(output, places)}

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 
 from adjudge.metrics._core.judged import JudgedMetric
@@ -5,6 +6,8 @@ from adjudge.metrics._core.outcome import Outcome, findings, ruling
 from adjudge.questions import Task
 from adjudge.test_case import LLMTestCase
 from adjudge.text import CITATION, cited, sentences
+
+_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 
 
 class CitationsMetric(JudgedMetric):
@@ -29,7 +32,8 @@ class CitationsMetric(JudgedMetric):
 
     async def assess(self, case: LLMTestCase) -> Outcome:
         output, chunks = case.actual_output or "", _by_number(case.retrieval_context or ())
-        marked = [s for s in sentences(output, "actual_output") if cited(s.text)]
+        prose = _CODE_BLOCK.sub(lambda block: " " * len(block[0]), output)
+        marked = [s for s in sentences(output, "actual_output") if cited(prose[s.start : s.end])]
         absent = {s: [n for n in cited(s.text) if n not in chunks] for s in marked}
         sound = [sentence for sentence in marked if not absent[sentence]]
         used = sorted({number for sentence in sound for number in cited(sentence.text)})

@@ -25,16 +25,19 @@ Test = Callable[[LLMTestCase], tuple[bool, str]]
 
 _patterns, _schemas = Confined("pattern"), Confined("schema")
 _NUMBER = (
-    r"(?<![\w.])[-−]?[$€£]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d\d?\b)?"
+    r"(?<![\w.])[-−\u2013]?[$€£]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))"
+    r"(?:\.\d+)?(?:e[-+]?\d\d?\b)?"
 )
+_WRITTEN_NUMBER = re.compile(rf"({_NUMBER})((?:/\d+)*)", re.IGNORECASE)
+"""A number, and the rest of it if it is a fraction or a date, whose last part is no answer."""
 _TARGET = re.compile(rf"({_NUMBER})%?(?:\s*(?:±|\+/?-)\s*(\d*\.?\d+)\s*(%)?)?", re.IGNORECASE)
 _CITATION = re.compile(r"(?<=\S) ?\[\d\d?\]")
 _CHOSEN = (
     r"\A\W*([A-Za-z])\W*\Z",
-    r"(?i:answer|choice|choose|pick)(?i: is| would be)?[\s:*_]*(?i:option )?\(?"
+    r"(?i:answer|choice|choose|pick|option(?= is))(?i: is| would be)?[\s:*_\"]*(?i:option )?\(?"
     r"(?![AI] (?!because|since|as\b)[a-z])([A-Z])\b(?!'|\W+(?:or|and)\W+[A-Z]\b)",
     r"(?i:answer)(?: is|:)[\s*_]*\(?([a-z])\W*\Z",
-    r"\A[\s*_]*\(?([A-Z])[).:]",
+    r"\A[\s*_]*\(?([A-Z])(?:[).:]|[ *_]*\n| [-\u2013\u2014] )",
     r"(?<!\b[Nn]ot )(?<!n't )(?:\(|\*\*|\\boxed\{|[Oo]ption )([A-Z])\b(?!')",
 )
 """Where a reply names its choice, from the surest place to the least."""
@@ -111,9 +114,9 @@ def _is_json(anywhere: bool, value: str, limit: float | None) -> Test:
 
 
 def _json_within(text: str) -> Iterable[str]:
-    """The outermost objects and lists, apart from citation marks."""
+    """The outermost objects and lists, apart from citation marks and checkboxes."""
     end = 0
-    for start in islice(re.finditer(r'\{\s*["}]|\[(?!\d\d?\])', text), _JSON_STARTS):
+    for start in islice(re.finditer(r'\{\s*["}]|\[(?!\d\d?\]| \])', text), _JSON_STARTS):
         if start.start() >= end:
             with suppress(ValueError, RecursionError):
                 end = json.JSONDecoder().raw_decode(text, start.start())[1]
@@ -140,17 +143,18 @@ def _number(value: str, limit: float | None) -> Test:
     margin *= abs(wanted) / 100 if target[3] else 1
 
     def test(case: LLMTestCase) -> tuple[bool, str]:
-        numbers = re.findall(_NUMBER, _CITATION.sub("", _answer(case)), re.IGNORECASE)
+        numbers = _WRITTEN_NUMBER.findall(_CITATION.sub("", _answer(case)))
         if not numbers:
             return False, "The output has no number."
-        close = abs(_decimal(numbers[-1][:100]) - wanted) <= margin
-        return close, f"The last number is {numbers[-1]:.40}."
+        last, rest = numbers[-1]
+        close = not rest and abs(_decimal(last[:100]) - wanted) <= margin
+        return close, f"The last number is {last + rest:.40}."
 
     return test
 
 
 def _decimal(text: str) -> Decimal:
-    return Decimal(re.sub("[,$€£]", "", text).replace("−", "-"))
+    return Decimal(re.sub("[−\u2013]", "-", re.sub("[,$€£]", "", text)))
 
 
 def _choice(value: str, limit: float | None) -> Test:
