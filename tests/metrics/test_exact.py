@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from adjudge import InputError, evaluate
 from adjudge.metrics import ExactMatchMetric, JsonCorrectnessMetric, PatternMatchMetric
-from adjudge.metrics.exact import confined
+from adjudge.metrics.exact import timed
 from adjudge.test_case import LLMTestCase
 
 BACKTRACKS, TRAP = "^(a|aa)+$", "a" * 200 + "!"
@@ -100,20 +100,20 @@ def test_a_schema_that_is_only_itself_is_an_error_and_no_score():
 )
 async def test_endless_work_is_stopped_and_never_blocks_the_loop(check, text, monkeypatch):
     metric = (PatternMatchMetric if isinstance(check, str) else JsonCorrectnessMetric)(check)
-    monkeypatch.setattr(confined, "TIME_LIMIT", 0.2)
+    monkeypatch.setattr(timed, "TIME_LIMIT", 0.2)
     work, turns = asyncio.ensure_future(metric.a_measure(output(text))), 0
     while not work.done():
         turns += await asyncio.sleep(0.001, 1)
     with pytest.raises(InputError, match="was stopped"):
         await work
     assert turns > 2
-    monkeypatch.setattr(confined, "TIME_LIMIT", 2)
+    monkeypatch.setattr(timed, "TIME_LIMIT", 2)
     assert PatternMatchMetric("a").measure(output("a")) == 1
 
 
 def test_a_run_does_not_wait_out_every_endless_check(monkeypatch):
     metric = PatternMatchMetric(BACKTRACKS)
-    monkeypatch.setattr(confined, "TIME_LIMIT", 0.05)
+    monkeypatch.setattr(timed, "TIME_LIMIT", 0.05)
     run = evaluate([output(TRAP)] * 100, [metric])
     assert run.cases.errors == 100
     assert sum("was stopped" in case.metrics_data[0].error for case in run.test_results) in (3, 4)
@@ -147,7 +147,7 @@ def test_a_reference_is_never_fetched(tmp_path):
 
 def test_concurrent_checks_keep_their_answers_apart_even_after_a_process_dies():
     metric = PatternMatchMetric(r"\d*[02468]")
-    for process in confined._idle:
+    for process in timed._idle:
         process.kill()
         process.wait()
     run = evaluate([output(str(n)) for n in range(200)], [metric])

@@ -40,12 +40,12 @@ class RankingMetric(BaseMetric):
         hits = [missing.pop(one.strip(), None) is not None for one in retrieved]
         ranks = [rank for rank, hit in enumerate(hits, 1) if hit]
         score = self.from_ranks(ranks, len(expected)) if ranks else 0.0
-        lapse = False if score < 1 else None
+        miss_ok = False if score < 1 else None
         evidence = [
-            ruling(Passage(one, "retrieved_ids", n), "hit" if hit else "miss", hit or lapse)
+            ruling(Passage(one, "retrieved_ids", n), "hit" if hit else "miss", hit or miss_ok)
             for n, (one, hit) in enumerate(zip(retrieved, hits, strict=True))
         ] + [
-            ruling(Passage(one, "expected_ids", n), "not_found", lapse)
+            ruling(Passage(one, "expected_ids", n), "not_found", miss_ok)
             for one, n in missing.items()
         ]
         first = f", the first at rank {ranks[0]}" if ranks else ""

@@ -20,24 +20,22 @@ def read_nodes(data: object) -> list[Node]:
         raise InputError("`dag` is a DeepAcyclicGraph, or a mapping from names to nodes.")
     nodes = {name: _node(str(name), entry) for name, entry in data.items()}
 
-    for name, node in nodes.items():
-        node.turn_window = data[name].get("turn_window")
-
     def named(name: object) -> Node:
         if not isinstance(name, str) or name not in nodes:
             raise InputError(f"The graph has no node named {name!r:.60}.")
         return nodes[name]
 
     for name, node in nodes.items():
+        node.turn_window = data[name].get("turn_window")
         if isinstance(node, TaskNode):
             node.children = [named(child) for child in data[name]["children"]]
             continue
-        for verdict, way in data[name]["verdicts"].items():
+        for verdict, branch in data[name]["verdicts"].items():
             answer = _BOOLEANS.get(str(verdict).lower(), str(verdict))
-            if isinstance(way, int | float):
-                node.add_verdict(answer, score=way)
+            if isinstance(branch, int | float):
+                node.add_verdict(answer, score=branch)
             else:
-                node.add_verdict(answer, then=named(way) if isinstance(way, str) else way)
+                node.add_verdict(answer, then=named(branch) if isinstance(branch, str) else branch)
     return list(nodes.values())
 
 

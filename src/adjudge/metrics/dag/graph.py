@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -22,33 +22,37 @@ DEFAULT_FIELDS = ["input", "actual_output"]
 """What a node sees if it names no fields and has no parent task."""
 
 Route = tuple[frozenset[int], frozenset[int], bool]
-"""The tasks that have run, the steps that verdicts led to, and whether there is a score yet."""
+"""The tasks that have run, the nodes that verdicts led to, and whether there is a score yet."""
 
 
 @dataclass(frozen=True)
-class Exit:
+class Branch:
     """Where a verdict leads: to one of these three."""
 
     score: float | None = None
-    step: int | None = None
+    target: int | None = None
     metric: BaseMetric | None = None
 
 
 @dataclass(frozen=True)
 class CompiledNode:
-    """A node, with its neighbours given by their places in the graph's order."""
+    """A node, with its neighbours given by their positions in the graph's order."""
 
     name: str
-    wording: str
+    prompt: str
     fields: list[str]
     turn_window: tuple[int, int] | None
     tasks: list[int]
     """It runs once all these have."""
-    gated: bool
+    needs_verdict: bool
     """It also waits for a verdict that leads to it."""
-    exits: dict[str, Exit]
+    branches: dict[str, Branch]
     output_label: str | None
     """Only a task has one."""
+
+    def is_ready(self, done: Set[int], chosen: bool) -> bool:
+        """Whether it runs, given the tasks that have run and whether a verdict led to it."""
+        return all(task in done for task in self.tasks) and (chosen or not self.needs_verdict)
 
 
 class DeepAcyclicGraph:
@@ -67,78 +71,80 @@ class DeepAcyclicGraph:
         except CycleError as error:
             loop = " -> ".join(map(_name, error.args[1]))
             raise InputError(f"The graph has a cycle: {loop}.") from None
-        self.steps = [_step(node, parents[node], order) for node in order]
+        self.nodes = [_compile(node, parents[node], order) for node in order]
         self._check_routes()
 
     @classmethod
     def from_dict(cls, nodes: Mapping[str, Any]) -> DeepAcyclicGraph:
+        """Build a graph from plain data, as a config file gives it.
+
+        Args:
+            nodes: Each node's options, under its name.
+        """
         return cls(read_nodes(nodes))
 
     def to_dict(self) -> dict[str, Any]:
         """What `from_dict` reads. A leaf that is a metric stays an object."""
-        return {f"node {place}": self._entry(place) for place in range(len(self.steps))}
+        return {f"node {position}": self._entry(position) for position in range(len(self.nodes))}
 
-    def _entry(self, place: int) -> dict[str, Any]:
-        step = self.steps[place]
-        entry: dict[str, Any] = {"label": step.name, "evaluation_params": step.fields}
-        if step.turn_window:
-            entry["turn_window"] = step.turn_window
-        if step.output_label:
-            children = [f"node {n}" for n, other in enumerate(self.steps) if place in other.tasks]
-            task = {"instructions": step.wording, "output_label": step.output_label}
+    def _entry(self, position: int) -> dict[str, Any]:
+        node = self.nodes[position]
+        entry: dict[str, Any] = {"label": node.name, "evaluation_params": node.fields}
+        if node.turn_window:
+            entry["turn_window"] = node.turn_window
+        if node.output_label:
+            children = [
+                f"node {n}" for n, other in enumerate(self.nodes) if position in other.tasks
+            ]
+            task = {"instructions": node.prompt, "output_label": node.output_label}
             return entry | task | {"children": children}
         verdicts = {
-            answer: (way.metric or way.score) if way.step is None else f"node {way.step}"
-            for answer, way in step.exits.items()
+            answer: (to.metric or to.score) if to.target is None else f"node {to.target}"
+            for answer, to in node.branches.items()
         }
-        return entry | {"criteria": step.wording, "verdicts": verdicts}
-
-    def due(self, place: int, done: frozenset[int], opened: frozenset[int]) -> bool:
-        """Whether a step runs, given the tasks that have run and the steps that verdicts led to."""
-        step = self.steps[place]
-        return done.issuperset(step.tasks) and (not step.gated or place in opened)
+        return entry | {"criteria": node.prompt, "verdicts": verdicts}
 
     def _check_routes(self) -> None:
         """Follow every combination of verdicts, merging those that have the same future."""
         routes: set[Route] = {(frozenset(), frozenset(), False)}
-        for place, step in enumerate(self.steps):
-            if not any(self.due(place, *route[:2]) for route in routes):
-                raise InputError(f"No path reaches {step.name!r}: its parents never all run.")
-            awaited = {task for later in self.steps[place + 1 :] for task in later.tasks}
+        for position, node in enumerate(self.nodes):
+            if not any(node.is_ready(done, position in chosen) for done, chosen, _ in routes):
+                raise InputError(f"No path reaches {node.name!r}: its parents never all run.")
+            awaited = {task for later in self.nodes[position + 1 :] for task in later.tasks}
             routes = {
-                (done & awaited, opened - {place}, scored)
+                (done & awaited, chosen - {position}, scored)
                 for route in routes
-                for done, opened, scored in self._onward(place, *route)
+                for done, chosen, scored in self._next_routes(position, *route)
             }
             if len(routes) > _MAX_ROUTES:
                 raise InputError("The graph has too many branches open at once.")
         if not all(scored for *_, scored in routes):
             raise InputError("Some verdicts lead to a node whose tasks don't run, so to no score.")
 
-    def _onward(
-        self, place: int, done: frozenset[int], opened: frozenset[int], scored: bool
+    def _next_routes(
+        self, position: int, done: frozenset[int], chosen: frozenset[int], scored: bool
     ) -> Iterator[Route]:
-        step = self.steps[place]
-        if not self.due(place, done, opened):
-            yield done, opened, scored
+        node = self.nodes[position]
+        if not node.is_ready(done, position in chosen):
+            yield done, chosen, scored
             return
-        if step.output_label:
-            yield done | {place}, opened, scored
-        for way in step.exits.values():
-            if way.step is not None:
-                yield done, opened | {way.step}, scored
+        if node.output_label:
+            yield done | {position}, chosen, scored
+        for branch in node.branches.values():
+            if branch.target is not None:
+                yield done, chosen | {branch.target}, scored
             elif scored:
                 raise InputError(
-                    f"{step.name!r} can give a score when another judgement already has. "
+                    f"{node.name!r} can give a score when another judgement already has. "
                     "Make it the child of one of that judgement's verdicts."
                 )
             else:
-                yield done, opened, True
+                yield done, chosen, True
 
 
 def _name(node: Node) -> str:
-    wording = node.output_label if isinstance(node, TaskNode) else node.criteria
-    return str(node.label or shorten(str(wording), 60))
+    text = node.output_label if isinstance(node, TaskNode) else node.criteria
+    return str(node.label or shorten(str(text), 60))
 
 
 def _parents(roots: Sequence[Node]) -> dict[Node, list[Node]]:
@@ -173,13 +179,13 @@ def _window(node: Node) -> tuple[int, int] | None:
     )
 
 
-def _step(node: Node, parents: list[Node], order: list[Node]) -> CompiledNode:
-    def leads(verdict: VerdictNode) -> Exit:
+def _compile(node: Node, parents: list[Node], order: list[Node]) -> CompiledNode:
+    def branch_of(verdict: VerdictNode) -> Branch:
         if isinstance(verdict.child, Node):
-            return Exit(step=order.index(verdict.child))
+            return Branch(target=order.index(verdict.child))
         if verdict.child is None:
-            return Exit(verdict.score)
-        return Exit(metric=inner_metric(verdict.child))
+            return Branch(verdict.score)
+        return Branch(metric=inner_metric(verdict.child))
 
     tasks = sorted(order.index(parent) for parent in parents if isinstance(parent, TaskNode))
     fields = [getattr(param, "value", param) for param in node.evaluation_params or ()]
@@ -193,5 +199,5 @@ def _step(node: Node, parents: list[Node], order: list[Node]) -> CompiledNode:
     shared = fields, _window(node), tasks, len(tasks) < len(parents)
     if isinstance(node, TaskNode):
         return CompiledNode(_name(node), node.instructions, *shared, {}, node.output_label)
-    exits = {verdict.answer: leads(verdict) for verdict in node.children}
-    return CompiledNode(_name(node), node.criteria, *shared, exits, None)
+    branches = {verdict.answer: branch_of(verdict) for verdict in node.children}
+    return CompiledNode(_name(node), node.criteria, *shared, branches, None)

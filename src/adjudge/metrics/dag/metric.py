@@ -11,7 +11,7 @@ from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.composite import nested_copy
 from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome, ruling
-from adjudge.metrics.dag.graph import CompiledNode, DeepAcyclicGraph, Exit
+from adjudge.metrics.dag.graph import Branch, CompiledNode, DeepAcyclicGraph
 from adjudge.questions import Check, Judge, Material, Task, Write
 from adjudge.results import Evidence, Passage
 from adjudge.test_case import Case, LLMTestCase, SingleTurnParams
@@ -42,7 +42,7 @@ class DAGMetric(JudgedMetric):
             raise InputError(
                 f"{self.__name__} can't show {sorted(unknown)}. Use: {', '.join(self.params)}."
             )
-        if self.case_type is LLMTestCase and any(node.turn_window for node in self.dag.steps):
+        if self.case_type is LLMTestCase and any(node.turn_window for node in self.dag.nodes):
             raise InputError("A `turn_window` needs a ConversationalDAGMetric.")
 
     @property
@@ -51,7 +51,7 @@ class DAGMetric(JudgedMetric):
 
     @property
     def fields(self) -> list[str]:  # type: ignore[override]
-        return list(dict.fromkeys(name for node in self.dag.steps for name in self.fields_of(node)))
+        return list(dict.fromkeys(name for node in self.dag.nodes for name in self.fields_of(node)))
 
     def fields_of(self, node: CompiledNode) -> list[str]:
         return node.fields
@@ -65,51 +65,52 @@ class DAGMetric(JudgedMetric):
         return nested_copy(metric, self, getattr(metric, "_judge", None) or self.model)
 
     def needs(self) -> Iterable[tuple[Judge, Task | None]]:
-        leaves = [way.metric for step in self.dag.steps for way in step.exits.values()]
+        leaves = [branch.metric for node in self.dag.nodes for branch in node.branches.values()]
         inner = [need for leaf in leaves if leaf for need in self._leaf(leaf).needs()]
         return [(self.model, None), *inner]
 
     async def assess(self, case: Case) -> Outcome:
         written: dict[int, str] = {}
-        opened: set[int] = set()
+        chosen: set[int] = set()
         path: list[dict[str, Any]] = []
         evidence: list[Evidence] = []
-        end = Exit()
-        for place, step in enumerate(self.dag.steps):
-            if not self.dag.due(place, frozenset(written), frozenset(opened)):
+        end = Branch()
+        for position, node in enumerate(self.dag.nodes):
+            if not node.is_ready(written.keys(), position in chosen):
                 continue
-            shown = self._shown(case, step, written)
-            if step.output_label:
-                written[place] = await self.ask(Write(instructions=step.wording, material=shown))
-                path.append({"node": step.name, "output": written[place]})
+            shown = self._shown(case, node, written)
+            if node.output_label:
+                written[position] = await self.ask(Write(instructions=node.prompt, material=shown))
+                path.append({"node": node.name, "output": written[position]})
                 continue
-            answers = {answer: f"your answer is {answer!r}" for answer in step.exits}
+            answers = {answer: f"your answer is {answer!r}" for answer in node.branches}
             [verdict] = await self.ask(
                 Check(
-                    instructions=f"{self.instructions}\n{step.wording}",
+                    instructions=f"{self.instructions}\n{node.prompt}",
                     material=shown,
-                    items=[step.name],
+                    items=[node.name],
                     verdicts=answers,
                 )
             )
-            path.append({"node": step.name, "verdict": verdict.label, "reason": verdict.reason})
-            way, ok = step.exits[verdict.label], None
-            if way.step is None:
-                end, ok = way, None if way.score is None else way.score / 10 >= self.threshold
+            path.append({"node": node.name, "verdict": verdict.label, "reason": verdict.reason})
+            branch, ok = node.branches[verdict.label], None
+            if branch.target is None:
+                end = branch
+                ok = None if end.score is None else end.score / 10 >= self.threshold
             else:
-                opened.add(way.step)
-            evidence.append(ruling(Passage(step.wording), verdict.label, ok, verdict.reason))
+                chosen.add(branch.target)
+            evidence.append(ruling(Passage(node.prompt), verdict.label, ok, verdict.reason))
         return await self._conclusion(case, end, path, evidence)
 
-    def _shown(self, case: Case, step: CompiledNode, written: dict[int, str]) -> Material:
-        shown = self.material_for(step, case)
-        for task in step.tasks:
-            label = str(self.dag.steps[task].output_label)
+    def _shown(self, case: Case, node: CompiledNode, written: dict[int, str]) -> Material:
+        shown = self.material_for(node, case)
+        for task in node.tasks:
+            label = str(self.dag.nodes[task].output_label)
             shown[f"{label} {task}" if label in shown else label] = written[task]
         return shown
 
     async def _conclusion(
-        self, case: Case, end: Exit, path: list[dict[str, Any]], evidence: list[Evidence]
+        self, case: Case, end: Branch, path: list[dict[str, Any]], evidence: list[Evidence]
     ) -> Outcome:
         route = " -> ".join(f"{s['node']} [{s['verdict']}]" for s in path if "verdict" in s)
         if not end.metric:

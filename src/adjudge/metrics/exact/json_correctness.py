@@ -8,8 +8,8 @@ from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.checks import check_size
 from adjudge.metrics._core.outcome import Outcome
-from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
+from adjudge.metrics.exact.timed import TimedCheck
 from adjudge.test_case import LLMTestCase
 
 
@@ -35,7 +35,7 @@ class JsonCorrectnessMetric(BaseMetric):
 
     def __post_init__(self) -> None:
         self.model = None
-        self._confined = Confined("schema")
+        self._timed = TimedCheck("schema")
         if isinstance(self.expected_schema, Mapping):
             check_size(self.expected_schema)
             self._problem("")
@@ -45,7 +45,7 @@ class JsonCorrectnessMetric(BaseMetric):
     def _problem(self, output: str) -> str | None:
         if isinstance(self.expected_schema, Mapping):
             schema = json.dumps(self.expected_schema, default=plain)
-            return self._confined(schema, output)
+            return self._timed(schema, output)
         from pydantic import ValidationError
         from pydantic_core import from_json
 

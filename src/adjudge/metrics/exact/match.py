@@ -4,8 +4,9 @@ from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten, whole
 
 
-def all_or_nothing(case: LLMTestCase, problem: str | None, praise: str) -> Outcome:
-    output, reason = whole(case.actual_output or "", "actual_output"), problem or praise
+def all_or_nothing(case: LLMTestCase, problem: str | None, otherwise: str) -> Outcome:
+    """0 with the problem as its reason or, if there is none, 1 with the other reason."""
+    output, reason = whole(case.actual_output or "", "actual_output"), problem or otherwise
     verdict = ruling(output, "fails" if problem else "passes", not problem, reason)
     return Outcome(float(not problem), reason, [verdict])
 

@@ -3,8 +3,8 @@ from dataclasses import dataclass
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.outcome import Outcome
-from adjudge.metrics.exact.confined import Confined
 from adjudge.metrics.exact.match import all_or_nothing
+from adjudge.metrics.exact.timed import TimedCheck
 from adjudge.test_case import LLMTestCase
 
 
@@ -25,10 +25,10 @@ class PatternMatchMetric(BaseMetric):
     ignore_case: bool = False
 
     def __post_init__(self) -> None:
-        self._confined = Confined("pattern")
-        self._confined(some_text("pattern", self.pattern), bool(self.ignore_case), "")
+        self._timed = TimedCheck("pattern")
+        self._timed(some_text("pattern", self.pattern), bool(self.ignore_case), "")
 
     def assess(self, case: LLMTestCase) -> Outcome:
         output = (case.actual_output or "").strip()
-        problem = self._confined(self.pattern, bool(self.ignore_case), output)
+        problem = self._timed(self.pattern, bool(self.ignore_case), output)
         return all_or_nothing(case, problem, "The output matches the pattern.")

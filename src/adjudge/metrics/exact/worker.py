@@ -1,4 +1,4 @@
-"""The process behind `Confined`: a line of JSON in, a line out. It imports nothing of ours."""
+"""The process behind `TimedCheck`: a line of JSON in, a line out. It imports nothing of ours."""
 
 import faulthandler
 import importlib

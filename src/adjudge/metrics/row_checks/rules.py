@@ -16,14 +16,14 @@ from typing import Any
 
 from adjudge._internal.literals import parse_cell
 from adjudge.errors import InputError, MissingFieldError
-from adjudge.metrics.exact.confined import Confined
+from adjudge.metrics.exact.timed import TimedCheck
 from adjudge.test_case import LLMTestCase, measured
 from adjudge.text import shorten
 
 Test = Callable[[LLMTestCase], tuple[bool, str]]
 """Whether a case meets a check, and anything worth saying of what was found."""
 
-_patterns, _schemas = Confined("pattern"), Confined("schema")
+_patterns, _schemas = TimedCheck("pattern"), TimedCheck("schema")
 _NUMBER = (
     r"(?<![\w.])[-−\u2013]?[$€£]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))"
     r"(?:\.\d+)?(?:e[-+]?\d\d?\b)?"

@@ -78,7 +78,7 @@ def _exchange(request: object) -> bytes:
     return line
 
 
-class Confined:
+class TimedCheck:
     """One metric's checks. If they keep running out of time, the next ones fail at once."""
 
     def __init__(self, job: Literal["pattern", "schema"]) -> None:
