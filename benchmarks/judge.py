@@ -1,6 +1,7 @@
 """The stand-in judge as a process of its own, answering every framework in its own format."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -42,6 +43,8 @@ def serve(latency, rate, logprobs):
             call = {"name": tool["name"], "arguments": json.dumps(fill(tool["parameters"]))}
             return Response(tool_calls=[{"id": "1", "type": "function", "function": call}])
         content = None
+        if "message" in (request.schema or {}).get("properties", ()):  # A user who never stops.
+            content = {"status": "continue", "message": os.urandom(40).hex()}
         if not request.schema:
             content = {"score": 1, "reason": SENTENCE, "reasoning": SENTENCE}
             if spelled := re.search(r"json_schema:\s*", request.prompt):
