@@ -72,6 +72,7 @@ class MLLMImage:
 
     @property
     def placeholder(self) -> str:
+        """The text that stands for this image in a case."""
         return f"[ADJUDGE:IMAGE:{self.id}]"
 
     def __str__(self) -> str:

@@ -150,7 +150,8 @@ class Judge(ABC):
     """Answers questions, from any event loop, and says beforehand which it can."""
 
     @abstractmethod
-    def get_model_name(self) -> str: ...
+    def get_model_name(self) -> str:
+        """The name that results and stored runs give this judge."""
 
     @abstractmethod
     async def answer(self, question: Question[T]) -> Answer[T]:

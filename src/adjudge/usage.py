@@ -1,4 +1,4 @@
-"""The price of an answer."""
+"""The calls, tokens and cost of a judge's work."""
 
 from __future__ import annotations
 

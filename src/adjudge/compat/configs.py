@@ -85,6 +85,7 @@ class CacheConfig:
 
     @property
     def cache(self) -> bool:
+        """The `cache` argument of `evaluate` that these amount to."""
         return self.write_cache and self.use_cache
 
 

@@ -72,7 +72,7 @@ class EvaluationDataset:
         self.test_cases += _load(file_path, names, options)
 
     def add_goldens_from_csv_file(self, file_path: StrPath, *names: str, **options: Any) -> None:
-        """Add a file's cases as goldens. The arguments are those of the method for test cases."""
+        """Like `add_test_cases_from_csv_file`, but the cases are added as goldens."""
         self.goldens += map(as_golden, _load(file_path, names, options))
 
     add_test_cases_from_json_file = add_test_cases_from_csv_file
@@ -102,6 +102,7 @@ class EvaluationDataset:
         call.tasks.append(task)
 
     def pull(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Raise, since there is no account to pull from or push to."""
         raise InputError("adjudge has no account. Keep cases in files: `load_cases`, `save_as`.")
 
     push = pull
@@ -113,7 +114,14 @@ class EvaluationDataset:
         file_name: str | None = None,
         include_test_cases: bool = False,
     ) -> str:
-        """Save the goldens, and return the file's path. Its default name is the time."""
+        """Save the goldens, and return the file's path.
+
+        Args:
+            file_type: The extension, such as `json` or `csv`.
+            directory: The folder.
+            file_name: The name without its extension. By default, the time.
+            include_test_cases: Save the test cases too.
+        """
         cases = self.goldens + (self.test_cases if include_test_cases else [])
         if not cases:
             raise InputError("There are no goldens. To save test cases, set include_test_cases.")

@@ -86,6 +86,7 @@ class ConversationalGolden(_Noted, ConversationalTestCase):
 
     @property
     def persona(self) -> Persona | None:
+        """The `user_description`, in DeepEval's shape."""
         return Persona(characteristics=self.user_description) if self.user_description else None
 
 

@@ -63,7 +63,12 @@ class SimulationNode:
     edges: list[tuple[SimulationNode, str]] = field(default_factory=list, init=False, repr=False)
 
     def add_node(self, child: SimulationNode, when: str) -> SimulationNode:
-        """Move to `child` after a reply that `when` describes. Returns the child."""
+        """Add a state that can follow this one, and return it.
+
+        Args:
+            child: The next state.
+            when: Describes the reply after which the user moves there.
+        """
         self.edges.append((child, when))
         return child
 

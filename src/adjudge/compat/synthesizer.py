@@ -108,6 +108,9 @@ def _sync(method: Callable[..., Coroutine[Any, Any, list[Any]]]) -> Callable[...
 class Synthesizer:
     """Writes goldens from documents, contexts, other goldens or a description.
 
+    It has DeepEval's `generate_goldens_from_docs`, `_contexts`, `_goldens` and `_scratch`. Each
+    also has a `generate_conversational_goldens_` form, and both have an async `a_` form.
+
     If any request fails, the others finish and are kept in `synthetic_goldens` or
     `synthetic_conversational_goldens`, and then `JudgeError` is raised.
 
@@ -275,7 +278,14 @@ class Synthesizer:
     def save_as(
         self, file_type: str, directory: StrPath, file_name: str | None = None, quiet: bool = False
     ) -> str:
-        """Save every golden so far as `json`, `jsonl` or `csv`, and return the file's path."""
+        """Save every golden so far, and return the file's path.
+
+        Args:
+            file_type: `json`, `jsonl` or `csv`.
+            directory: The folder.
+            file_name: The name without its extension. By default, the time.
+            quiet: No effect.
+        """
         goldens = self.synthetic_goldens + self.synthetic_conversational_goldens
         return EvaluationDataset(goldens).save_as(file_type, directory, file_name)
 

@@ -59,7 +59,12 @@ class Prompt:
 
     @classmethod
     def of(cls, spec: Prompt | str | os.PathLike[str] | Mapping[str, Any], folder: Path) -> Prompt:
-        """Text with a `{{` or `{%` in it is a template, and any other is a file's path."""
+        """Make a prompt from what a matrix lists.
+
+        Args:
+            spec: A prompt, its options, a template (text with `{{` or `{%`), or a file's path.
+            folder: Where a relative path starts.
+        """
         if isinstance(spec, Prompt):
             return spec
         if not isinstance(spec, Mapping):

@@ -37,6 +37,7 @@ class Source(NamedTuple):
 
     @property
     def place(self) -> str:
+        """The file, with the page or line if that is known."""
         where = f", page {self.page}" if self.page else f", line {self.line}" if self.line else ""
         return self.file + where
 

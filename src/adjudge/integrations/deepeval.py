@@ -79,6 +79,7 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
         return self.chain.supports_multimodal()
 
     async def resolve_multimodal_support(self) -> bool:
+        """Whether a judge can see images, after a probe if that is not known."""
         return await in_thread(run_sync, self.chain.resolve_multimodal_support())
 
     def generate(self, prompt: Any, schema: type[BaseModel] | None = None) -> Any:
@@ -92,9 +93,12 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
     def generate_raw_response(
         self, prompt: Any, top_logprobs: int = 5, **ignored: Any
     ) -> tuple[Any, float | None]:
-        """An OpenAI chat completion, with logprobs if the judge gives any, and its cost.
+        """Return an OpenAI chat completion, with logprobs if the judge gives any, and its cost.
 
-        Other keywords are ignored: settings such as the temperature belong to the judge.
+        Args:
+            prompt: The prompt.
+            top_logprobs: How many candidates to list for each token.
+            ignored: No effect: settings such as the temperature belong to the judge.
         """
         question = _question(prompt, None)
         answer = run_sync(accounted(question, self._raw(question, top_logprobs)))
@@ -106,6 +110,7 @@ class DeepEvalLLMWrapper(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
     async def a_generate_raw_response(
         self, prompt: Any, top_logprobs: int = 5, **ignored: Any
     ) -> tuple[Any, float | None]:
+        """`generate_raw_response`, for async code."""
         return await in_thread(self.generate_raw_response, prompt, top_logprobs)
 
     async def _raw(self, question: Write, top_logprobs: int) -> Answer[ChatReply]:

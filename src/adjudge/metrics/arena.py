@@ -47,6 +47,7 @@ class ArenaGEval(GEval):
 
     @property
     def winner(self) -> str | None:
+        """The name of the latest winner, or "tie"."""
         return self.result.details.get("winner") if self.result else None
 
     def _settle(self, attempt: Attempt) -> Any:

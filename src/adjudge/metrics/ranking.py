@@ -29,7 +29,12 @@ class RankingMetric(BaseMetric):
         self.name = self.title if self.k is None else f"{self.title}@{whole_number('k', self.k)}"
 
     def from_ranks(self, ranks: list[int], wanted: int) -> float:
-        """The score, from the ranks of the hits (1 is the top) and the number of expected ids."""
+        """The score, given at least one hit.
+
+        Args:
+            ranks: The ranks of the hits, where 1 is the top.
+            wanted: The number of expected ids.
+        """
         raise NotImplementedError
 
     async def assess(self, case: LLMTestCase) -> Outcome:

@@ -42,18 +42,23 @@ class DeepEvalBaseLLM(ABC):  # noqa: B024
         self.model = self.load_model()
 
     def load_model(self, *args: Any, **kwargs: Any) -> Any:
+        """Return your client, which is kept as `self.model`."""
         return getattr(self, "model", None)
 
     def generate(self, *args: Any, **kwargs: Any) -> Any:
+        """Answer a prompt with text or, if you take a `schema`, with an instance of it."""
         raise NotImplementedError
 
     async def a_generate(self, *args: Any, **kwargs: Any) -> Any:
+        """`generate`, for async code."""
         raise NotImplementedError
 
     def get_model_name(self, *args: Any, **kwargs: Any) -> str:
+        """The name that results give as their judge."""
         return getattr(self, "name", None) or type(self).__name__
 
     def supports_multimodal(self) -> bool | None:
+        """Whether it can see images. `None` is for unknown."""
         return None
 
 

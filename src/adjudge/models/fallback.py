@@ -59,6 +59,7 @@ class FallbackModel(LLM):
 
     @property
     def judges(self) -> list[Judge]:
+        """The members, in order."""
         return [member.judge for member in self._members]
 
     @property

@@ -196,7 +196,7 @@ class LLM(Judge):
         return run_sync(self.a_generate(prompt, schema))
 
     async def a_generate(self, prompt: str, schema: type[BaseModel] | None = None) -> Any:
-        """The async form of `generate`."""
+        """`generate`, for async code."""
         question = Write(instructions=prompt, schema=schema, images=images_in([prompt]))
         with using(cache=False):
             return (await self.answer(question)).value

@@ -61,10 +61,12 @@ class ArenaTestCase:
 
     @property
     def images(self) -> list[Any]:
+        """The images of all the contestants."""
         return [image for one in self.contestants for image in one.test_case.images]
 
     @property
     def metadata(self) -> dict[str, Any]:
+        """The first contestant's, with all the contestants as plain data."""
         entries = [{**plain(one), "test_case": plain(one.test_case)} for one in self.contestants]
         return {**(self.contestants[0].test_case.metadata or {}), "contestants": entries}
 

@@ -188,12 +188,22 @@ class JudgedMetric(JudgeOptions, BaseMetric):
         return Outcome(score, f"{count} {findings(evidence, labelled=not self.language)}", evidence)
 
     async def decide(self, passage: Passage, material: Material) -> Outcome:
-        """A score that rests on one verdict."""
+        """Score a case on one verdict.
+
+        Args:
+            passage: What is judged.
+            material: What the judge reads beside it, by name.
+        """
         [item] = evidence = await self.judge_each([passage], material, graded=True)
         return Outcome(mean_weight(evidence), item.reason or item.verdict, evidence)
 
     async def rate(self, passage: Passage, question: Rate) -> Outcome:
-        """A score that rests on one rating. In strict mode, only the top of the scale passes."""
+        """Score a case on one rating. In strict mode, only the top of the scale passes.
+
+        Args:
+            passage: What the evidence points at.
+            question: What the judge is asked.
+        """
         if self.strict_mode:
             question = dataclasses.replace(question, top_logprobs=0)
         rating, (low, high) = await self.ask(question), question.scale

@@ -70,6 +70,7 @@ class SummarizationMetric(SupportMetric):
 
     @property
     def score_breakdown(self) -> dict[str, float | None] | None:
+        """The latest result's two shares, as `Alignment` and `Coverage`."""
         return self.result.details.get("score_breakdown") if self.result else None
 
     async def _coverage(self, case: LLMTestCase) -> list[Evidence]:

@@ -57,19 +57,32 @@ class TurnMetric(BaseConversationalMetric, JudgedMetric):
     sees_system_prompt: ClassVar[bool] = True
 
     def background(self, case: ConversationalTestCase) -> Material:
+        """What the judge reads beside the turns."""
         return {}
 
     def passages(self, case: ConversationalTestCase, indexes: Sequence[int]) -> list[Passage]:
+        """What is judged of some turns. By default, each one's whole text.
+
+        Args:
+            case: The conversation.
+            indexes: The turns' positions.
+        """
         texts = ((index, case.turns[index].content) for index in indexes)
         return [
             Passage(text, "turns", index, 0, len(text)) for index, text in texts if text.strip()
         ]
 
     def windows(self, spoken: list[int], end: int) -> Iterator[tuple[int, int, list[int]]]:
-        """For each call, the range of turns that it shows and the turns that it judges."""
+        """For each call, the range of turns that it shows and the turns that it judges.
+
+        Args:
+            spoken: The positions of the turns to judge.
+            end: The number of turns.
+        """
         yield 0, end, spoken
 
     async def judge_turns(self, case: ConversationalTestCase) -> list[Evidence]:
+        """Get a verdict on each passage of the speaker's turns."""
         spoken = [index for index, turn in enumerate(case.turns) if turn.role == self.speaker]
         ruled = self.sees_system_prompt and case.system_prompt
         rules = material(case, "system_prompt") if ruled else {}

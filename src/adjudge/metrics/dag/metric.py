@@ -54,10 +54,16 @@ class DAGMetric(JudgedMetric):
         return list(dict.fromkeys(name for node in self.dag.nodes for name in self.fields_of(node)))
 
     def fields_of(self, node: CompiledNode) -> list[str]:
+        """The fields that a node needs."""
         return node.fields
 
     def material_for(self, node: CompiledNode, case: Any) -> dict[str, str | list[str]]:
-        """What a node sees of the case."""
+        """What a node sees of the case.
+
+        Args:
+            node: The node.
+            case: The case.
+        """
         return material(case, *node.fields)
 
     def _leaf(self, metric: BaseMetric) -> BaseMetric:

@@ -73,6 +73,7 @@ class TaskNode:
         return child
 
     def check(self) -> None:
+        """Raise `InputError` if the node is incomplete."""
         some_text("instructions", self.instructions)
         some_text("output_label", self.output_label)
         if not self.children or not all(isinstance(child, Node) for child in self.children):
@@ -111,6 +112,7 @@ class JudgementNode:
         return self.children[-1]
 
     def check(self) -> None:
+        """Raise `InputError` if the node is incomplete."""
         some_text("criteria", self.criteria)
         if not self.children or not all(isinstance(one, VerdictNode) for one in self.children):
             raise InputError("A judgement needs children, and each must be a verdict.")

@@ -97,6 +97,7 @@ class GEval(JudgedMetric):
 
     @property
     def shown_fields(self) -> list[str]:
+        """The names of the fields that the judge sees."""
         return [getattr(param, "value", param) for param in self.evaluation_params or ()]
 
     @property
@@ -124,6 +125,7 @@ class GEval(JudgedMetric):
             raise InputError(f"The rubric's scale has the one point {ranges[0][0]}.")
 
     def allowed_fields(self) -> set[str]:
+        """The names that `evaluation_params` may hold."""
         return set(map(str, self.params_type))
 
     def shown(self, case: Any) -> Material:

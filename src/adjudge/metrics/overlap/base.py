@@ -36,6 +36,12 @@ class OverlapMetric(BaseMetric):
         require("text", self.library)
 
     def overlap(self, output: str, expected: str) -> float:
+        """The score, from 0 to 1.
+
+        Args:
+            output: The application's answer.
+            expected: The reference, which has at least one word.
+        """
         raise NotImplementedError
 
     def assess(self, case: LLMTestCase) -> Outcome:
