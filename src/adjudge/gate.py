@@ -42,7 +42,11 @@ class Gate:
                 raise InputError(f"`{name}` is a number from 0 to 1, not {share!r}.")
 
     def changed(self, **settings: Any) -> Gate:
-        """A copy with those of the settings that are not `None`, as flags give them."""
+        """A copy with other settings.
+
+        Args:
+            settings: Any of the gate's. One that is `None`, as an absent flag is, stays as it was.
+        """
         return replace(self, **{key: value for key, value in settings.items() if value is not None})
 
     def decide(
@@ -152,6 +156,7 @@ class GateResult:
 
     @property
     def exit_code(self) -> int:
+        """0 if the run passed, 1 if it failed, and 3 if it has errors or is unfinished."""
         return {"passed": 0, "failed": 1, "error": 3}[self.status]
 
     @property

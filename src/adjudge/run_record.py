@@ -200,8 +200,10 @@ class Sink(Protocol):
 
     def open(self, run: EvaluationResult) -> None:
         """Start, before any work is spent. The run has no results or summary yet."""
+        return
 
     def add(self, result: TestResult) -> None: ...
 
     def close(self, run: EvaluationResult) -> None:
         """Finish. Called for an interrupted run too, with `run.stopped` set."""
+        return

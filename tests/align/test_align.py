@@ -70,7 +70,7 @@ class Small(Judge):
 def test_an_llm_is_never_tested_on_an_input_that_it_learned_from():
     model = llm()
     found = align(CorrectnessMetric(model=model), cases(30, copies=2))
-    assert (found.before, found.after, found.mended, found.broken) == (0.5, 1, 30, 0)
+    assert (found.before, found.after, found.fixed, found.broken) == (0.5, 1, 30, 0)
     assert found.options["extra_instructions"] == RULE
     taught, tested = set(), 0
     for prompt in model.prompts:

@@ -4,8 +4,8 @@ from sample_runs import plain, result, run_of, save, scored
 from simulations import false_findings
 
 from adjudge import InputError, evaluate
+from adjudge.analysis import slices
 from adjudge.analysis.ranking import rank
-from adjudge.analysis.slices import sliced
 from adjudge.results import MetricResult, Status
 from adjudge.test_case import LLMTestCase
 
@@ -54,6 +54,10 @@ def test_compare_takes_any_number_of_runs_by_id_or_name(cli, tmp_path):
     assert "--force" in cli("compare", "a", "b.csv", "other")[1]
 
 
+def sliced(run, column):
+    return slices.sliced(run, [column], lambda: run.test_results)
+
+
 def by_topic(scores, topics):
     cases = (LLMTestCase(f"q{n}", "a", metadata={"Topic": t}) for n, t in enumerate(topics))
     return run_of([result(n, case, scored(scores[n])) for n, case in enumerate(cases)])
@@ -61,7 +65,7 @@ def by_topic(scores, topics):
 
 def test_a_slice_is_worse_on_its_verdicts_or_only_on_its_scores():
     topics = ["refunds"] * 8 + ["Delivery", "delivery"] * 4 + ["hours"] * 60 + [None]
-    run = sliced(by_topic([0] * 8 + [0.6] * 8 + [1] * 61, topics), ["topic"])
+    run = sliced(by_topic([0] * 8 + [0.6] * 8 + [1] * 61, topics), "topic")
     assert [(one.value, one.cases, one.pass_rate, one.worse) for one in run.slices] == [
         ("refunds", 8, 0, ["Faithfulness", "pass rate"]),
         ("(none)", 1, 1, []),
@@ -69,7 +73,7 @@ def test_a_slice_is_worse_on_its_verdicts_or_only_on_its_scores():
         ("hours", 60, 1, []),
     ]
     with pytest.raises(InputError, match="'Topic'"):
-        sliced(run, ["topik"])
+        sliced(run, "topik")
 
 
 def test_equal_slices_are_seldom_called_worse():

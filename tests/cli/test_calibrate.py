@@ -4,8 +4,12 @@ from dataclasses import replace
 import pytest
 from sample_runs import plain, run_of, save
 
+from adjudge import evaluate
+from adjudge.analysis.calibrate import calibrate
+from adjudge.metrics.function import FunctionMetric
 from adjudge.store import find_run
 from adjudge.store.marking import Marks
+from adjudge.test_case import LLMTestCase
 
 
 @pytest.fixture
@@ -41,3 +45,15 @@ def test_a_long_name_keeps_its_parameter(cli):
     name = "tests/support/test_refund_policy.py::TestAnswers::test_is_grounded_in_policy[late-7]"
     Marks(find_run(save(run_of([replace(plain([1])[0], name=name)])).run_id)).set(0, False)
     assert "test_is_grounded_in_policy[late-7]: scored 1.00" in cli("calibrate", "latest")[1]
+
+
+def test_all_metrics_together_give_the_cases_own_verdict():
+    def sure(name, score):
+        return FunctionMetric(lambda case: score, name, ["actual_output"])
+
+    shown = sure("shown", 0)
+    shown.report_only = True
+    answers = {"Fine.": "pass", "": "fail"}
+    cases = [LLMTestCase("q", text, metadata={"label": label}) for text, label in answers.items()]
+    found = calibrate(evaluate(cases, [sure("deciding", 1), shown]))["All metrics"]
+    assert (found.pass_rate, found.disagreements) == (0.5, [])

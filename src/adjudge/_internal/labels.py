@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from adjudge.errors import InputError
 
 _WORDS = {
     **dict.fromkeys(("pass", "passed", "true", "yes", "y", "good", "right", "correct", "ok"), 1.0),
     **dict.fromkeys(("fail", "failed", "false", "no", "n", "bad", "wrong", "incorrect"), 0.0),
 }
+
+
+def split_label(
+    metadata: Mapping[str, Any] | None, column: str = "label"
+) -> tuple[Any, dict[str, Any]]:
+    """A case's cell in this column, in any letter case, and the rest of its metadata."""
+    rest = dict(metadata or {})
+    cells = [rest.pop(key) for key in list(rest) if str(key).lower() == column.lower()]
+    return cells[-1] if cells else None, rest
 
 
 def read_label(value: object, place: str) -> float | None:

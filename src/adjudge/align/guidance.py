@@ -16,7 +16,7 @@ from adjudge.text import shorten
 
 _KEPT = 12
 """Examples of each label. A third of them, at least, are cases that the judge got right."""
-_GUIDANCE = 1500
+_MAX_GUIDANCE = 1500
 
 _INSTRUCTIONS = (
     "A judge scored each case on the measure above. `label` is what the people who own the "
@@ -39,7 +39,7 @@ class GuidanceLearner:
         metric = self._metric
         if all(row.result.success == row.good for row in rows):
             return {}
-        chosen = _telling(rows)
+        chosen = _best_examples(rows)
         fields = getattr(metric, "shown_fields", metric.fields)
         examples = [as_example(row.case, fields, _word(row.good)) for row in chosen]
         steps = getattr(metric, "evaluation_steps", None)
@@ -53,8 +53,8 @@ class GuidanceLearner:
             instructions=_INSTRUCTIONS, material={"measure": to_text(measure), "case": cases}
         )
         rules = (await accounted(question, metric.model.answer(question))).value.strip()
-        if len(rules) > _GUIDANCE:
-            rules = rules[:_GUIDANCE].rsplit("\n", 1)[0]
+        if len(rules) > _MAX_GUIDANCE:
+            rules = rules[:_MAX_GUIDANCE].rsplit("\n", 1)[0]
         return {
             "extra_instructions": f"{metric.extra_instructions or ''}\n{rules}".strip(),
             "examples": [*(metric.examples or ()), *examples],
@@ -72,7 +72,7 @@ class GuidanceLearner:
         return [None if row.result.score is None else row.result.success for row in rows]
 
 
-def _telling(rows: Sequence[LabelledCase]) -> list[LabelledCase]:
+def _best_examples(rows: Sequence[LabelledCase]) -> list[LabelledCase]:
     """The worst disagreements and the closest calls, with the two labels in turn."""
     by_label = []
     for good in (True, False):

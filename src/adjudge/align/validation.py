@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from adjudge._internal.cases import as_case
-from adjudge._internal.labels import read_label
+from adjudge._internal.labels import read_label, split_label
 from adjudge._internal.loop import run_sync
 from adjudge._internal.values import to_text
 from adjudge.align.fitting import LayerLearner
@@ -45,7 +45,7 @@ class Alignment:
         labelled: How many labelled cases the metric scored.
         before: The accuracy of the metric as it was.
         after: Cross-validated: each case is judged with what was learned from other cases.
-        mended: Cases that the judge had wrong before and right after.
+        fixed: Cases that the judge had wrong before and right after.
         broken: Cases that it had right before and wrong after.
         unscored: Cases that had a score before and none after. They count as wrong.
         usage: The judge's calls, tokens and cost.
@@ -56,7 +56,7 @@ class Alignment:
     labelled: int
     before: float
     after: float
-    mended: int
+    fixed: int
     broken: int
     unscored: int
     usage: Usage
@@ -108,7 +108,7 @@ async def a_align(metric: Any, cases: Iterable[Any], *, alpha: float = 0.05) -> 
         labelled=len(rows),
         before=float(before[good].mean() + before[~good].mean()) / 2,
         after=float(after[good].mean() + after[~good].mean()) / 2,
-        mended=int((after & ~before).sum()),
+        fixed=int((after & ~before).sum()),
         broken=int((before & ~after).sum()),
         unscored=list(passes).count(None),
         usage=ledger.usage,
@@ -143,9 +143,8 @@ def _labelled(cases: Iterable[Any]) -> list[tuple[Case, bool]]:
     """Each case without its label, so that no judge can be shown it."""
     found = []
     for number, case in enumerate(map(as_case, cases), 1):
-        notes = dict(case.metadata or {})
-        given = [notes.pop(key) for key in list(notes) if str(key).lower() == "label"]
-        if given and (label := read_label(given[-1], case.name or f"Case {number}")) is not None:
+        cell, notes = split_label(case.metadata)
+        if (label := read_label(cell, case.name or f"Case {number}")) is not None:
             found.append((replace(case, metadata=notes or None), label >= 0.5))
     return found
 
@@ -166,12 +165,8 @@ def _require_enough(labelled: Sequence[tuple[Case, bool]], error: str | None = N
     groups = _groups([case for case, _ in labelled])
     counts = Counter(good for _, good in set(zip(groups, (g for _, g in labelled), strict=True)))
     if min(counts[True], counts[False]) < MIN_LABELS:
+        why = f"Some had errors: {error}" if error else "Add labels, or mark in `adjudge view`."
         raise TooFewLabelsError(
             f"Aligning needs {MIN_LABELS} scored cases labelled good and {MIN_LABELS} bad, "
-            f"on different inputs, and there are {counts[True]} and {counts[False]}. "
-            + (
-                f"Some had errors: {error}"
-                if error
-                else "Add labels, or mark cases in `adjudge view`."
-            )
+            f"on different inputs, and there are {counts[True]} and {counts[False]}. {why}"
         )

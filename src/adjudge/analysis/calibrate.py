@@ -1,4 +1,4 @@
-"""Can the judge be believed? Its agreement with labels, and a pass rate without its bias."""
+"""Measure a judge's agreement with labels, and correct its pass rate for its bias."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from adjudge._internal.labels import read_label
+from adjudge._internal.labels import read_label, split_label
 from adjudge.analysis.agreement import Agreement, agreement
 from adjudge.analysis.true_rate import MIN_SAMPLE, TrueRate, true_rate
 from adjudge.errors import InputError
@@ -20,6 +20,8 @@ _DISAGREEMENTS = 5
 
 @dataclass(frozen=True, slots=True)
 class Disagreement:
+    """A case that the judge passed and the label calls bad, or the reverse."""
+
     name: str
     input: str
     score: float
@@ -30,15 +32,24 @@ class Disagreement:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Calibration:
+    """How well one metric agrees with the labels.
+
+    Attributes:
+        scored: The cases that it scored.
+        labelled: Those of them that have a label.
+        pass_rate: The judge's own, over the scored cases.
+        agreement: The confusion matrix, AUC, kappa and any better threshold.
+        corrected: The pass rate without the judge's bias. `None` without enough random labels.
+        labels_missing: How many more random labels `corrected` needs.
+        disagreements: The worst five.
+    """
+
     scored: int
     labelled: int
     pass_rate: float
-    """The judge's own, over the scored cases."""
     agreement: Agreement
     corrected: TrueRate | None
-    """`None` without a large enough random sample."""
     labels_missing: int
-    """How many more scored cases need a random label for `corrected`."""
     disagreements: list[Disagreement]
 
 
@@ -53,11 +64,9 @@ def labels_in(run: EvaluationResult, column: str = "label") -> dict[int, bool]:
     """A metadata column as good (0.5 or more) or bad, by case index."""
     labels = {}
     for result in run.test_results:
-        for key, value in (result.test_case.metadata or {}).items():
-            if str(key).lower() == column.lower():
-                label = read_label(value, result.name)
-                if label is not None:
-                    labels[result.index] = label >= 0.5
+        cell, _ = split_label(result.test_case.metadata, column)
+        if (label := read_label(cell, result.name)) is not None:
+            labels[result.index] = label >= 0.5
     return labels
 
 
@@ -75,15 +84,14 @@ def calibrate(
     labels = labels_in(run) if labels is None else labels
     verdicts: dict[str, list[_Verdict]] = {name: [] for name in run.summary}
     for case in run.test_results:
-        scored = [
-            (data.name, _Verdict(case, data.score, bool(data.success), data.reason))
-            for data in case.metrics_data
-            if data.score is not None
-        ]
-        for name, verdict in scored:
-            verdicts[name].append(verdict)
-        if len(run.summary) > 1 and case.status is Status.SCORED:
-            weakest = min((verdict for _, verdict in scored), key=lambda v: (v.passed, v.score))
+        deciding = [_Verdict(case, 0, False, case.failure)] if case.failure else []
+        for data in case.metrics_data:
+            if data.score is not None:
+                verdict = _Verdict(case, data.score, bool(data.success), data.reason)
+                verdicts[data.name].append(verdict)
+                deciding += [] if data.report_only else [verdict]
+        if len(run.summary) > 1 and case.status is Status.SCORED and deciding:
+            weakest = min(deciding, key=lambda verdict: (verdict.passed, verdict.score))
             verdicts.setdefault(ALL_METRICS, []).append(weakest)
     found = {
         name: _calibrate(judged, labels, set(random))

@@ -1,4 +1,4 @@
-"""Did a change really help? Two runs, compared case by case."""
+"""Compare two runs case by case."""
 
 from __future__ import annotations
 
@@ -93,16 +93,14 @@ class PairedScores:
 
 
 class PairedRuns:
-    """Two runs with their cases paired. `slice_by` names tags or metadata columns to test too."""
+    """Two runs with their cases paired."""
 
     def __init__(
         self,
         before: EvaluationResult | ScoreTable,
         after: EvaluationResult | ScoreTable,
         force: bool = False,
-        slice_by: Sequence[str] = (),
     ) -> None:
-        self._slice_by = slice_by
         self.before, self.after, self.force = ScoreTable.of(before), ScoreTable.of(after), force
         self.pairing = pairing = pair_cases(self.before, self.after)
         self.metrics = {
@@ -163,7 +161,7 @@ class PairedRuns:
             ],
             only_before=_labels(before.results(pairing.only_before[:listed])),
             only_after=_labels(after.results(pairing.only_after[:listed])),
-            fallen_slices=self._fallen_slices() if self._slice_by else [],
+            fallen_slices=self._fallen_slices() if after.run.slices else [],
         )
 
     def _check(self) -> None:
@@ -215,9 +213,11 @@ class PairedRuns:
         return np.array(new, dtype=np.intp)
 
     def _fallen_slices(self) -> list[str]:
+        """Those of the later run's slices whose scores fell significantly."""
         members = defaultdict[tuple[str, str], list[int]](list)
+        columns = {one.column for one in self.after.run.slices}
         for place, result in enumerate(self.after.all_results()):
-            for column in self._slice_by:
+            for column in columns:
                 for value in values_of(result.test_case, column) or [NONE]:
                     members[column, value.casefold()].append(place)
         change = np.zeros(len(self.after))

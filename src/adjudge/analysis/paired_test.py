@@ -1,4 +1,4 @@
-"""Is a mean of paired differences really not zero?"""
+"""An interval and a significance test for a mean of paired differences."""
 
 from __future__ import annotations
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +13,12 @@ from numpy.typing import NDArray
 
 from adjudge.analysis.table import ScoreTable
 
-Columns = Callable[[ScoreTable], Sequence[Sequence[Hashable]]]
+Key = Callable[[ScoreTable], Iterable[Hashable]]
+"""Gives a value for each of a run's cases."""
 
-_IDENTICAL: Sequence[Columns] = (
-    lambda run: (run.contents, run.labels, run.ids),
-    lambda run: (run.contents, run.labels),
-    lambda run: (run.contents, run.ids),
-    lambda run: (run.contents,),
-)
-_SAME_QUESTION: Sequence[Columns] = (
-    lambda run: (run.questions, run.references, run.ids),
-    lambda run: (run.questions, run.references),
-    lambda run: (run.questions, run.ids),
-    lambda run: (run.questions,),
-)
+_IDENTICAL = ("contents labels ids", "contents labels", "contents ids", "contents")
+_SAME_QUESTION = ("questions references ids", "questions references", "questions ids", "questions")
+"""The columns of a `ScoreTable` that must be equal, strictest first."""
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 """In scripts without spaces, each letter counts as one."""
 _LAST_NUMBER = re.compile(r"(?<![0-9])([0-9]{1,12})(?:\.0)?([^0-9]*)\Z")
@@ -44,24 +37,20 @@ class Pairing(NamedTuple):
 def pair_cases(before: ScoreTable, after: ScoreTable) -> Pairing:
     """Identical cases first, then those with the same question, then reworded ones."""
     matcher = _Matcher(before, after)
-    for columns in _IDENTICAL:
-        matcher.match(columns)
-    old_copies, new_copies = set[int](), set[int]()
+    for names in _IDENTICAL:
+        matcher.match(*map(attrgetter, names.split()))
+    copied = set[int]()
     if matcher.old and matcher.new and sorted(before.questions) != sorted(after.questions):
         # The file has changed, so one more copy of a case is no new answer to a dropped one.
-        both = set(before.contents).intersection(after.contents)
-        old_copies = {place for place in matcher.old if before.contents[place] in both}
-        new_copies = {place for place in matcher.new if after.contents[place] in both}
-    matcher.old, matcher.new = (
-        sorted({*matcher.old} - old_copies),
-        sorted({*matcher.new} - new_copies),
+        copied = set(before.contents).intersection(after.contents)
+
+    def not_a_copy(run: ScoreTable) -> list[Hashable]:
+        return [content in copied and object() for content in run.contents]
+
+    ambiguous = sum(
+        matcher.match(*map(attrgetter, names.split()), not_a_copy) for names in _SAME_QUESTION
     )
-    ambiguous = sum(matcher.match(columns) for columns in _SAME_QUESTION)
-    matcher.old, matcher.new = (
-        sorted({*matcher.old, *old_copies}),
-        sorted({*matcher.new, *new_copies}),
-    )
-    matcher.match(lambda run: (_identities(run),))
+    matcher.match(_identities)
     matcher.match_reworded()
     new = np.array(sorted(matcher.partner), dtype=np.intp)
     old = np.array([matcher.partner[place] for place in new.tolist()], dtype=np.intp)
@@ -77,34 +66,28 @@ class _Matcher:
         self.old, self.new = list(range(len(before))), list(range(len(after)))
         self.partner: dict[int, int] = {}
 
-    def match(self, columns: Columns) -> int:
+    def match(self, *parts: Key) -> int:
         """Pair equal keys in order. Return how many of the pairs could have been made otherwise."""
         if not (self.old and self.new):
             return 0
-        old_columns, new_columns = columns(self._before), columns(self._after)
-        if set(old_columns[0]).isdisjoint(new_columns[0]):
+        old, new = ([part(run) for part in parts] for run in (self._before, self._after))
+        if set(old[0]).isdisjoint(new[0]):
             return 0
-        old_keys, new_keys = (list(zip(*both, strict=True)) for both in (old_columns, new_columns))
-        first: dict[Hashable, int | None] = {}
-        following: dict[int, int | None] = {}
+        old_keys, new_keys = (list(zip(*columns, strict=True)) for columns in (old, new))
+        waiting = defaultdict[Hashable, list[int]](list)
         for place in reversed(self.old):
-            following[place] = first.get(old_keys[place])
-            first[old_keys[place]] = place
-        paired, unpaired, contested = [], [], set()
-        for place in self.new:
-            key = new_keys[place]
-            if (partner := first.get(key)) is None:
-                unpaired.append(place)
-                if key in first:
-                    contested.add(key)
-            else:
-                self.partner[place] = partner
-                first[key] = following.pop(partner)
-                paired.append(key)
-                if first[key] is not None:
-                    contested.add(key)
-        self.old, self.new = sorted(following), unpaired
-        return sum(key in contested for key in paired) if contested else 0
+            waiting[old_keys[place]].append(place)
+        found = {
+            place: places.pop() for place in self.new if (places := waiting.get(new_keys[place]))
+        }
+        wanted = Counter(new_keys[place] for place in self.new)
+        self._pair(found)
+        return sum(wanted[key] + len(waiting[key]) > 1 for key in map(new_keys.__getitem__, found))
+
+    def _pair(self, found: dict[int, int]) -> None:
+        self.partner |= found
+        self.old = sorted(set(self.old).difference(found.values()))
+        self.new = sorted(set(self.new).difference(found))
 
     def match_reworded(self) -> None:
         """Pair cases that alone have their reference, and alone among the unpaired have a word.
@@ -116,10 +99,8 @@ class _Matcher:
         if not (shared := old.keys() & new.keys()):
             return
         old_words, new_words = (_own_words(*side) for side in sides)
-        found = {new[key]: old[key] for key in shared if old_words[old[key]] & new_words[new[key]]}
-        self.partner |= found
-        self.old = sorted(set(self.old).difference(found.values()))
-        self.new = sorted(set(self.new).difference(found))
+        alike = (key for key in shared if old_words[old[key]] & new_words[new[key]])
+        self._pair({new[key]: old[key] for key in alike})
 
 
 def _by_own_reference(run: ScoreTable, places: list[int]) -> dict[int, int]:

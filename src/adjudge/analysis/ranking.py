@@ -1,4 +1,4 @@
-"""Which of several runs is the best, and which can't be told from it?"""
+"""Rank several runs, and test each against the best."""
 
 from __future__ import annotations
 
@@ -43,6 +43,8 @@ class Standing:
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking:
+    """Several runs, ranked on the cases that they share."""
+
     standings: list[Standing]
     """The best first."""
     metrics: list[str]
@@ -50,9 +52,11 @@ class Ranking:
     cases: int
     """The cases that every ranked run has, with no error and with a score in at least one."""
     left_out: int
+    """The cases that are not among those."""
 
     @property
     def best(self) -> Standing | None:
+        """The run with the highest score, if any could be ranked."""
         return self.standings[0] if self.standings[0].score is not None else None
 
     @property
@@ -91,7 +95,7 @@ def rank(
         for one, other in combinations(ranked.values(), 2):
             check_comparable(one.run.metrics, other.run.metrics)
     metrics = _shared_metrics([table.run for table in ranked.values()], by) if ranked else []
-    scores = case_scores(list(ranked.values()), metrics)[1] if ranked else np.zeros((0, 0))
+    scores = _case_scores(list(ranked.values()), metrics) if ranked else np.zeros((0, 0))
     runs_of = {name: replace(table.run, test_results=[]) for name, table in named.items()}
     standings = []
     if len(scores):
@@ -99,7 +103,7 @@ def rank(
             Standing(name=name, run=runs_of[name], score=mean, interval=interval, p_value=p)
             for name, mean, interval, p in standings_of(list(ranked), scores)
         ]
-    elif len(ranked) > 1 and not len(align(list(ranked.values()))):
+    elif len(ranked) > 1 and not len(shared_cases(list(ranked.values()))):
         raise InputError("The runs have no case in common, by id or by input.")
     placed = {one.name for one in standings}
     standings += [
@@ -134,7 +138,7 @@ def standings_of(
     ]
 
 
-def align(tables: Sequence[ScoreTable]) -> NDArray[np.intp]:
+def shared_cases(tables: Sequence[ScoreTable]) -> NDArray[np.intp]:
     """A row for each case that all the runs have, with its place in each."""
     first = tables[0]
     places = np.full((len(first), len(tables)), -1, dtype=np.intp)
@@ -148,15 +152,13 @@ def align(tables: Sequence[ScoreTable]) -> NDArray[np.intp]:
     return places[(places >= 0).all(axis=1)]
 
 
-def case_scores(
-    tables: Sequence[ScoreTable], metrics: Sequence[str]
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The rows of `align` that can be ranked, and each one's mean score in each run.
+def _case_scores(tables: Sequence[ScoreTable], metrics: Sequence[str]) -> NDArray[np.float64]:
+    """For each shared case that can be ranked, its mean score in each run.
 
     A blank answer counts as 0, and so does a metric with nothing to score where another run gave
     it something: otherwise declining the hard cases would win.
     """
-    places = align(tables)
+    places = shared_cases(tables)
     columns = [
         [table.metrics[name].take(places[:, n]) for name in metrics]
         for n, table in enumerate(tables)
@@ -167,7 +169,7 @@ def case_scores(
     errors = np.any([column.error for run in columns for column in run], axis=0)
     kept = (counted > 0) & ~errors
     means = np.where(failed, 0, np.nansum(scores, axis=1)) / np.maximum(counted, 1)
-    return places[kept], np.round(means.T[kept], 12)
+    return np.asarray(np.round(means.T[kept], 12))
 
 
 def _is_sound(run: EvaluationResult) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from adjudge._internal.literals import name_key
@@ -132,25 +132,19 @@ def _log_choose(among: int, chosen: int) -> float:
 
 
 def sliced(
-    run: EvaluationResult, columns: str | Sequence[str], results: Iterable[TestResult] | None = None
+    run: EvaluationResult,
+    columns: Sequence[str],
+    results: Callable[[], Iterable[TestResult]],
 ) -> EvaluationResult:
     """A finished run, with its `slices` worked out.
 
     Args:
         run: The run.
         columns: `tags`, or metadata columns.
-        results: Its results, if the run doesn't hold them.
+        results: Reads its results from the start.
     """
-    columns = as_columns(columns)
+    check_columns((result.test_case for result in results()), columns)
     tally = SliceTally(columns)
-
-    def cases() -> Iterable[Case]:
-        for result in run.test_results if results is None else results:
-            tally.add(result)
-            yield result.test_case
-
-    counted = iter(cases())
-    check_columns(counted, columns)
-    for _ in counted:
-        pass
+    for result in results():
+        tally.add(result)
     return replace(run, slices=tally.slices())

@@ -8,27 +8,28 @@ import typer
 from typer import Option
 
 from adjudge._internal.call_options import using
+from adjudge._internal.labels import split_label
 from adjudge._internal.literals import name_key
 from adjudge._internal.printing import plural
 from adjudge.align.validation import Alignment, TooFewLabelsError, align, unalignable
 from adjudge.cli import options
 from adjudge.cli.calibrate import labels_and_marks
 from adjudge.cli.config import read_config, write_config
-from adjudge.cli.restate import Spec, as_spec, specs_of
-from adjudge.cli.selection import named_metric
+from adjudge.cli.selection import as_spec, named_metric
+from adjudge.cli.stored_metrics import Spec, specs_of
+from adjudge.comparison import ALPHA
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.definition import definition
 from adjudge.models.calling.limits import Limits, within
 from adjudge.models.spec import default_spec
+from adjudge.report.overview import dollars
 from adjudge.report.terminal import say
 from adjudge.run_record import EvaluationResult
 from adjudge.runner.run import DEFAULT_CONCURRENCY
 from adjudge.runner.scorer import distinct_names
 from adjudge.store import load_run
 from adjudge.test_case import Case, LLMTestCase
-
-_ALPHA = 0.05
 
 
 def command(
@@ -75,7 +76,7 @@ def command(
     for name, one in chosen.items():
         try:
             with within(limits), using(cache=not no_cache):
-                found = align(one, cases, alpha=_ALPHA / len(chosen))
+                found = align(one, cases, alpha=ALPHA / len(chosen))
         except TooFewLabelsError as error:
             if not results and name == list(chosen)[-1]:
                 raise
@@ -100,7 +101,7 @@ def _labelled_cases(run: EvaluationResult, labels: dict[int, bool]) -> list[Case
     for result in run.test_results:
         if result.index in labels:
             case = result.test_case
-            notes = {k: v for k, v in (case.metadata or {}).items() if str(k).lower() != "label"}
+            _, notes = split_label(case.metadata)
             case = replace(case, metadata=notes | {"label": labels[result.index]})
             if isinstance(case, LLMTestCase) and result.spans and not case.trace:
                 case.trace = list(result.spans)
@@ -144,7 +145,7 @@ def _print(name: str, found: Alignment) -> None:
     say(f"{name}: {plural(found.labelled, 'labelled case')}", "bold")
     say(
         f"Balanced accuracy {found.before:.2f} before and {found.after:.2f} after, on cases "
-        f"that it did not learn from: {found.mended} mended, {found.broken} broken."
+        f"that it did not learn from: {found.fixed} fixed, {found.broken} broken."
     )
     if found.unscored:
         say(f"{plural(found.unscored, 'case')} got no score after, and count as wrong.", "yellow")
@@ -155,5 +156,5 @@ def _print(name: str, found: Alignment) -> None:
         for line in found.options["extra_instructions"].splitlines():
             say(line, indent=2)
     if cost := found.usage.cost:
-        say(f"{plural(found.usage.calls, 'call')} cost ${cost:.4f}.", "dim")
+        say(f"{plural(found.usage.calls, 'call')} cost {dollars(cost)}.", "dim")
     say()

@@ -49,12 +49,12 @@ def command(
     else:
         tables = list(map(load_table, runs))
     for table in tables if slice_by else ():
-        table.run = sliced(table.run, slice_by or (), table.all_results())
+        table.run = sliced(table.run, slice_by or (), table.all_results)
     if len(runs) != 2 or by:
         if fail_on_new_failure or min_scored is not None or min_paired is not None:
             raise InputError("A ranking has no gate. To gate a run, compare it with one other.")
         raise typer.Exit(_rank(tables, by, force, output or (), as_json))
-    paired = PairedRuns(tables[0], tables[1], force, slice_by or ())
+    paired = PairedRuns(tables[0], tables[1], force)
     gate = paired.gate.changed(
         min_scored=min_scored,
         min_paired=min_paired,

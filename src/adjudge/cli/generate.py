@@ -12,6 +12,7 @@ from adjudge.dataset import save_cases
 from adjudge.errors import InputError
 from adjudge.generate import generate_goldens, read_passages
 from adjudge.generate.kinds import KINDS
+from adjudge.report.overview import dollars
 from adjudge.report.terminal import progress_bar, say
 
 
@@ -71,7 +72,7 @@ def command(
         )
     else:
         say("No golden was kept, so nothing was written.", "bold red")
-    cost = "unknown" if made.usage.cost is None else f"${made.usage.cost:.4f}"
+    cost = "unknown" if made.usage.cost is None else dollars(made.usage.cost)
     say(
         f"Used {count:,} of {len(found):,} passages. Dropped {made.duplicates:,} as duplicates and "
         f"{made.unsupported:,} as unsupported. {made.usage.calls:,} calls, cost {cost}."

@@ -11,7 +11,7 @@ from typer import Option
 from adjudge._internal.loop import run_sync
 from adjudge.cli import options
 from adjudge.cli.config import read_config
-from adjudge.cli.selection import named_metric
+from adjudge.cli.selection import metric_defaults, named_metric
 from adjudge.errors import InputError, MissingFieldError, require
 from adjudge.metrics._core.base import BaseMetric, prepare
 from adjudge.metrics._core.judged import check_repeats
@@ -71,11 +71,8 @@ def command(
     if repeats is not None:
         check_repeats(repeats)
     settings = read_config(config)
-    defaults: dict[str, Any] = {
-        "model": settings.build_judge(model, base_url, api_key_env, fallback or [])
-    }
-    if threshold is not None:
-        defaults["threshold"] = threshold
+    judge = settings.build_judge(model, base_url, api_key_env, fallback or [])
+    defaults = metric_defaults(judge, threshold)
     specs = metric or settings.metrics_under(model=model, threshold=threshold)
     metrics = [named_metric(spec, defaults) for spec in (*specs, *map(_g_eval, criteria or ()))]
     _check(metrics)

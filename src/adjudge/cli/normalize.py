@@ -5,14 +5,14 @@ import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from adjudge._internal.loop import run_sync
 from adjudge.cli import options
-from adjudge.cli.selection import named_metric
+from adjudge.cli.selection import metric_defaults, named_metric
 from adjudge.dataset import CaseFile
 from adjudge.errors import InputError, MissingExtraError
 from adjudge.gate import Gate
@@ -26,7 +26,7 @@ from adjudge.refine.loop import source_case
 from adjudge.refine.scorer import RefiningScorer
 from adjudge.report.terminal import print_verdict, say
 from adjudge.results import TestResult
-from adjudge.run_record import EvaluationResult, Sink
+from adjudge.run_record import Sink
 from adjudge.runner.run import Run
 from adjudge.test_case import Case, LLMTestCase
 from adjudge.text import shorten
@@ -91,9 +91,7 @@ def command(
     if examples:
         options.refuse_overwrite(examples, output or ())
     writer = resolve_llm(options.judge_from(model, base_url, api_key_env))
-    defaults: dict[str, Any] = {"model": _judge(judge, model, base_url, api_key_env) or writer}
-    if threshold is not None:
-        defaults["threshold"] = threshold
+    defaults = metric_defaults(_judge(judge, model, base_url, api_key_env) or writer, threshold)
     metrics = [named_metric(name, defaults) for name in metric or [METRIC]]
     refiner = claim_refiner(
         model=writer, metrics=metrics, threshold=threshold, max_iters=max_iters, examples=examples
@@ -146,10 +144,7 @@ def _reference_metrics(posts: Iterable[Case]) -> list[BaseMetric]:
     return []
 
 
-class _Printer:
-    def open(self, run: EvaluationResult) -> None:
-        pass
-
+class _Printer(Sink):
     def add(self, result: TestResult) -> None:
         row = claim_row(result)
         say(shorten(row["post"]), "dim")
@@ -162,6 +157,3 @@ class _Printer:
         if row["error"]:
             say(f"Error: {row['error']}", "red", 2)
         say()
-
-    def close(self, run: EvaluationResult) -> None:
-        pass

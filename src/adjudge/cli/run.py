@@ -13,6 +13,7 @@ from adjudge.cli.selection import (
     Survey,
     criteria_metric,
     default_metrics,
+    metric_defaults,
     named_metric,
     with_checks,
 )
@@ -104,9 +105,7 @@ def command(
         encoding=encoding,
     )
     judge = settings.build_judge(model, base_url, api_key_env, fallback or [])
-    defaults: dict[str, Any] = {"model": judge}
-    if threshold is not None:
-        defaults["threshold"] = threshold
+    defaults = metric_defaults(judge, threshold)
     specs = metric or settings.metrics_under(model=model, threshold=threshold)
     metrics = [named_metric(spec, defaults) for spec in specs]
     matrix = None

@@ -57,7 +57,7 @@ def export(
     for path in outputs:  # The command line names a run after its file.
         if path.exists() and path.name == (stored.run.identifier or "").removeprefix("normalize "):
             raise InputError(f"Writing {path} would replace the run's input. Choose another name.")
-    summary = sliced(stored.run, slice_by, stored.results()) if slice_by else stored.run
+    summary = sliced(stored.run, slice_by, stored.results) if slice_by else stored.run
     for path, writer in [(path, writer_for(path)) for path in outputs]:
         write(writer, summary, stored.results())
         say(f"Wrote {path}.")

@@ -37,9 +37,18 @@ _CONTEXTS = {"context", "retrieval_context"}
 _IGNORE = "If there is no context, add --column retrieval_context= to ignore it."
 
 
+def metric_defaults(model: Judge, threshold: float | None) -> dict[str, Any]:
+    """What the flags set for every metric."""
+    return {"model": model} | ({} if threshold is None else {"threshold": threshold})
+
+
+def as_spec(given: str | Mapping[str, Any]) -> dict[str, Any]:
+    return {"metric": given} if isinstance(given, str) else dict(given)
+
+
 def named_metric(spec: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> BaseMetric:
     """As the registry finds it; here, `module:name` may also name the user's own."""
-    options = {"metric": spec} if isinstance(spec, str) else dict(spec)
+    options = as_spec(spec)
     if ":" not in str(options.get("metric")):
         return create_metric(spec, **defaults)
     found = users_object(options.pop("metric"))
@@ -65,6 +74,8 @@ class Survey:
         """The columns that are no field, and whether each might be the context."""
         missing = set(_FIELDS) - ({"actual_output"} if answered else set())
         self.has_answers = False
+        self.tools_to_check = set[bool]()
+        """Whether some cases have expected tools and calls to hold against them, and some don't."""
         self.played = False
         """Whether there are conversations to play."""
         self.has_goals = False
@@ -76,6 +87,8 @@ class Survey:
             missing = {name for name in missing if getattr(case, name, None) is None}
             self.has_answers |= bool(getattr(case, "actual_output", None))
             self.checked.add(bool(case.checks))
+            has_calls = has_task or getattr(case, "tools_called", None) is not None
+            self.tools_to_check.add(has_calls and case.expected_tools is not None)
             for name, cell in (case.metadata or {}).items():
                 self.others[name] = self.others.get(name) or might_be_context(name, cell)
         self.filled = [name for name in _FIELDS if name not in missing]
@@ -134,10 +147,21 @@ class Survey:
 
 
 def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
-    """The RAG metrics that the fields allow. Those of the answer decide whether a case passes."""
-    if survey.played:
-        enough = survey.checked == {True} and not survey.has_goals
-        return [] if enough else [create_metric("task-completion", **defaults)]
+    """The metrics that the file's columns allow."""
+    if not survey.played:
+        metrics = _rag_metrics(survey, defaults)
+    elif survey.checked == {True} and not survey.has_goals:
+        metrics = []
+    else:
+        metrics = [create_metric("task-completion", **defaults)]
+    if True in survey.tools_to_check:
+        metrics.append(create_metric("tool-correctness", **defaults))
+        metrics[-1].optional = False in survey.tools_to_check
+    return metrics
+
+
+def _rag_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
+    """Those of the answer decide whether a case passes, and the others explain it."""
     survey.refuse_empty_answers()
     if survey.checked == {True} and set(survey.filled) <= {"input", "actual_output"}:
         return []

@@ -17,7 +17,7 @@ from adjudge.models.calling.limits import Limits, within
 from adjudge.report.ranking import print_ranking, write_ranking
 from adjudge.report.terminal import say
 from adjudge.results import TestResult
-from adjudge.run_record import EvaluationResult, Variant, new_id
+from adjudge.run_record import EvaluationResult, Sink, Variant, new_id
 from adjudge.runner.preflight import located
 from adjudge.runner.run import Run
 
@@ -42,12 +42,16 @@ class Experiment:
 
     @property
     def exit_code(self) -> int:
-        """3 if any run has errors, and else that of the best run's gate."""
+        """3 if any run has errors, and otherwise that of the best run's gate."""
         best = self.ranking.best
         return 3 if not self.ranking.complete else best.run.verdict.exit_code if best else 1
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the ranking as `.md`, `.html`, `.csv` or `.json`."""
+        """Write the ranking to a file.
+
+        Args:
+            path: Ends in `.md`, `.html`, `.csv` or `.json`.
+        """
         write_ranking(self.ranking, path)
 
 
@@ -117,14 +121,11 @@ def plan(
     return runs
 
 
-class _Outlines:
-    """A sink that keeps only what a ranking reads."""
+class _Outlines(Sink):
+    """Keeps only what a ranking reads."""
 
-    def open(self, run: EvaluationResult) -> None:
+    def __init__(self) -> None:
         self.rows: list[list[Any]] = []
 
     def add(self, result: TestResult) -> None:
         self.rows.append(outline(result))
-
-    def close(self, run: EvaluationResult) -> None:
-        pass

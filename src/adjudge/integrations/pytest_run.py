@@ -13,13 +13,11 @@ from adjudge._internal.serialize import from_json, to_json
 from adjudge.analysis.summary import Tally
 from adjudge.errors import InputError
 from adjudge.gate import Gate, GateResult
-from adjudge.report import changes
-from adjudge.report.overview import HEADINGS, cases_line, cost_line, slices_table, summary_rows
+from adjudge.report import changes, overview
 from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, MetricDefinition
 from adjudge.runner.recorder import Recorder
 from adjudge.store.catalog import load_table, newest_first
-from adjudge.text import shorten
 
 Packed = tuple[str, list[str]]
 _NAME = "pytest"
@@ -101,7 +99,7 @@ class SessionRun:
             self._recorder.add(result)
             if result.success or test_failed:  # Else the test expected the failure, as xfail does.
                 self._gated.add(result)
-            self._errors.update(shorten(d.error, 300) for d in result.metrics_data if d.error)
+            overview.count_messages(self._errors, (data.error for data in result.metrics_data))
 
     def _definitions(self) -> list[MetricDefinition]:
         """One for each name, whatever the order in which the tests ended."""
@@ -146,28 +144,27 @@ class SessionRun:
 
     def _lines(self) -> Iterator[str]:
         run, store = self._recorder.run, self._recorder.store
-        yield from _table(HEADINGS, summary_rows(run))
+        yield from _table(overview.summary_table(run))
         if run.slices:
-            yield from _table(*slices_table(run)[:2])
+            yield from _table(overview.slices_table(run))
         if self._errors:
             yield "Errors, which are not low scores:"
         for message, count in self._errors.most_common(5):
             yield f"  {count:,} x {message}"
-        yield f"{cases_line(run)} {cost_line(run)}"
+        yield f"{overview.cases_line(run)} {overview.cost_line(run)}"
         if store and store.path:
             yield f"Saved as {run.run_id}. Browse it with `adjudge view`."
         if comparison := run.verdict.comparison:
             yield f"Against the baseline {comparison.baseline}"
-            yield from _table(changes.HEADINGS, changes.change_rows(comparison))
-            yield changes.pairing_line(comparison)
-            yield from (f"{name}: {why}" for name, why in changes.left_out(comparison))
+            yield from _table(changes.changes_table(comparison))
+            yield from changes.remarks(comparison)
             if comparison.new_failures:
                 yield f"{changes.failures_title(comparison)}:"
                 yield from (f"  {case.name}" for case in comparison.new_failures)
         yield str(run.verdict)
 
 
-def _table(headings: Sequence[str], body: Sequence[Sequence[str]]) -> Iterator[str]:
-    rows = [headings, *body]
+def _table(table: overview.Table) -> Iterator[str]:
+    rows = [table.headings, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator
 
 from adjudge._internal.printing import plural
 from adjudge.comparison import Comparison, MetricChange
+from adjudge.report.overview import Table
+from adjudge.text import shorten
 
-HEADINGS = (
+_HEADINGS = (
     *("Metric", "Pairs", "Before", "After", "Change", "95% interval", "p"),
     *("Now fail", "Now pass", "Verdict"),
 )
 
 
-def change_rows(comparison: Comparison) -> list[tuple[str, ...]]:
-    """A row of text for each metric, under `HEADINGS`."""
-    return [
-        (name, f"{change.pairs:,}", *_figures(change), movement(change))
-        for name, change in comparison.metrics.items()
-    ]
+def changes_table(comparison: Comparison) -> Table:
+    changes = comparison.metrics
+    rows = [(name, f"{c.pairs:,}", *_figures(c), _movement(c)) for name, c in changes.items()]
+    return Table(_HEADINGS, rows, tones=list(map(_tone, changes.values())))
 
 
 def _figures(change: MetricChange) -> tuple[str, ...]:
@@ -36,14 +36,14 @@ def p_text(p_value: float) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def tone(change: MetricChange) -> str:
+def _tone(change: MetricChange) -> str:
     """The outcome whose colour a change takes."""
     if change.regressed or change.collapsed or change.scored.fell:
         return "error" if change.report_only else "failed"
     return "passed" if change.significant else "not_applicable"
 
 
-def movement(change: MetricChange) -> str:
+def _movement(change: MetricChange) -> str:
     found = {
         "Worse": change.regressed,
         "Collapsed": change.collapsed,
@@ -56,7 +56,7 @@ def movement(change: MetricChange) -> str:
     return f"{word} (report only)" if change.report_only else word
 
 
-def pairing_line(comparison: Comparison) -> str:
+def _pairing_line(comparison: Comparison) -> str:
     pairs = comparison.pairs
     parts = [f"{pairs:,} of the baseline's {plural(comparison.cases_before, 'case')} paired"]
     if comparison.ambiguous:
@@ -68,18 +68,18 @@ def pairing_line(comparison: Comparison) -> str:
     return ", ".join(parts) + "."
 
 
-def left_out(comparison: Comparison) -> Iterator[tuple[str, str]]:
-    """Each metric that was not compared on every pair, and why."""
+def remarks(comparison: Comparison, quote: Callable[[str], str] = str) -> Iterator[str]:
+    """How the cases paired, and then any warnings. `quote` is given each of the user's texts."""
+    yield _pairing_line(comparison)
+    if comparison.fallen_slices:
+        yield f"Fell significantly in {'; '.join(map(quote, comparison.fallen_slices))}."
+    if comparison.baseline_stopped:
+        yield f"The baseline is unfinished: {quote(shorten(comparison.baseline_stopped))}"
     for name, change in comparison.metrics.items():
         for cause, count in change.left_out.items():
-            yield name, f"{plural(count, 'pair')} left out ({cause})."
+            yield f"{quote(name)}: {plural(count, 'pair')} left out ({cause})."
     for name in comparison.uncompared:
-        yield name, "not compared, since one run lacks it."
-
-
-def fallen_line(comparison: Comparison, quote: Callable[[str], str] = str) -> str:
-    names = "; ".join(map(quote, comparison.fallen_slices))
-    return names and f"Fell significantly in {names}."
+        yield f"{quote(name)}: not compared, since one run lacks it."
 
 
 def failures_title(comparison: Comparison) -> str:

@@ -28,9 +28,7 @@ class MarkdownWriter(FileWriter):
 
     def write(self, result: TestResult) -> None:
         self._worst.add(result)
-        for error in (code(data.error) for data in result.metrics_data if data.error):
-            known = error in self._errors or len(self._errors) < _ERRORS_SHOWN
-            self._errors[error if known else "other errors"] += 1
+        overview.count_messages(self._errors, (data.error for data in result.metrics_data))
 
     def finish(self, run: EvaluationResult) -> None:
         self.file.write("\n".join([*self._lines(run), ""]).encode(errors="replace"))
@@ -45,7 +43,7 @@ class MarkdownWriter(FileWriter):
         if verdict.comparison:
             yield from _comparison(verdict.comparison)
         yield f"\n**{overview.cases_line(run)}**\n"
-        yield from table_lines(overview.Table(overview.HEADINGS, overview.summary_rows(run)))
+        yield from table_lines(overview.summary_table(run))
         if run.slices:
             yield "\n### Slices\n"
             yield from table_lines(overview.slices_table(run))
@@ -58,7 +56,10 @@ class MarkdownWriter(FileWriter):
                 yield from _within(_CASE_ROOM, _case(case))
         if self._errors:
             yield "\n### Errors\n"
-            yield from (f"- {count:,} × {error}" for error, count in self._errors.items())
+            common = self._errors.most_common(_ERRORS_SHOWN)
+            yield from (f"- {count:,} × {code(error)}" for error, count in common)
+            if others := self._errors.total() - sum(count for _, count in common):
+                yield f"- {others:,} × other errors"
         yield f"\nRun {code(run.run_id)}. {code(overview.cost_line(run))}"
 
 
@@ -94,12 +95,8 @@ def table_lines(table: overview.Table) -> Iterator[str]:
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"\n### Against the baseline {code(comparison.baseline)}\n"
-    yield from table_lines(overview.Table(changes.HEADINGS, changes.change_rows(comparison)))
-    yield (
-        f"\n{changes.pairing_line(comparison)} {changes.fallen_line(comparison, code)}".rstrip()
-        + "\n"
-    )
-    yield from (f"- {code(name, 60)}: {why}" for name, why in changes.left_out(comparison))
+    yield from table_lines(changes.changes_table(comparison))
+    yield from (f"\n{line}" for line in changes.remarks(comparison, code))
     if shown := comparison.new_failures[:_SHOWN]:
         yield f"\n### {changes.failures_title(comparison)}\n"
         for case in shown:
@@ -120,7 +117,7 @@ def _case(case: TestResult) -> Iterator[str]:
         yield f"  - {code(data.name, 60)} {verdict_text(data)}"
         for item in offending[:3]:
             why = f"{item.verdict}: {item.reason}".removesuffix(": ")
-            yield f"    - {code(item.text)} is {code(why)}"
+            yield f"    - {code(item.text)} – {code(why)}"
         if len(offending) > 3:
             yield f"    - and {len(offending) - 3:,} more"
         if data.reason and not offending:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from adjudge._internal.printing import percent
+from adjudge._internal.printing import percent, plural
 from adjudge.results import Evidence, MetricResult, Status, TestResult
 from adjudge.run_record import EvaluationResult, MetricSummary
+from adjudge.text import shorten
 
-HEADINGS = ("Metric", "Mean", "95% interval", "Pass rate", "Results")
+_MAX_MESSAGES = 100
 
 
 class Table(NamedTuple):
@@ -20,6 +22,8 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     named: Collection[str] = ()
     """The headings that are a user's text too."""
+    tones: Sequence[str] = ()
+    """For each row, the outcome whose colour its last cell takes on a page."""
 
 
 def slices_table(run: EvaluationResult) -> Table:
@@ -39,9 +43,8 @@ def dollars(cost: float) -> str:
     return "under $0.0001" if 0 < cost < 0.0001 else f"${cost:,.4f}"
 
 
-def summary_rows(run: EvaluationResult) -> list[tuple[str, ...]]:
-    """A row of text for each metric, under `HEADINGS`."""
-    return [
+def summary_table(run: EvaluationResult) -> Table:
+    rows = [
         (
             name,
             "-" if row.mean is None else f"{row.mean:.2f}",
@@ -51,6 +54,7 @@ def summary_rows(run: EvaluationResult) -> list[tuple[str, ...]]:
         )
         for name, row in run.summary.items()
     ]
+    return Table(("Metric", "Mean", "95% interval", "Pass rate", "Results"), rows)
 
 
 def counts_text(row: MetricSummary) -> str:
@@ -78,7 +82,7 @@ def cost_line(run: EvaluationResult) -> str:
     parts = [f"Judge: {', '.join(judges)}" if judges else "No judge"]
     if usage.calls or usage.cached_calls:
         cached = f" and {usage.cached_calls:,} cached" if usage.cached_calls else ""
-        parts.append(f"{usage.calls:,} call{'s' * (usage.calls != 1)}{cached}")
+        parts.append(plural(usage.calls, "call") + cached)
     if usage.input_tokens or usage.output_tokens:
         parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
     if usage.cost is None:
@@ -94,6 +98,12 @@ def faults(case: TestResult) -> Iterator[tuple[MetricResult, list[Evidence]]]:
     for data in sorted(case.metrics_data, key=lambda data: (data.report_only, data.score or 0)):
         if data.score is not None and (not data.success or data.offending):
             yield data, [item for item in data.offending if item.text]
+
+
+def count_messages(counts: Counter[str], messages: Iterable[str | None]) -> None:
+    """Count a result's errors or notes. Past 100 different ones, the rest count as one."""
+    for message in (shorten(message, 400) for message in messages if message):
+        counts[message if message in counts or len(counts) < _MAX_MESSAGES else "others"] += 1
 
 
 class WorstCases:

@@ -10,12 +10,11 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from adjudge._internal.printing import percent, plural
-from adjudge._internal.values import plain
 from adjudge.images import PLACEHOLDER
 from adjudge.report import changes, overview, standings
 from adjudge.report.annotations import TONES, Annotations
 from adjudge.report.highlight import Highlighter
-from adjudge.report.payloads import PayloadReader, arguments_line
+from adjudge.report.payloads import PayloadReader, arguments_line, literal
 from adjudge.report.wording import score_text, sentence
 from adjudge.store.outcome import OUTCOMES, outcome
 from adjudge.text import shorten
@@ -82,5 +81,5 @@ def _halves(name: str) -> tuple[str, str]:
 def _readable(value: Any) -> str:
     if isinstance(value, str):
         return value
-    line = json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
+    line = literal(value)
     return line if len(line) <= 80 else json.dumps(json.loads(line), ensure_ascii=False, indent=2)

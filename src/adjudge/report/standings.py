@@ -11,25 +11,16 @@ from adjudge.report.overview import Table, dollars
 
 if TYPE_CHECKING:
     from adjudge.analysis.ranking import Ranking, Standing
+    from adjudge.run_record import Slice
 
 
 def ranking_table(ranking: Ranking) -> Table:
     metrics = list(dict.fromkeys(name for one in ranking.standings for name in one.run.summary))
     metrics = metrics if len(metrics) > 1 else []
-    headings = (
-        "Run",
-        "Score",
-        "95% interval",
-        "Pass rate",
-        *metrics,
-        "Cost",
-        "Latency",
-        "p",
-        "Verdict",
-    )
-    return Table(
-        headings, [tuple(_cells(one, metrics, ranking)) for one in ranking.standings], metrics
-    )
+    first, last = ("Run", "Score", "95% interval", "Pass rate"), ("Cost", "Latency", "p", "Verdict")
+    rows = [tuple(_cells(one, metrics, ranking)) for one in ranking.standings]
+    tones = [_tone(one, ranking) for one in ranking.standings]
+    return Table((*first, *metrics, *last), rows, metrics, tones)
 
 
 def _cells(one: Standing, metrics: Sequence[str], ranking: Ranking) -> Iterator[str]:
@@ -45,10 +36,10 @@ def _cells(one: Standing, metrics: Sequence[str], ranking: Ranking) -> Iterator[
     yield "-" if run.mean_latency is None else f"{run.mean_latency * 1000:,.0f} ms"
     yield "-" if one.p_value is None else p_text(one.p_value)
     errors = f", {plural(run.cases.errors, 'error')}" if run.cases.errors else ""
-    yield verdict_of(one, ranking) + (", unfinished" if run.stopped else errors)
+    yield _verdict(one, ranking) + (", unfinished" if run.stopped else errors)
 
 
-def verdict_of(one: Standing, ranking: Ranking) -> str:
+def _verdict(one: Standing, ranking: Ranking) -> str:
     if one.score is None:
         return "Not ranked"
     if one is ranking.best:
@@ -56,7 +47,7 @@ def verdict_of(one: Standing, ranking: Ranking) -> str:
     return "Worse" if one.worse else "Can't be told from the best"
 
 
-def tone(one: Standing, ranking: Ranking) -> str:
+def _tone(one: Standing, ranking: Ranking) -> str:
     """The outcome whose colour a standing takes."""
     if one.score is None:
         return "error"
@@ -78,11 +69,8 @@ def conclusion(ranking: Ranking) -> tuple[str, str]:
 
 
 def basis(ranking: Ranking) -> str:
-    left_out = (
-        f"; {ranking.left_out:,} left out for errors, no score or no pair"
-        if ranking.left_out
-        else ""
-    )
+    count = ranking.left_out
+    left_out = f"; {count:,} left out for errors, no score or no pair" if count else ""
     return (
         f"Ranked on {plural(ranking.cases, 'case')}{left_out}. "
         "Each p-value is against the best, and corrected for every pair of runs."
@@ -93,16 +81,10 @@ def slices_table(ranking: Ranking) -> Table:
     """Each slice's pass rate in each run."""
     names = [one.name for one in ranking.standings]
     found = [{part.name: part for part in one.run.slices} for one in ranking.standings]
-    rows = [
-        (
-            label,
-            *(
-                percent(run[label].pass_rate) + " (worse)" * bool(run[label].worse)
-                if label in run
-                else "-"
-                for run in found
-            ),
-        )
-        for label in dict.fromkeys(label for run in found for label in run)
-    ]
+    labels = dict.fromkeys(label for run in found for label in run)
+    rows = [(label, *(_slice_cell(run.get(label)) for run in found)) for label in labels]
     return Table(("Pass rate of", *names), rows, names)
+
+
+def _slice_cell(one: Slice | None) -> str:
+    return percent(one.pass_rate) + " (worse)" * bool(one.worse) if one else "-"

@@ -24,7 +24,6 @@ from adjudge.run_record import EvaluationResult
 from adjudge.text import shorten
 
 _SHOWN = 5
-_COUNTED = 100
 
 
 class _Console(Console):
@@ -76,14 +75,9 @@ def print_slices(run: EvaluationResult) -> None:
 
 def _print_comparison(comparison: Comparison) -> None:
     say(f"\nAgainst the baseline {comparison.baseline}", "bold")
-    print_table(changes.HEADINGS, changes.change_rows(comparison))
-    say(changes.pairing_line(comparison))
-    if comparison.fallen_slices:
-        say(changes.fallen_line(comparison), "red")
-    if comparison.baseline_stopped:
-        say(f"The baseline is unfinished: {comparison.baseline_stopped}", "yellow")
-    for name, why in changes.left_out(comparison):
-        say(f"{name}: {why}", "yellow")
+    print_table(*changes.changes_table(comparison)[:2])
+    for number, line in enumerate(changes.remarks(comparison)):
+        say(line, "yellow" if number else "")
     for title, names in (("Removed", comparison.only_before), ("Added", comparison.only_after)):
         if names:
             say(f"{title}: {shorten(', '.join(names), 200)}", "dim")
@@ -130,8 +124,8 @@ class TerminalReport:
         for data in result.metrics_data:
             if data.score is None and data.reason:
                 self._unscored.setdefault(data.name, data.reason)
-            _count(self._notes, data.notes)
-            _count(self._errors, [shorten(data.error, 400)] if data.error else ())
+            overview.count_messages(self._notes, data.notes)
+            overview.count_messages(self._errors, [data.error])
 
     def close(self, run: EvaluationResult) -> None:
         if not self._progress.disable:
@@ -140,7 +134,7 @@ class TerminalReport:
             self.summarise(run)
 
     def summarise(self, run: EvaluationResult) -> None:
-        print_table(overview.HEADINGS, overview.summary_rows(run))
+        print_table(*overview.summary_table(run)[:2])
         if idle := [name for name in self._unscored if not run.summary[name].scored]:
             why = shorten(self._unscored[idle[0]], 400)
             say(f"No case was scored by {', '.join(idle)}. {why}", "yellow")
@@ -172,12 +166,6 @@ class VariantReport(TerminalReport):
         say(f"{run.identifier}: {overview.cases_line(run)} {overview.cost_line(run)}", "dim")
         for message, count in self._errors.most_common(2):
             say(f"{count:,} x {message}", "red", 2)
-
-
-def _count(counts: Counter[str], messages: Iterable[str]) -> None:
-    for message in messages:
-        if message in counts or len(counts) < _COUNTED:
-            counts[message] += 1
 
 
 def _print_case(case: TestResult) -> None:

@@ -40,15 +40,21 @@ MADE_UP_REPLY = _SENTENCE * 10
 
 @dataclass(frozen=True)
 class Estimate:
-    """For an empty cache, no retries and no hidden reasoning."""
+    """What a run would take, with an empty cache, no retries and no hidden reasoning.
+
+    Attributes:
+        cases: How many there are.
+        metrics: Each metric's calls, tokens and cost, by its name.
+        unknown: The metrics that are your own code and name no judge. They were not run.
+    """
 
     cases: int
     metrics: dict[str, Usage]
     unknown: tuple[str, ...] = ()
-    """Metrics that are the user's own code and name no judge. They were not run."""
 
     @property
     def total(self) -> Usage:
+        """The sum over the metrics. Its cost is `None` if any is unknown."""
         return sum(self.metrics.values(), Usage(cost=None if self.unknown else 0.0))
 
 
@@ -78,14 +84,14 @@ def estimate(
             run.scorer.metrics_for(case)
     named = run.scorer.metrics | run.scorer.metrics_for.added
     judged = {
-        name: _rehearsal(each, batch)
+        name: _with_dry_judges(each, batch)
         for name, each in named.items()
         if list(each.needs()) or "checks" in each.fields
     }
     unknown = tuple(name for name in named if name not in judged and _is_opaque(named[name]))
     totals = {name: Usage() for name in named if name not in unknown}
 
-    async def rehearse() -> int:
+    async def count_usage() -> int:
         count = 0
         # A metric may name a judge only as it works, or reach one in some way of its own.
         with using(resolve=lambda spec: DryRun(resolve_judge(spec), batch), limits=(_NO_MONEY,)):
@@ -101,7 +107,7 @@ def estimate(
                     totals[name] += _UNKNOWN if isinstance(error, BudgetError) else result.usage
         return count
 
-    return Estimate(run_sync(rehearse()), totals, unknown)
+    return Estimate(run_sync(count_usage()), totals, unknown)
 
 
 def _is_opaque(metric: BaseMetric) -> bool:
@@ -109,7 +115,7 @@ def _is_opaque(metric: BaseMetric) -> bool:
     return not ours or isinstance(metric, FunctionMetric)
 
 
-def _rehearsal(metric: BaseMetric, batch: bool) -> BaseMetric:
+def _with_dry_judges(metric: BaseMetric, batch: bool) -> BaseMetric:
     """A copy of the metric with each of its judges wrapped."""
     wrapped: dict[int, Any] = {id(judge): DryRun(judge, batch) for judge, _ in metric.needs()}
     if isinstance(model := getattr(metric, "model", None), Judge):  # Checks declare no needs.

@@ -174,7 +174,7 @@ class Run:
             return self._gate.decide(run)
         from adjudge.analysis.compare import PairedRuns
 
-        return PairedRuns(baseline, run, self._gate.force, self.slice_by).verdict(self._gate)
+        return PairedRuns(baseline, run, self._gate.force).verdict(self._gate)
 
     async def _preflight(self) -> int | None:
         """Raise for bad input. Return the number of cases, unless they can be read only once."""

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from adjudge.analysis.ranking import (
     MAX_RUNS,
     Ranking,
-    align,
     experiment_metric,
     matching_metrics,
     rank,
+    shared_cases,
 )
 from adjudge.analysis.table import Scores, ScoreTable
 from adjudge.errors import InputError
@@ -121,7 +121,7 @@ def _grid(runs: tuple[StoredRun, ...], by: str, force: bool, _states: tuple[str,
     except InputError as error:
         refusal = str(error)
     shown = list(_started(runs))
-    places = align([tables[stored] for stored in shown])
+    places = shared_cases([tables[stored] for stored in shown])
     sides = [(tables[stored], places[:, n]) for n, stored in enumerate(shown)]
     indexes = np.column_stack([table.indexes[rows] for table, rows in sides])
     answers = np.array([np.array(table.contents)[rows] for table, rows in sides])

@@ -95,3 +95,11 @@ def test_right_answers_in_a_column_called_answer_are_not_dropped_for_a_task(cli)
     assert cli(*command, "--column", "actual_output=")[0] == 0
     Path("qa.csv").write_text("Question,actual_output\nWhen?,At 9.\n")
     assert cli(*command)[0] == 0
+
+
+@pytest.mark.parametrize(("called", "code"), [("search", 0), ("delete", 1)])
+@pytest.mark.parametrize("others", [[], [{"input": "Hello.", "answer": GOOD}]])
+def test_expected_tools_are_checked(cli, called, code, others):
+    tools = {"tools_called": [{"name": called}], "expected_tools": [{"name": "search"}]}
+    Path("c.json").write_text(json.dumps([{"input": "q", "answer": GOOD, **tools}, *others]))
+    assert cli("run", "c.json")[0] == code

@@ -14,14 +14,9 @@ from adjudge.run_record import EvaluationResult, MetricDefinition
 Spec = dict[str, Any]
 
 
-def as_spec(given: str | Spec) -> Spec:
-    return {"metric": given} if isinstance(given, str) else dict(given)
-
-
 def specs_of(run: EvaluationResult, judge: Judge) -> list[str | Spec]:
     """Every metric of the run. To leave one out would weaken the gate, so that is an error."""
-    results = (data for case in run.test_results for data in case.metrics_data)
-    shown_only = {data.name for data in results if data.report_only}
+    shown_only = {name for name, row in run.summary.items() if row.report_only}
     return [
         _spec(stored, judge) | ({"report_only": True} if stored.name in shown_only else {})
         for stored in run.metrics
