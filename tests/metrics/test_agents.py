@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from datetime import date
 
 import pytest
 from fakes import FakeJudge
@@ -55,10 +56,34 @@ def test_order_and_extra_calls_count_only_when_asked():
     assert score("ab", "a", strict_mode=True) == 0
 
 
+@pytest.mark.parametrize("options", [{}, ORDER, EXACT])
+def test_the_arguments_that_an_expected_call_gives_are_compared_by_default(options):
+    wanted, wrong = call("refund", order="A1", sum=5), call("refund", order="B2", sum=5)
+    assert score([wanted], [wrong], **options) == 0
+    assert score([wanted], [ToolCall("refund")], **options) == 0
+    assert score([wanted], [call("refund", order="A1", sum=5.0, why="late")], **options) == 1
+    assert score([ToolCall("refund")], [wrong], **options) == 1
+    assert score([call("book", day=date(2027, 1, 2))], [call("book", day="2027-01-02")]) == 1
+    for params in ([], ["output"]):
+        assert score([wanted], [wrong], evaluation_params=params, **options) == 1
+
+
+def test_a_bare_name_leaves_a_call_to_the_expected_one_that_gives_its_arguments():
+    first, second = call("find", id=1), call("find", id=2)
+    for called in ([first, second], [second, first]):
+        assert score([ToolCall("find"), first], called) == 1
+    assert score([call("f", a=1), call("f", b=2)], [call("f", a=1, b=2), call("f", a=1, c=3)]) == 1
+
+
+def test_arguments_in_place_of_the_description_are_refused():
+    with pytest.raises(InputError, match="input_parameters="):
+        ToolCall("refund", {"order": "A1"})
+
+
 def test_arguments_earn_partial_credit():
     expected = [call("f", city="Oslo", when={"day": 1, "hour": 9})]
     called = [call("f", when={"day": 1.0, "hour": 10}, city="Oslo")]
-    assert (score(expected, called), score(expected, called, **ARGUMENTS)) == (1, 0.75)
+    assert (score(expected, called), score(expected, called, **ARGUMENTS)) == (0, 0.75)
     assert score([call("f", n=1)], [call("f", n=True)], **ARGUMENTS) == 0
     outputs = [ToolCall("f", output=1)], [ToolCall("f", output=2)]
     assert score(*outputs, evaluation_params=["output"]) == 0

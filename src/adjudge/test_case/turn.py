@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import InitVar, dataclass, field
 from typing import Any, Literal
@@ -37,6 +38,8 @@ class ToolCall:
     type: str | None = field(default=None, kw_only=True, compare=False)
 
     def __post_init__(self, input: dict[str, Any] | None) -> None:
+        if isinstance(self.description, Mapping):
+            raise InputError(f"Give the arguments of {self.name} as `input_parameters=`.")
         self.type = getattr(self.type, "value", self.type)
         if self.input_parameters is None:
             self.input_parameters = input

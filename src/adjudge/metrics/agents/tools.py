@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,8 @@ class ToolCorrectnessMetric(TranscriptMetric):
     """The share of the expected tool calls that were made.
 
     Args:
-        evaluation_params: What must agree besides the name: `input_parameters`, `output` or both.
+        evaluation_params: What must agree besides the name: `input_parameters`, `output`, both or
+            neither. By default, each argument that the expected call gives.
         should_exact_match: Score 1 for exactly the expected calls, in order, and 0 otherwise.
         should_consider_ordering: Count only the calls that keep the expected order.
         available_tools: Refused, since weighing the choice of tools needs a judge.
@@ -32,7 +33,7 @@ class ToolCorrectnessMetric(TranscriptMetric):
     fields = ("tools_called", "expected_tools")
     positional = ("available_tools", "threshold", "evaluation_params", "model")
 
-    evaluation_params: Sequence[ToolCallParams] = ()
+    evaluation_params: Sequence[ToolCallParams] | None = None
     should_exact_match: bool = False
     should_consider_ordering: bool = False
     available_tools: Sequence[Any] | None = None
@@ -45,7 +46,9 @@ class ToolCorrectnessMetric(TranscriptMetric):
                 "To judge the choice of tools, use ToolUseMetric."
             )
         self.available_tools = self.model = None
-        params: list[Any] = [getattr(one, "value", one) for one in self.evaluation_params or ()]
+        if self.evaluation_params is None:
+            return
+        params: list[Any] = [getattr(one, "value", one) for one in self.evaluation_params]
         if not all(param in list(ToolCallParams) for param in params):
             raise InputError(f"`evaluation_params` is a list of: {', '.join(ToolCallParams)}.")
         self.evaluation_params = params
@@ -53,6 +56,8 @@ class ToolCorrectnessMetric(TranscriptMetric):
     def _likeness(self, expected: ToolCall, called: ToolCall) -> float:
         if expected.name != called.name:
             return 0.0
+        if self.evaluation_params is None:
+            return float(_has_given_arguments(expected, called))
         if "output" in self.evaluation_params and likeness(expected.output, called.output) < 1:
             return 0.0
         if "input_parameters" in self.evaluation_params:
@@ -63,12 +68,12 @@ class ToolCorrectnessMetric(TranscriptMetric):
         """The verdict on the real call that stands for an expected one."""
         assert step.call
         passage, wanted = step_passage(step), f"expected {signature(expected)}"
-        same = _arguments(expected, step.call) == 1
         if like == 1:
-            differs = not same and expected.input_parameters is not None
-            note = f"{wanted}, but arguments count only with `evaluation_params`"
-            return ruling(passage, "called", True, note if differs else "")
-        if same or "input_parameters" not in self.evaluation_params:
+            note = f"{wanted}, but `evaluation_params` leaves arguments out"
+            same = _has_given_arguments(expected, step.call)
+            return ruling(passage, "called", True, "" if same else note)
+        params = self.evaluation_params or ["input_parameters"]
+        if "input_parameters" not in params or _arguments(expected, step.call) == 1:
             return ruling(passage, "other_output", False, f"expected {to_text(expected.output)}")
         return ruling(passage, "other_arguments", False, wanted)
 
@@ -109,6 +114,14 @@ class ToolCorrectnessMetric(TranscriptMetric):
 def _closeness(expected: ToolCall, called: ToolCall) -> float:
     """Above 0 for any call of the expected tool, so that wrong arguments are shown as such."""
     return 1 + _arguments(expected, called) if expected.name == called.name else 0
+
+
+def _has_given_arguments(expected: ToolCall, called: ToolCall) -> bool:
+    """Whether the call has each argument that the expected one gives. It may have others."""
+    wanted, made = expected.input_parameters or {}, called.input_parameters or {}
+    if isinstance(wanted, Mapping) and isinstance(made, Mapping):
+        made = {name: made.get(name) for name in wanted}
+    return likeness(wanted, made) == 1
 
 
 def _arguments(expected: ToolCall, called: ToolCall) -> float:
