@@ -188,3 +188,17 @@ def test_a_key_that_the_application_repeats_is_hidden(standin, query, options, p
     task = HttpTask(f"{standin.base_url}/ask{query}", **options)
     [result] = evaluate([LLMTestCase("Hi", None, "No")], "exact-match", task=task).test_results
     assert "[hidden]" in result.metrics_data[0].error and OPAQUE[:8] not in repr(result)
+
+
+def test_events_of_plain_text_are_joined_unless_one_is_an_error(ask):
+    text = "data: Gate\n\ndata:  12\n\n: ping\n\ndata:\ndata: Go.\n\n"
+    assert ask(raw(text + "data: [DONE]\n\n", "text/event-stream")).actual_output == "Gate 12\nGo."
+    for start in (text, 'data: {"text": "Gate"}\n\n'):
+        failed = ask(raw(start + 'event: error\ndata: {"why": "down"}\n\n', "text/event-stream"))
+        assert "down" in failed.metrics_data[0].error
+
+
+def test_a_refused_default_request_says_how_to_send_another(ask):
+    refusal = raw({"detail": "Field required"}, status=422)
+    assert "--task-body" in ask(refusal).metrics_data[0].error
+    assert "--task-body" not in ask(refusal, body={"q": "{{input}}"}).metrics_data[0].error

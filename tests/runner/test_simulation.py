@@ -1,5 +1,6 @@
 import asyncio
 import json
+from functools import partial
 
 import pytest
 from standin import SENTENCE, Response
@@ -324,3 +325,27 @@ def test_a_conversations_checks_hold_whether_it_is_played_or_recorded(tmp_path, 
     save_cases([played.test_case], path)
     if "latency" not in check:
         assert evaluate(path).success is passes
+
+
+def last_reply(bot):
+    golden = ConversationalGolden(user_turns=["a", "b"])
+    [result] = evaluate([golden], [anything], task=bot).test_results
+    return result.turns[-1].content
+
+
+def test_parameters_under_their_usual_other_names_are_filled():
+    assert last_reply(lambda user_message: f"Re: {user_message}") == "Re: b"
+    assert last_reply(lambda msg: f"Re: {msg}") == "Re: b"
+    assert last_reply(lambda question, chat_history=(): str(len(chat_history))) == "2"
+    assert last_reply(lambda history: history[-1]["content"]) == "b"
+    assert len(last_reply(lambda said, session_id="shared": session_id)) == 36
+    assert last_reply(lambda conversation_id, user_query: user_query) == "b"
+    assert last_reply(partial(lambda text, session_id: session_id, session_id="own")) == "own"
+
+
+@pytest.mark.parametrize(
+    "pieces", [["", "On", "On ti", "On ti", "On time"], ["On", " ti", "me"]], ids=str
+)
+def test_a_stream_may_yield_pieces_or_the_reply_so_far(pieces):
+    assert last_reply(lambda message, history: iter(pieces)) == "On time"
+    assert last_reply(lambda message: iter(["ha", "ha", "ha"])) == "hahaha"

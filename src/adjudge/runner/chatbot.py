@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
+import re
 import uuid
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from adjudge._internal.lazy import load
@@ -20,23 +22,31 @@ MEMORY = ("turns", "messages", "history", "thread_id")
 """The arguments by which an application knows what was said before."""
 HOOKS = ("extra_system_prompt", "extra_documents")
 """The arguments by which a case's metadata plants text in an application."""
-_TEXT_NAMES = ("input", "message", "question", "query", "prompt", "text", "user_input")
+_ALIASES = {"chat_history": "history", "session_id": "thread_id", "conversation_id": "thread_id"}
+_TEXT_NAME = re.compile(r"(\w+_)?(input|message|msg|question|query|q|prompt|text|utterance)")
 
 
-def arguments_of(case: LLMTestCase) -> dict[str, Any]:
-    """All that an application may ask to be given for one exchange. It may change them freely."""
-    turns = [*map(replace, case.history or ()), Turn("user", case.input)]
-    messages = [{"role": turn.role, "content": turn.content} for turn in turns]
-    metadata = case.metadata or {}
-    return {
-        "input": case.input,
-        "turns": turns,
-        "messages": messages,
-        "history": messages[:-1],
-        "thread_id": str(metadata.get("thread_id") or uuid.uuid4()),
-        "extra_system_prompt": metadata.get("extra_system_prompt") or "",
-        "extra_documents": as_texts("documents", parse_cell(metadata.get("extra_documents"))) or [],
-    }
+def arguments_of(case: LLMTestCase, names: Iterable[str]) -> dict[str, Any]:
+    """The named arguments for one exchange. The application may change them freely."""
+    return {name: _argument(case, name) for name in names}
+
+
+def _argument(case: LLMTestCase, name: str) -> Any:
+    earlier, given = case.history or (), (case.metadata or {}).get(name)
+    match name:
+        case "input":
+            return case.input
+        case "turns":
+            return [*map(copy.copy, earlier), Turn("user", case.input)]
+        case "messages":
+            return [*_argument(case, "history"), {"role": "user", "content": case.input}]
+        case "history":
+            return [{"role": turn.role, "content": turn.content} for turn in earlier]
+        case "thread_id":
+            return str(given or uuid.uuid4())
+        case "extra_documents":
+            return as_texts("documents", parse_cell(given)) or []
+    return given or ""
 
 
 def named(function: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,19 +73,30 @@ class Chatbot(CaseTask):
     def __init__(self, function: Callable[..., Any], default: str = "input") -> None:
         self.function = function
         parameters = _parameters(function)
-        self.takes: Collection[str] = [n for n in parameters if n in ("input", *MEMORY, *HOOKS)]
-        first = next(iter(parameters.values()), None)
-        self._first = self._meaning(first, default) if first else default
-        self._named = [n for n in self.takes if not (first and self._first and n == first.name)]
+        given = function.keywords if isinstance(function, partial) else {}
+        names = {n: n if n in given else _ALIASES.get(n, n) for n in parameters}
+        gets = {n: meant for n, meant in names.items() if meant in ("input", *MEMORY, *HOOKS)}
+        self.takes = list(gets.values())
+        self._first: str | None = default
+        if first := next(iter(parameters.values()), None):
+            self._first = self._meaning(first, gets.get(first.name), default)
+            if self._first:
+                gets.pop(first.name, None)
+        if not {"input", "turns", "messages"} & {self._first, *gets.values()}:
+            if text := next((n for n in parameters if _TEXT_NAME.fullmatch(n)), None):
+                gets[text] = "input"  # As in `reply(session_id, message)`.
+            elif self._first == "history":
+                self._first = "messages"  # It has no other way to get the latest message.
+        self._by_name = gets
 
-    def _meaning(self, first: inspect.Parameter, default: str) -> str | None:
+    def _meaning(self, first: inspect.Parameter, own: str | None, default: str) -> str | None:
         """The argument that the first parameter stands for, unless it must be given by name."""
         if first.kind is first.KEYWORD_ONLY:
             return None
-        is_text = first.name in _TEXT_NAMES or first.annotation in (str, "str")
-        if first.name == "thread_id" or (first.name in self.takes and not is_text):
-            return first.name
-        return "input" if is_text or set(MEMORY).intersection(self.takes) else default
+        if first.annotation in (str, "str") and own != "thread_id":
+            return "input"
+        is_text = _TEXT_NAME.fullmatch(first.name) or set(MEMORY).intersection(self.takes)
+        return own or ("input" if is_text else default)
 
     async def answer(self, case: LLMTestCase) -> Any:
         first, others = self.arguments(case)
@@ -83,9 +104,8 @@ class Chatbot(CaseTask):
 
     def arguments(self, case: LLMTestCase) -> tuple[list[Any], dict[str, Any]]:
         """The positional and keyword arguments that the function gets for a case."""
-        offered = arguments_of(case)
-        first = [offered[self._first]] if self._first else []
-        return first, {name: offered[name] for name in self._named}
+        first = [_argument(case, self._first)] if self._first else []
+        return first, {name: _argument(case, meant) for name, meant in self._by_name.items()}
 
 
 def is_url(task: object) -> bool:

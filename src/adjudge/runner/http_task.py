@@ -29,6 +29,8 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _NAMES = ("input", "messages", "history", "thread_id", *HOOKS)
 _PLAIN_BODY = {"input": "{{input}}", "messages": "{{messages}}", "thread_id": "{{thread_id}}"}
 _USUAL_PATH = "not_null(answer, reply, response, output, text, content, message.content)"
+_DATA = re.compile(r"^data: ?([^\r\n]*)", re.MULTILINE)
+_JSON_EVENT = re.compile(r'\s*(\{\s*".*|".*"\s*)', re.DOTALL)
 _CHAT = "/chat/completions"
 _WAITS = (1, 4, 15)
 """Seconds before each new try after HTTP 429, which means that the request was not acted on."""
@@ -90,7 +92,7 @@ class HttpTask(CaseTask):
                 raise InputError(f"{given!r} is no path, as choices[0].text is.") from None
 
     async def answer(self, case: LLMTestCase) -> dict[str, Any]:
-        kind, text = await self._post(filled(self.body, arguments_of(case)))
+        kind, text = await self._post(filled(self.body, arguments_of(case, self.takes)))
         if kind == "text/event-stream":
             return self._streamed(text)
         if kind == "text/plain" and not (self.answer_path or text.lstrip().startswith("{")):
@@ -127,7 +129,9 @@ class HttpTask(CaseTask):
         except TimeoutError:
             raise AdjudgeError(f"It gave no whole reply in {self.timeout:g} seconds.") from None
         if not 200 <= response.status < 300:
-            raise AdjudgeError(f"It answered HTTP {response.status}: {shorten(text, 300)}")
+            misfit = response.status in (400, 422) and self.body == _PLAIN_BODY
+            hint = " To send another request, give --task-body or body=." * misfit
+            raise AdjudgeError(f"It answered HTTP {response.status}: {shorten(text, 300)}{hint}")
         return response.content_type, text
 
     def _fields(self, reply: Any) -> dict[str, Any]:
@@ -174,10 +178,16 @@ class HttpTask(CaseTask):
         return None
 
     def _streamed(self, text: str) -> dict[str, Any]:
-        """Server-sent events, each with a piece of the answer."""
-        data = re.findall(r"^data: ?([^\r\n]*)", text, re.MULTILINE)
+        """Server-sent events, each with a piece of the answer: in JSON, or as plain text."""
+        if failure := re.search(r"^event: ?error\b.*", text, re.MULTILINE | re.DOTALL):
+            raise AdjudgeError(f"It reported an error: {shorten(failure[0])}")
+        blocks = (_DATA.findall(event) for event in re.split(r"\r?\n\r?\n", text))
+        data = ["\n".join(lines) for lines in blocks if lines not in ([], ["[DONE]"])]
+        if data and not (self.answer_path or any(map(_JSON_EVENT.fullmatch, data))):
+            return {"actual_output": "".join(data)}
         try:
-            events = [json.loads(item) for item in data if item.strip() not in ("", "[DONE]")]
+            lines = (line for line in _DATA.findall(text) if line.strip() not in ("", "[DONE]"))
+            events = list(map(json.loads, lines))
         except ValueError:
             raise AdjudgeError(f"Its events are not JSON: {shorten(text)}") from None
         for event in events:

@@ -40,9 +40,11 @@ async def read_out(value: Any) -> Any:
 
 
 def _joined(pieces: list[Any]) -> Any:
-    """LangChain's chunks add up to a message, or to a chain's result."""
+    """Texts are joined, and LangChain's chunks add up to a message, or to a chain's result."""
     if all(isinstance(piece, str) for piece in pieces):
-        return "".join(pieces)
+        # A Gradio handler yields the whole reply so far.
+        growing = len(set(pieces) - {""}) > 2 and all(map(str.startswith, pieces[1:], pieces))
+        return pieces[-1] if growing else "".join(pieces)
     if all(type(piece).__module__.startswith("langchain_core.") for piece in pieces):
         return reduce(add, pieces)
     kind = next(type(piece).__name__ for piece in pieces if not isinstance(piece, str))

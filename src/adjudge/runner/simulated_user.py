@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from adjudge._internal.values import to_text
 from adjudge.metrics._core.ledger import accounted
 from adjudge.questions import Judge, Write
 from adjudge.test_case import ConversationalTestCase, Turn
@@ -24,6 +24,7 @@ _ENDING = (
     "is only for that decision, so never hint at its facts. Unless they continue, leave `message` "
     "empty."
 )
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 # Where a server enforces this bound, it stops a small model that is repeating itself.
 _Message = Annotated[str, Field(json_schema_extra={"maxLength": 800})]
 
@@ -66,7 +67,9 @@ async def next_turn(
         "user": golden.user_description,
         "goal": (may_end and (golden.expected_outcome or "The user has what they came for."))
         or None,
-        "turn": [to_text({"role": turn.role, "content": turn.content}) for turn in turns],
+        "turn": [
+            f'{{"role": "{turn.role}", "content": {_quoted(turn.content)}}}' for turn in turns
+        ],
     }
     question = Write(
         instructions=_ROLE + _ENDING * may_end,
