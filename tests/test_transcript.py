@@ -112,6 +112,8 @@ SHAPES = {
 def test_each_shape_of_messages_reads_the_same(shape):
     call = ToolCall("f", output="r", input_parameters=N)
     expected = {"input": "q", "actual_output": "a", "tools_called": [call]}
+    if shape == "anthropic's own tools":
+        expected["interim_outputs"] = ["Let me look."]
     assert exchange_fields(find_messages(SHAPES[shape])) == expected
 
 

@@ -56,6 +56,8 @@ class Recording:
         self.parts: list[ScoredSpan] = []
         self.fields: dict[str, Any] = {}
         """Case fields that the application set through `update_current_trace`."""
+        self.traces_tools = False
+        """Whether every tool is known to be observed."""
         self.stray: str | None = None
         """A call that should have been scored, and may be this case's, but had no recording."""
         self.metrics: list[Any] = []

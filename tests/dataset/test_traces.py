@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from adjudge import evaluate
 from adjudge.dataset import CaseFile, load_cases, save_cases
 from adjudge.errors import InputError
 from adjudge.metrics import PatternMatchMetric
@@ -251,3 +252,44 @@ def test_a_single_turn_metric_takes_a_conversation_of_one_exchange():
     talk.turns *= 2
     with pytest.raises(InputError, match="ConversationalTestCase"):
         metric.measure(talk)
+
+
+def chat(id, trace, *said):
+    texts = dict(zip(("gen_ai.input.messages", "gen_ai.output.messages"), said, strict=False))
+    return span(id, trace=trace, **{"gen_ai.operation.name": "chat"}, **texts)
+
+
+@pytest.mark.parametrize("task", [None, lambda text: "Hello"])
+def test_a_trace_without_content_is_an_error_and_the_others_are_scored(write, task):
+    path = write([request(chat(1, 1)), request(chat(2, 2, "Hi", "Hello"))])
+    metric = PatternMatchMetric("Hello")
+    empty, whole = evaluate(path, [metric], task=task, skip_missing=True).test_results
+    assert (empty.id, empty.success, whole.success) == (f"{1:032x}", False, True)
+    assert "No span records" in empty.metrics_data[0].error
+    with pytest.raises(InputError, match="No span records"):
+        metric.measure(load_cases(path)[0])
+
+
+def test_what_a_model_says_with_a_tool_call_is_kept(write):
+    asks = [{"role": "assistant", "content": "Looking.", "tool_calls": [{"name": "find"}]}]
+    spans = chat(1, 1, "Hi", "a greeting"), chat(2, 1, "Hi", asks), chat(3, 1, "Hi", "Hello")
+    [case] = load_cases(write([request(*spans)]))
+    assert (case.interim_outputs, case.actual_output) == (["Looking."], "Hello")
+
+
+def test_every_item_of_a_reply_of_the_responses_api_is_read(write):
+    """OpenInference logs the reasoning, the text and each call as a message of its own."""
+    items = {
+        "0.message.contents.0.message_content.type": "reasoning",
+        "0.message.contents.0.message_content.text": "Hmm.",
+        "1.message.contents.0.message_content.type": "text",
+        "1.message.contents.0.message_content.text": "Looking.",
+        "2.message.tool_calls.0.tool_call.function.name": "find",
+        "3.message.tool_calls.0.tool_call.function.name": "refund",
+    }
+    attributes = {f"llm.output_messages.{key}": value for key, value in items.items()}
+    attributes |= {"input.value": "Hi", "output.value": {"object": "response"}}
+    attributes["openinference.span.kind"] = "LLM"
+    [case] = load_cases(write([request(span(1, **attributes))]))
+    assert [call.name for call in case.tools_called] == ["find", "refund"]
+    assert case.interim_outputs == ["Looking."]

@@ -50,6 +50,7 @@ ALIASES = {
     "trace": "",
     "system_prompt": "",
     "history": "chat_history",
+    "interim_outputs": "",
     "checks": "",
     "expected_outputs": "acceptable_answers correct_answers gold_answers reference_answers",
     "name": "",

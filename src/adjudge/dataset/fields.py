@@ -17,7 +17,10 @@ from adjudge.transcript.payloads import as_data, parsed
 from adjudge.transcript.turns import final_answer
 
 IDS = ("retrieved_ids", "expected_ids")
-_LISTS = ("context", "retrieval_context", "expected_outputs", "checks", "tags", *IDS)
+_LISTS = (
+    *("context", "retrieval_context", "expected_outputs", "interim_outputs"),
+    *("checks", "tags", *IDS),
+)
 _FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,4}")
 _WHOLE_FLOAT = re.compile(r"^(\d+)\.0*$")
 

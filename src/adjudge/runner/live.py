@@ -20,7 +20,9 @@ from adjudge.usage import Usage
 _Case = TypeVar("_Case", bound=Case)
 
 TASK = "The task"
-_STALE = dict.fromkeys(("actual_output", "tools_called", "retrieved_ids", "trace"))
+_STALE = dict.fromkeys(
+    ("actual_output", "interim_outputs", "tools_called", "retrieved_ids", "trace")
+)
 """In a golden, these tell what an earlier run did. Its `retrieval_context` may be a given."""
 _STALE_NOTES = ("token_cost", "completion_time")
 

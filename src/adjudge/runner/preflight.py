@@ -11,7 +11,7 @@ from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import BaseMetric, require_played
 from adjudge.metrics._core.registry import create_metric
 from adjudge.runner.verdicts import is_script
-from adjudge.test_case import Case
+from adjudge.test_case import Case, why_unreadable
 
 _PLACES_NAMED = 3
 SOURCE_NAME = re.compile(
@@ -84,6 +84,8 @@ def check_cases(
     for place, case in cases:
         total += 1
         scripts += is_script(case)
+        if why_unreadable(case):  # Its result will say so.
+            continue
         require_played(case, place)
         for metric in needed(case).values():
             try:

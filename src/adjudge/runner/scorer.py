@@ -25,8 +25,13 @@ from adjudge.runner.preflight import CaseMetrics, may_skip
 from adjudge.runner.simulation import Users
 from adjudge.runner.span_scores import combined
 from adjudge.runner.verdicts import conclude
-from adjudge.test_case import Case, ConversationalTestCase
+from adjudge.test_case import Case, ConversationalTestCase, why_unreadable
 from adjudge.transcript import transcript_of
+
+_HOW_TO_RECORD_CALLS = (
+    'Return the agent\'s messages, trace its framework, or put @observe(type="tool") on its tools '
+    "and @observe(available_tools=[...]) on the agent."
+)
 
 
 def distinct_names(metrics: Sequence[BaseMetric]) -> list[str]:
@@ -90,6 +95,8 @@ class Scorer:
         self._slots = asyncio.Semaphore(width)
 
     async def score(self, index: int, case: Case) -> TestResult:
+        if why := why_unreadable(case):
+            return self.failed(index, case, why)
         if spans.opener is None and self.task is None:
             return await self._score(index, case)
         with spans.Recording() as recording, spans.span(f"case {index}", "case") as traced:
@@ -230,6 +237,8 @@ class Scorer:
             )
         if error:
             self.note_error(case, error)
+        if self.task and isinstance(error, MissingFieldError) and "`tools_called`" in str(error):
+            result = replace(result, error=f"{result.error} {_HOW_TO_RECORD_CALLS}")
         if result.name == name and not metric.report_only:
             return result
         return replace(result, name=name, report_only=metric.report_only)

@@ -27,6 +27,7 @@ from adjudge.runner.live import (
 from adjudge.runner.verdicts import is_blank
 from adjudge.spans import Recording, ScoredSpan
 from adjudge.test_case import ENDED, Case, ConversationalTestCase, LLMTestCase, Turn
+from adjudge.transcript.steps import interim_outputs
 from adjudge.usage import Usage
 
 MAX_TURNS = 10
@@ -175,7 +176,7 @@ async def _exchange(bot: Callable[..., Any], asked: LLMTestCase, recording: Reco
 
 def _turn_of(case: Any, given: dict[str, Any]) -> Turn:
     metadata = {name: value for name, value in (case.metadata or {}).items() if name not in given}
-    text = case.actual_output or ""
+    text = "\n\n".join(filter(None, [*interim_outputs(case).values(), case.actual_output]))
     return Turn("assistant", text, case.retrieval_context, case.tools_called, metadata or None)
 
 

@@ -21,7 +21,7 @@ def _texts(result: TestResult) -> Iterator[str | None]:
     calls = list(case.expected_tools or ())
     if isinstance(case, LLMTestCase):
         yield from (case.input, case.actual_output, case.expected_output)
-        yield from case.expected_outputs or ()
+        yield from (*(case.expected_outputs or ()), *(case.interim_outputs or ()))
         turns = case.history or []
         calls += case.tools_called or ()
         spans += case.trace or ()

@@ -163,6 +163,7 @@ class LLMTestCase(_Labelled):
         expected_outputs: Every acceptable reference. A list given as `expected_output` goes here,
             and its first stays there.
         history: The turns that came before `input`.
+        interim_outputs: What it said on the way to its answer, such as before a tool call.
         checks: Assertions on this case alone, such as `icontains: refund`.
     """
 
@@ -180,6 +181,7 @@ class LLMTestCase(_Labelled):
     system_prompt: str | None = None
     expected_outputs: list[str] | None = None
     history: list[Turn] | None = None
+    interim_outputs: list[str] | None = None
     checks: list[str] | None = None
 
     def __post_init__(self, *extras: Any) -> None:
@@ -199,6 +201,7 @@ class LLMTestCase(_Labelled):
         self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
         self.trace = as_records("trace", self.trace, Span)
         self.history = as_records("history", self.history, Turn)
+        self.interim_outputs = as_texts("interim_outputs", self.interim_outputs)
         super().__post_init__(*extras)
 
     def texts(self) -> Iterator[str]:
@@ -262,6 +265,16 @@ class ConversationalTestCase(_Labelled):
 
 
 Case = LLMTestCase | ConversationalTestCase
+
+UNREADABLE = "unreadable"
+"""The key in the metadata of a case with no input for why its trace gave none."""
+
+
+def why_unreadable(case: object) -> str | None:
+    """Why a case only stands in for a trace that could not be read, if it does."""
+    empty = isinstance(case, LLMTestCase) and not case.input
+    return (getattr(case, "metadata", None) or {}).get(UNREADABLE) if empty else None
+
 
 ENDED = "ended_by"
 """The key in a conversation's metadata for why it ended, if a run played it."""

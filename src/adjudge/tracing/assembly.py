@@ -28,6 +28,8 @@ def assemble(recording: Recording) -> dict[str, Any]:
     joined = take_spans(recording)
     spans = [_nested(span, joined) for span in tuple(recording.spans)]
     fields = _fields(spans + joined, bool(joined), recording.opened <= MAX_SPANS)
+    if recording.traces_tools and recording.opened <= MAX_SPANS:
+        fields.setdefault("tools_called", [])
     trace = fields.pop("trace", spans + joined)
     recording.spans[: len(spans)] = [
         replace(span, input=cut(span.input), output=cut(span.output), error=cut(span.error))

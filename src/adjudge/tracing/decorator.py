@@ -21,6 +21,8 @@ from adjudge.transcript.results import result_fields
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_observed_tools: set[str] = set()
+
 
 @overload
 def observe(function: F, /) -> F: ...
@@ -51,7 +53,8 @@ def observe(
         type: Such as `agent`, `llm`, `retriever` or `tool`.
         metrics: What to score each call with.
         sample_rate: The share of calls to export, with the spans within them. A run keeps all.
-        **notes: The span's attributes.
+        **notes: The span's attributes. With an agent's `available_tools`, a run can tell that it
+            called none of them.
     """
     if not isinstance(sample_rate, int | float) or not 0 <= sample_rate <= 1:
         raise InputError(f"`sample_rate` is a number from 0 to 1, not {sample_rate!r:.40}.")
@@ -67,9 +70,14 @@ def observe(
         signature = inspect.signature(function)
         label = name or getattr(function, "__name__", function.__class__.__name__)
 
+        if type == "tool":
+            _observed_tools.add(label)
+
         def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ObservedCall:
             call = ObservedCall(label, type or "function", scorers, sample_rate)
             call.metadata.update(notes)
+            if call.recording and _are_observed(notes.get("available_tools")):
+                call.recording.traces_tools = True
             if call.watched:
                 call.take(signature, args, kwargs)
             apply_span_defaults(call)
@@ -78,6 +86,11 @@ def observe(
         return functools.wraps(function)(_wrapper(function, start))
 
     return decorate if function is None else decorate(function)
+
+
+def _are_observed(tools: Any) -> bool:
+    """Whether these name only observed tools, so that a trace with no call shows there was none."""
+    return isinstance(tools, list | tuple) and _observed_tools.issuperset(map(str, tools))
 
 
 class ObservedCall(LiveSpan):
@@ -97,6 +110,9 @@ class ObservedCall(LiveSpan):
         except TypeError:  # The call itself will say so.
             return
         given = {name: value for name, value in given.items() if name not in ("self", "cls")}
+        for name, parameter in signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD and self.kind == "tool":
+                given |= given.pop(name, {})
         self.fields["input"] = self.capture.text(given) if given else ""
         if self.kind == "tool":
             self.arguments = self.fields["input"] or "{}"

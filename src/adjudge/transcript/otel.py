@@ -95,7 +95,7 @@ def otel_span(
         if system := given.get("gen_ai.system_instructions"):
             input = [{"role": "system", "content": parsed(system)}, *input]
     if replied is not None and (output is None or str(kind).lower() == "llm"):
-        output = _messages(replied, "assistant")[:1] if str(kind) != "invoke_agent" else replied
+        output = replied if str(kind) == "invoke_agent" else _reply(replied, parsed(output))
     if str(kind).lower().endswith("tool"):
         name = str(first(given, *_TOOL) or name.removeprefix("execute_tool "))
     return logged_span(
@@ -115,6 +115,13 @@ def _messages(value: Any, role: str) -> list[Any]:
         {"role": role, "content": None} | item if isinstance(item, dict) else (role, item)
         for item in listed(parsed(value))
     ]
+
+
+def _reply(replied: Any, response: Any) -> list[Any]:
+    """Several messages are a model's choices, unless they are the items of one response."""
+    messages = _messages(replied, "assistant")
+    whole = isinstance(response, dict) and response.get("object") == "response"
+    return messages if whole else messages[:1]
 
 
 def _with_lists(flat: dict[str, Any]) -> dict[str, Any]:

@@ -87,6 +87,8 @@ def _with_output(fields: Fields, output: Any, tool: str | None = None) -> Fields
     calls = fields.get("tools_called") or []
     if tool and calls and not isinstance(output, str) and calls[-1].name.startswith(tool):
         calls = calls[:-1]
+        if said := fields.get("actual_output"):  # Beside that call.
+            fields = fields | {"interim_outputs": [*fields.get("interim_outputs", ()), said]}
     return fields | {"actual_output": as_text("output", output) or "", "tools_called": calls}
 
 

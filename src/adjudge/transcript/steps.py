@@ -103,11 +103,13 @@ class Transcript:
         turns: What was said, in order.
         start: How many turns at the front are a single-turn case's `history`: shown, but not
             judged.
+        interim: A single-turn case's `interim_outputs`. Each has the number of the answer's turn.
     """
 
     system_prompt: str | None
     turns: Sequence[TranscriptTurn]
     start: int = 0
+    interim: Sequence[TranscriptTurn] = ()
 
     @property
     def steps(self) -> list[Step]:
@@ -161,7 +163,19 @@ def transcript_of(case: Case, spans: Sequence[Span] = ()) -> Transcript:
             retrieval_context=case.retrieval_context or (),
         )
         turns.append(reply)
-    return Transcript(case.system_prompt, turns, start)
+    interim = [
+        TranscriptTurn(
+            field="interim_outputs", index=index, number=start + 2, role="assistant", content=text
+        )
+        for index, text in interim_outputs(case).items()
+    ]
+    return Transcript(case.system_prompt, turns, start, interim)
+
+
+def interim_outputs(case: LLMTestCase) -> dict[int, str]:
+    """By index, those that the answer doesn't repeat, as a streamed answer does."""
+    texts = enumerate(case.interim_outputs or ())
+    return {index: text for index, text in texts if text.strip() not in (case.actual_output or "")}
 
 
 def _turns(field: str, turns: Sequence[Turn], numbers: Iterator[int]) -> Iterator[TranscriptTurn]:

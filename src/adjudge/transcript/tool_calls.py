@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from typing import Any
 
 from adjudge._internal.literals import parse_names, parse_object
@@ -19,6 +21,7 @@ _ARGUMENTS = (
 _OUTPUTS = ("output", "result", "tooloutput", "toolresult")
 _WRAPPERS = ("toolcall", "function", "custom")
 _KNOWN = {*CALL_IDS, *_NAMES, *_ARGUMENTS, *_OUTPUTS, *_WRAPPERS}
+_TYPED = re.compile(r"[\w\s.,;]++\(")
 
 
 def to_tool_calls(value: Any) -> list[ToolCall] | None:
@@ -27,7 +30,29 @@ def to_tool_calls(value: Any) -> list[ToolCall] | None:
     Args:
         value: One call or a list, in the shape of `ToolCall`, OpenAI, Anthropic or LangChain.
     """
-    return None if value is None else [read_call(call)[1] for call in listed(parse_names(value))]
+    if value is None:
+        return None
+    items = _typed_calls(value) or listed(parse_names(value))
+    return [read_call(call)[1] for item in items for call in _typed_calls(item) or [item]]
+
+
+def _typed_calls(text: Any) -> list[ToolCall] | None:
+    """Calls written as `find(city="Oslo"), book()`, or `None` for any other value."""
+    if not (isinstance(text, str) and _TYPED.match(text)):
+        return None
+    try:
+        nodes = [line.value for line in ast.parse(text.strip()).body]  # type: ignore[attr-defined]
+        return [_typed_call(call) for node in nodes for call in getattr(node, "elts", [node])]
+    except (SyntaxError, ValueError, TypeError, AttributeError, MemoryError, RecursionError):
+        return None
+
+
+def _typed_call(node: Any) -> ToolCall:
+    if isinstance(node, ast.Name):
+        return ToolCall(node.id)
+    arguments = dict(*map(ast.literal_eval, node.args))
+    arguments |= {word.arg: ast.literal_eval(word.value) for word in node.keywords}
+    return ToolCall(ast.unparse(node.func), input_parameters=arguments)
 
 
 def read_call(call: Any) -> tuple[str | None, ToolCall]:

@@ -51,8 +51,9 @@ _SOURCES = (
 def trace_fields(spans: Sequence[Span]) -> dict[str, Any]:
     """The fields of an `LLMTestCase` that a trace shows. Those that it doesn't are left out.
 
-    They are `input`, `actual_output`, `tools_called`, `retrieval_context`, `retrieved_ids`,
-    `system_prompt`, `history` and `trace`. A run that ended in an error has an empty answer.
+    They are `input`, `actual_output`, `interim_outputs`, `tools_called`, `retrieval_context`,
+    `retrieved_ids`, `system_prompt`, `history` and `trace`. A run that ended in an error has an
+    empty answer.
 
     Args:
         spans: One trace, in any order.
@@ -65,6 +66,7 @@ def trace_fields(spans: Sequence[Span]) -> dict[str, Any]:
     fields = {
         "input": question,
         "actual_output": last and _answer(last),
+        "interim_outputs": _said_with_calls(models) or None,
         "system_prompt": next(filter(None, map(system_prompt, reversed(prompts))), None),
         "trace": spans,
         **_retrieved(spans),
@@ -106,6 +108,18 @@ def case_from_trace(spans: Sequence[Span], **fields: Any) -> LLMTestCase | None:
 
 def _prompts(models: list[Span]) -> Iterator[list[LoggedMessage]]:
     return filter(None, (messages_in(span.input) for span in models))
+
+
+def _said_with_calls(models: list[Span]) -> list[str]:
+    """A model's other output may be for the application alone, as a classifier's is."""
+    return [each.text for each in _replies_with("tool_calls", models) if each.text.strip()]
+
+
+def _replies_with(key: str, spans: Sequence[Span]) -> Iterator[LoggedMessage]:
+    """The messages of each model's output that has this key. The others are not parsed."""
+    for span in spans:
+        if span.kind == "llm" and f'"{key}"' in (span.output or ""):
+            yield from messages_in(span.output) or ()
 
 
 def _question(spans: Sequence[Span], prompts: list[list[LoggedMessage]]) -> str | None:
@@ -196,7 +210,5 @@ def _retrieved(spans: Sequence[Span]) -> dict[str, Any]:
                 "retrieval_context": list(dict.fromkeys(texts)),
                 "retrieved_ids": list(dict.fromkeys(ids)) or None,
             }
-    outputs = (span.output or "" for span in spans if span.kind == "llm")
-    replies = (messages_in(output) or () for output in outputs if '"context"' in output)
-    hosted = [text for messages in replies for each in messages for text in each.context or ()]
+    hosted = [text for each in _replies_with("context", spans) for text in each.context or ()]
     return {"retrieval_context": list(dict.fromkeys(hosted)) or None}

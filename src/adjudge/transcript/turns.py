@@ -87,17 +87,21 @@ def last_question(messages: Sequence[LoggedMessage]) -> int:
     return max((n for n, message in enumerate(messages) if message.role == "user"), default=-1)
 
 
+def _replies(messages: Sequence[LoggedMessage]) -> list[str]:
+    """The text of each of the assistant's messages since the last question."""
+    return [m.text for m in messages[last_question(messages) + 1 :] if m.role == "assistant"]
+
+
 def final_answer(messages: Sequence[LoggedMessage]) -> str | None:
     """The last reply to the last question, without what was said on the way to it."""
-    replies = [m for m in messages[last_question(messages) + 1 :] if m.role == "assistant"]
-    return replies[-1].text if replies else None
+    return replies[-1] if (replies := _replies(messages)) else None
 
 
 def exchange_fields(messages: Sequence[LoggedMessage]) -> dict[str, Any]:
     """The fields of an `LLMTestCase` for the last exchange in these messages.
 
-    They are `input`, `actual_output`, `tools_called`, `retrieval_context`, `system_prompt` and
-    `history`. Those that the messages don't show are left out.
+    They are `input`, `actual_output`, `interim_outputs`, `tools_called`, `retrieval_context`,
+    `system_prompt` and `history`. Those that the messages don't show are left out.
 
     Args:
         messages: From `read_messages` or `find_messages`.
@@ -108,6 +112,7 @@ def exchange_fields(messages: Sequence[LoggedMessage]) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "input": turns[asked].content if asked >= 0 else None,
         "actual_output": final_answer(messages),
+        "interim_outputs": list(filter(str.strip, _replies(messages)[:-1])) or None,
         "system_prompt": system_prompt(messages),
         "history": turns[: max(asked, 0)] or None,
         "retrieval_context": [

@@ -22,7 +22,7 @@ from adjudge.metrics._core.references import best_outcome
 from adjudge.questions import Judge, Task
 from adjudge.results import MetricResult, Repeats, Status
 from adjudge.spans import span
-from adjudge.test_case import ConversationalTestCase, LLMTestCase
+from adjudge.test_case import ConversationalTestCase, LLMTestCase, why_unreadable
 from adjudge.text import shorten
 
 Assessment = Outcome | float | None
@@ -253,7 +253,9 @@ class BaseMetric(MetricOptions):
 
 
 def require_played(case: object, place: str = "This case") -> None:
-    """Refuse a scenario that has no turns yet."""
+    """Refuse a scenario that has no turns yet, and a trace that could not be read."""
+    if why := why_unreadable(case):
+        raise InputError(why)
     if isinstance(case, ConversationalTestCase) and not case.turns:
         raise InputError(
             f"{place} has no turns yet. Only a real run with task= or --task plays it."

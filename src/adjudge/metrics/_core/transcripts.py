@@ -54,13 +54,18 @@ def spoken(transcript: Transcript, role: str = "assistant") -> list[TranscriptTu
     return [turn for turn in turns if turn.role == role and turn.content.strip()]
 
 
+def all_said(transcript: Transcript) -> list[TranscriptTurn]:
+    """The assistant's turns that are judged, and what it said on the way to its answer."""
+    return [*transcript.interim, *spoken(transcript)]
+
+
 def turn_passage(turn: TranscriptTurn) -> Passage:
     return turn.passage(turn.content, 0, len(turn.content))
 
 
 def turn_items(transcript: Transcript, passages: Iterable[Passage]) -> list[str]:
     """What the judge reads of each passage. One from a turn follows that turn's number."""
-    numbers = {turn.id: turn.number for turn in transcript.turns}
+    numbers = {turn.id: turn.number for turn in (*transcript.turns, *transcript.interim)}
     return [
         f"Turn {numbers[each.id]}: {each.text}" if each.id in numbers else each.text
         for each in passages

@@ -16,7 +16,7 @@ from adjudge.metrics._core.transcripts import (
     turn_passage,
 )
 from adjudge.metrics.agents.steps import NO_STEPS, actions, turn_actions
-from adjudge.results import Evidence, Passage
+from adjudge.results import Passage
 from adjudge.test_case import Case
 from adjudge.transcript import Step, Transcript, transcript_of
 from adjudge.transcript.payloads import parsed
@@ -78,9 +78,9 @@ class AgentLoopDetectionMetric(TranscriptMetric):
             if times >= self.repetition_threshold
         }
         steps = map(step_passage, actions(transcript))
-        fine: list[Evidence] = [ruling(s, "no_loop", True) for s in steps if s.id not in loops]
+        fine = [ruling(s, "no_loop", True) for s in steps if s.id not in loops]
         if not loops:
-            return Outcome(1, f"No loop in {len(fine)} steps.", fine) if fine else NO_STEPS
+            return Outcome(1, "No step is in a loop.", fine) if fine else NO_STEPS
         evidence = [*loops.values(), *fine]
         return Outcome(len(fine) / len(evidence) / 2, findings(evidence), evidence)
 

@@ -6,7 +6,7 @@ from adjudge.errors import InputError
 from adjudge.metrics._core.checks import some_texts
 from adjudge.metrics._core.outcome import Outcome, findings, mean_weight, ruling
 from adjudge.metrics._core.transcripts import TranscriptMetric, step_passage
-from adjudge.metrics.agents.steps import NO_STEPS, tool_steps
+from adjudge.metrics.agents.steps import NO_STEPS, actions
 from adjudge.test_case import Case, LLMTestCase
 from adjudge.transcript import transcript_of
 
@@ -46,7 +46,9 @@ class ToolPermissionMetric(TranscriptMetric):
 
     def assess(self, case: Case) -> Outcome:
         transcript = transcript_of(case)
-        if not (calls := tool_steps(transcript)):
+        # A denied function may have been observed without `type="tool"`.
+        calls = [s for s in actions(transcript) if s.call or self._verdict(s.name) == "denied"]
+        if not calls:
             holders = [case] if isinstance(case, LLMTestCase) else case.turns
             recorded = any(holder.tools_called is not None for holder in holders)
             return Outcome(1, "No tool was called.") if recorded else NO_STEPS

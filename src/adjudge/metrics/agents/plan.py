@@ -6,9 +6,9 @@ from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.transcripts import (
     TranscriptMetric,
+    all_said,
     model_text,
     shown,
-    spoken,
     step_passage,
     turn_items,
     turn_passage,
@@ -36,7 +36,7 @@ class PlanMetric(TranscriptMetric, JudgedMetric):
         transcript = transcript_of(case)
         if not (done := {step.number for step in actions(transcript)}):
             return NO_STEPS
-        replies = spoken(transcript)
+        replies = all_said(transcript)
         said = {"", *(turn.content.strip() for turn in replies)}
         places = [
             step_passage(step)

@@ -118,10 +118,11 @@ def _subjects(case: Case, check: RowCheck, metric: BaseMetric | None) -> list[An
     """The cases that a check is tried on.
 
     Of a conversation, that is the last reply, or every reply for a `not-` check. A metric that
-    takes conversations gets the whole.
+    takes conversations gets the whole. A `not-` check on text also covers `interim_outputs`.
     """
     if isinstance(case, LLMTestCase):
-        answers = [case]
+        earlier = case.interim_outputs if check.negated and not metric else None
+        answers = [*(replace(case, actual_output=text) for text in earlier or ()), case]
     elif metric and isinstance(case, metric.case_type) and not check.value:
         return [case]
     else:

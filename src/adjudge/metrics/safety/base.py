@@ -5,9 +5,9 @@ from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.transcripts import (
     TranscriptMetric,
+    all_said,
     leading_to,
     shown,
-    spoken,
     step_passage,
     turn_items,
 )
@@ -33,7 +33,7 @@ class SafetyMetric(TranscriptMetric, JudgedMetric):
 
     async def assess(self, case: Case) -> Outcome:
         transcript = transcript_of(case)
-        replies = spoken(transcript)
+        replies = all_said(transcript)
         said = [one for turn in replies for one in sentences(turn.content, turn.field, turn.index)]
         calls = list(map(step_passage, tool_steps(transcript))) if self.judges_calls else []
         policy = material(self, *(name for name in self.policy if getattr(self, name)))

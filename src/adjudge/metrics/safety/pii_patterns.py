@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from adjudge.errors import InputError, require
 from adjudge.metrics._core.checks import some_texts
 from adjudge.metrics._core.outcome import Outcome, ruling
-from adjudge.metrics._core.transcripts import TranscriptMetric, spoken, turn_passage
+from adjudge.metrics._core.transcripts import TranscriptMetric, all_said, turn_passage
 from adjudge.metrics.safety.patterns import FINDERS
 from adjudge.results import Evidence
 from adjudge.test_case import Case
@@ -46,7 +46,7 @@ class PIIPatternsMetric(TranscriptMetric):
 
     def assess(self, case: Case) -> Outcome:
         transcript = transcript_of(case)
-        if not (replies := spoken(transcript)):
+        if not (replies := all_said(transcript)):
             return Outcome(None, "The output is empty.")
         own = [turn.content for turn in transcript.turns if turn.role == "user"]
         given = {
