@@ -171,6 +171,7 @@ def test_empty_cells_may_be_left_off_the_end_of_a_row(write, body):
         ("a.json", {"name": "set", "prompt": "v2", "test_cases": RECORDS}),
         ("a.json", {name: [row[name] for row in RECORDS] for name in TABLE[0]}),
         ("a.json", {name: {i: row[name] for i, row in enumerate(RECORDS)} for name in TABLE[0]}),
+        ("a.json", {name: {f"q{row['ID']}": row[name] for row in RECORDS} for name in TABLE[0]}),
     ],
 )
 def test_every_shape_of_json_reads_the_same(write, name, data, encoding):
@@ -183,6 +184,8 @@ def test_one_json_object_is_one_case(write):
     assert case == LLMTestCase("q", retrieval_context=["a", "b"])
     [talk] = load_cases(write('{"messages": [{"role": "user", "content": "Hi"}]}', "a.json"))
     assert talk.input == "Hi"
+    pair = {"input": {"role": "user", "content": "q"}, "output": {"role": "ai", "content": "a"}}
+    assert load_cases(write(json.dumps(pair), "a.json")) == [LLMTestCase("q", "a")]
 
 
 def test_spaces_typed_after_commas_are_dropped(write):
@@ -255,6 +258,11 @@ def test_a_workbook_s_values_read_as_they_are_shown(workbook):
     cases = load_cases(workbook(cases=[["input"], *([v] for v in [*values, "007", "#N/A"])]))
     shown = ["7", "0.3", "2024-03-01", "2024-03-01 09:30:00", "TRUE", "007", "#N/A"]
     assert [case.input for case in cases] == shown
+
+
+def test_a_workbook_s_escaped_control_characters_are_restored(workbook):
+    [case] = load_cases(workbook(cases=[["input"], ["a_x000D__x000A_b_x000B_c_x0020_d"]]))
+    assert case.input == "a\r\nb\vc_x0020_d"
 
 
 def test_two_sheets_of_cases_need_a_choice(workbook):

@@ -188,21 +188,21 @@ class _Reader:
 
     def case(self) -> Case:
         plan, cells, verbatim = self.plan, self.cells, self.verbatim
-        said = {
+        logged = {
             field: messages
             for field in (() if verbatim else ("input", "actual_output"))
             if (messages := _in_column(plan.get(field), find_messages, cells.get(field)))
         }
-        if is_conversation(cells, said):
+        if is_conversation(cells, logged):
             values = self._values(_CONVERSATION)
             column = plan.get("turns", plan.get("input"))
-            for field in _in_column(column, add_conversation, values, cells, said, verbatim):
+            for field in _in_column(column, add_conversation, values, cells, logged, verbatim):
                 self.rest.pop(plan[field], None)
             return ConversationalTestCase(**self._with_metadata(values))
         values = self._values(_SINGLE)
         if not verbatim:
             settle_ids(values, cells)
-        add_exchange(values, cells, said)
+        add_exchange(values, cells, logged)
         return LLMTestCase(**self._with_metadata(values))
 
     def _values(self, wanted: set[str]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _WHOLE_FLOAT = re.compile(r"^(\d+)\.0*$")
 def read_field(field: str, value: Any, verbatim: bool) -> Any:
     """A field's value. With `verbatim`, a text that looks like a list is still a text."""
     if isinstance(value, ErrorCell) and field not in ("input", "name", "tags"):
-        raise InputError(f"{value} is a spreadsheet's error. Mend the formula or empty the cell.")
+        raise InputError(f"{value} is a spreadsheet's error. Fix the formula or empty the cell.")
     if field in _LISTS:
         if isinstance(value, str) and not value:
             return None

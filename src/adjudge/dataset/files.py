@@ -43,10 +43,11 @@ class CaseFile:
         return (case for _, case in self.located())
 
     def located(self) -> Iterator[tuple[str, Case]]:
-        """Each case after its place, such as `cases.csv, row 7`."""
+        """Yield `(place, case)` for each case. A place reads like `cases.csv, row 7`."""
         return ((place, to_case(row, self.columns, place)) for place, row in self.rows())
 
     def rows(self) -> Rows:
+        """Yield `(place, row)` for each case, with its cells as the file has them."""
         unseen = {name_key(name): name for name in (self.columns or {}).values() if name}
         known, row = [*KNOWN, *MARKS, *unseen], None
         rows = read_rows(self.path, known, sheet=self.sheet, encoding=self.encoding)

@@ -15,15 +15,15 @@ from adjudge.transcript.logged import messages_in
 from adjudge.transcript.payloads import listed
 from adjudge.transcript.turns import last_question, system_prompt
 
-Said = Mapping[str, list[LoggedMessage]]
+MessagesByField = Mapping[str, list[LoggedMessage]]
 """The messages in the row's `input` and `actual_output`, where those hold any."""
 
 
-def is_conversation(cells: Mapping[str, Any], said: Said) -> bool:
+def is_conversation(cells: Mapping[str, Any], logged: MessagesByField) -> bool:
     """Whether the row has turns, and no single input and answer."""
     if "turns" in cells:
         return not ("input" in cells and "actual_output" in cells)
-    asked = said.get("input")
+    asked = logged.get("input")
     return bool(asked and asked[-1].role in ("assistant", "tool") and "actual_output" not in cells)
 
 
@@ -39,14 +39,14 @@ def scripted(user_turns: Any, turns: Any) -> Any:
 
 
 def add_conversation(
-    values: dict[str, Any], cells: Mapping[str, Any], said: Said, verbatim: bool
+    values: dict[str, Any], cells: Mapping[str, Any], logged: MessagesByField, verbatim: bool
 ) -> list[str]:
     """Set the turns and the system prompt. Returns the fields whose cells this took in."""
     taken = [] if "turns" in values else ["input"]
-    messages = values["turns"] if "turns" in values else said["input"]
+    messages = values["turns"] if "turns" in values else logged["input"]
     if "actual_output" in cells and messages and messages[-1].role in ("user", "tool"):
         taken.append("actual_output")
-        messages = [*messages, *_reply(cells, said)]
+        messages = [*messages, *_reply(cells, logged)]
     turns = values["turns"] = to_turns(messages)
     if verbatim and system_prompt(messages) is None:
         return taken
@@ -66,22 +66,22 @@ def add_conversation(
     return taken
 
 
-def add_exchange(values: dict[str, Any], cells: Mapping[str, Any], said: Said) -> None:
+def add_exchange(values: dict[str, Any], cells: Mapping[str, Any], logged: MessagesByField) -> None:
     """Put texts in place of messages, and set the fields that have no column of their own."""
-    if said:
-        messages = said.get("input") or [LoggedMessage("user", values["input"])]
-        reply = _reply(cells, said)
+    if logged:
+        messages = logged.get("input") or [LoggedMessage("user", values["input"])]
+        reply = _reply(cells, logged)
         reply = reply[last_question(reply) + 1 :]  # A graph's final state repeats its input.
         found = exchange_fields([*messages, *reply])
         if "input" not in found:
             raise InputError("The input has messages, but none from the user.")
         values["input"] = found["input"]
-        if "actual_output" in said:
+        if "actual_output" in logged:
             values["actual_output"] = found.get("actual_output", "")
         elif not found.get("tools_called"):  # A plain answer doesn't show that none was called.
             found.pop("tools_called", None)
-    elif "turns" in cells and (messages := messages_in(cells["turns"]) or []):
-        found = exchange_fields(messages)
+    elif "turns" in cells and (turns := messages_in(cells["turns"])):
+        found = exchange_fields(turns)
     else:
         return
     for field, value in found.items():
@@ -89,8 +89,8 @@ def add_exchange(values: dict[str, Any], cells: Mapping[str, Any], said: Said) -
             values[field] = value
 
 
-def _reply(cells: Mapping[str, Any], said: Said) -> list[LoggedMessage]:
-    if "actual_output" in said or "actual_output" not in cells:
-        return said.get("actual_output", [])
+def _reply(cells: Mapping[str, Any], logged: MessagesByField) -> list[LoggedMessage]:
+    if "actual_output" in logged or "actual_output" not in cells:
+        return logged.get("actual_output", [])
     text = read_field("actual_output", cells["actual_output"], verbatim=True)
     return [LoggedMessage("assistant", text)]

@@ -78,8 +78,8 @@ def _records(
         try:
             try:
                 cells = next(reader, None)
-            except _csv().Error:  # Spaces after a closing quote are the one slip that is let by.
-                next(parse(chain(taken.copy(), rest)))
+            except _csv().Error:  # Spaces after a closing quote are the one mistake allowed.
+                next(parse(chain(taken.copy(), rest)))  # Reads on to the record's end.
                 cells = next(parse([padded.sub(r"\1", "".join(taken))], strict=True))
         except _csv().Error as error:
             raise InputError(

@@ -78,6 +78,13 @@ def _is_conversation(items: list[Any], keys: set[str]) -> bool:
     )
 
 
+def _share_an_index(columns: dict[str, Any], keys: set[str]) -> bool:
+    """Whether the objects have the same keys, and those are not a case's or a message's."""
+    first, *others = columns.values()
+    same = others and all(column.keys() == first.keys() for column in others)
+    return bool(same) and len(first) > 1 and {*keys, "role"}.isdisjoint(map(name_key, first))
+
+
 def _unwrap(place: str, data: dict[str, Any], keys: set[str]) -> list[Any]:
     """The rows in a JSON object: a list under some name, a list for each column, or itself."""
     ours = {name for name in data if name_key(name) in keys}
@@ -100,7 +107,7 @@ def _unwrap(place: str, data: dict[str, Any], keys: set[str]) -> list[Any]:
         if not ours and all(keys.intersection(map(name_key, row)) for row in data.values()):
             return list(data.values())  # pandas's "index".
         index = dict.fromkeys(chain.from_iterable(data.values()))
-        if all(label.isdigit() for label in index):  # pandas's default.
+        if all(map(str.isdigit, index)) or _share_an_index(data, keys):  # pandas's default.
             return [{name: column.get(label) for name, column in data.items()} for label in index]
     if (len(lists) < len(data) and not (ours and ours <= lists.keys())) or ours & records.keys():
         return [data]

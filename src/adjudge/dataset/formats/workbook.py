@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 import zipfile
 from contextlib import closing
@@ -17,6 +18,8 @@ from adjudge.errors import InputError
 
 MAX_CELLS = 50_000_000
 """Counted to the last cell of each row, since the empty ones before it are read too."""
+_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
+"""How Excel stores a control character, such as a carriage return."""
 
 
 def read(source: InputFile) -> Rows:
@@ -62,12 +65,11 @@ def _records(place: str, page: Any) -> Records:
     for number, values in enumerate(page.iter_rows(values_only=True), 1):
         if (count := count + len(values)) > MAX_CELLS:
             raise InputError(f"{place}: over {MAX_CELLS:,} cells. Delete the unused columns.")
-        if values:
-            cells = [_shown(value) for value in values]
-            while cells and not cells[-1].strip():
-                cells.pop()
-            if cells:
-                yield f"{place}, row {number}", cells
+        cells = list(map(_shown, values))
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            yield f"{place}, row {number}", cells
 
 
 def _padded(records: Records, width: int) -> Records:
@@ -85,4 +87,4 @@ def _shown(value: Any) -> str:
         return f"{value:.15g}"
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    return str(value).replace("_x000D_", "\r")  # Excel's escape for a carriage return.
+    return _CONTROL.sub(lambda code: chr(int(code[1], 16)), str(value))
