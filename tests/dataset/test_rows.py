@@ -185,7 +185,8 @@ def test_one_json_object_is_one_case(write):
     [talk] = load_cases(write('{"messages": [{"role": "user", "content": "Hi"}]}', "a.json"))
     assert talk.input == "Hi"
     pair = {"input": {"role": "user", "content": "q"}, "output": {"role": "ai", "content": "a"}}
-    assert load_cases(write(json.dumps(pair), "a.json")) == [LLMTestCase("q", "a")]
+    [case] = load_cases(write(json.dumps(pair), "a.json"))
+    assert (case.input, case.actual_output) == ("q", "a")
 
 
 def test_spaces_typed_after_commas_are_dropped(write):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import platform
-import subprocess
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field, replace
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import adjudge
+from adjudge._internal.git import git_commit
 from adjudge._internal.literals import name_key
 from adjudge.bench import report, statistics
 from adjudge.bench.comparison import Standings, compare
@@ -31,6 +31,9 @@ from adjudge.runner.schedule import in_order
 
 if TYPE_CHECKING:
     from adjudge.bench.meter import Meter
+
+_CHECKOUT = Path(adjudge.__file__).parents[2]
+"""The repository that holds `src/adjudge`, unless it was installed from a wheel."""
 
 
 @dataclass
@@ -190,7 +193,7 @@ class Benchmark:
             "format_version": 1,
             "started_at": started,
             "adjudge": adjudge.__version__,
-            "commit": _commit(),
+            "commit": git_commit(_CHECKOUT) if (_CHECKOUT / ".git").exists() else None,
             "python": platform.python_version(),
             "platform": platform.platform(),
             **{role: model and model.get_model_name() for role, model in models.items()},
@@ -217,15 +220,3 @@ def _chosen(kind: str, names: Sequence[str], known: Collection[str]) -> list[str
         if name_key(name) not in by_key:
             raise InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(known)}.")
     return list(dict.fromkeys(by_key[name_key(name)] for name in names))
-
-
-def _commit() -> str | None:
-    """adjudge's own, if it runs from a checkout. It ends in `-dirty` if files have changed."""
-    here = Path(__file__).parent
-    git = partial(subprocess.check_output, cwd=here, stderr=subprocess.DEVNULL, text=True)
-    try:
-        git(["git", "ls-files", "--error-unmatch", __file__])
-        changed = git(["git", "--no-optional-locks", "status", "--porcelain", ".."])
-        return str(git(["git", "rev-parse", "HEAD"])).strip() + "-dirty" * bool(changed)
-    except (OSError, subprocess.CalledProcessError):
-        return None

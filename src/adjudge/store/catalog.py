@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -33,10 +32,17 @@ def list_runs(limit: int | None = None, skip: int = 0) -> tuple[list[StoredRun],
         limit: The most files to open. By default, all.
         skip: How many of the newest to pass over.
     """
+    return open_runs(run_files()[skip:][:limit])
+
+
+def open_runs(
+    paths: Iterable[Path], opener: Callable[[Path], StoredRun] = StoredRun
+) -> tuple[list[StoredRun], list[str]]:
+    """The runs in these files, newest first, and a message for each that can't be opened."""
     runs, problems = [], []
-    for path in run_files()[skip:][:limit]:
+    for path in paths:
         try:
-            runs.append(StoredRun(path))
+            runs.append(opener(path))
         except InputError as error:
             problems.append(str(error))
     return sorted(runs, key=_start, reverse=True), problems
@@ -45,11 +51,7 @@ def list_runs(limit: int | None = None, skip: int = 0) -> tuple[list[StoredRun],
 def newest_first() -> Iterator[StoredRun]:
     """The runs that can be opened, each opened only when it is reached."""
     for _, paths in groupby(run_files(), lambda path: path.stem[:_SECOND]):
-        runs = []
-        for path in paths:
-            with suppress(InputError):
-                runs.append(StoredRun(path))
-        yield from sorted(runs, key=_start, reverse=True)
+        yield from open_runs(paths)[0]
 
 
 def find_run(ref: str) -> StoredRun:
@@ -110,7 +112,7 @@ def load_table(ref: str | os.PathLike[str]) -> ScoreTable:
 
 
 def is_export(ref: str | os.PathLike[str]) -> bool:
-    """A run's name may look like a file's, as `cases.csv` does."""
+    """Whether this is a file's path. A run's name may look like one, as `cases.csv` does."""
     path = Path(ref)
     if not isinstance(ref, str) or path.suffix.lower() == ".json":
         return True

@@ -83,6 +83,8 @@ def matching(
     for name, value in chosen.items():
         if value not in choices[name]:
             raise InputError(f"This run has no {name} called {value!r}.")
+    if search.band not in (None, *range(10)):
+        raise InputError("`band` is a tenth of the scale, from 0 to 9.")
 
     def kept(metric: str, outcome: str, mark: str) -> Flags:
         column = columns[metric]

@@ -55,18 +55,26 @@ class StoredRun:
 
     @property
     def id(self) -> str:
+        """Such as `20270101-120000-2ea41f`: when it started, and six random digits."""
         return self.path.stem
 
     @property
     def state(self) -> str:
+        """`running`, `interrupted` or `finished`."""
         return "running" if self.running else "interrupted" if self.run.stopped else "finished"
 
     @property
     def has_outlines(self) -> bool:
-        """False for a run of the first release."""
+        """Whether it has the table that speeds up comparisons. Runs stored by 0.1.0 don't."""
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = 'outlines'"))
 
     def query(self, sql: str, values: Any = ()) -> list[Any]:
+        """Return the rows of a SQL query on the run's file.
+
+        Args:
+            sql: The query. The tables are those of `adjudge.store.database.TABLES`.
+            values: Its parameters.
+        """
         with database.opened(self.path) as connection:
             return connection.execute(sql, values).fetchall()
 
@@ -75,7 +83,7 @@ class StoredRun:
         return (from_json(TestResult, text) for text in self.records())
 
     def records(self) -> Iterator[str]:
-        """Each result's JSON, a few at a time: memory stays flat, and no lock is held between."""
+        """Yield each result's JSON. A few are read at a time, and no lock is held between."""
         sql = f"SELECT * FROM results WHERE idx > ? AND idx <= ? ORDER BY idx LIMIT {_BATCH}"
         after = -1
         while rows := self.query(sql, (after, self.last_index)):
@@ -83,7 +91,7 @@ class StoredRun:
             yield from (text for index, text in rows if index not in self.unfinished)
 
     def table(self) -> ScoreTable:
-        """The run's scores and the fingerprints of its cases, without reading the results."""
+        """Return the scores and the cases' fingerprints, without reading the results."""
         if not self.has_outlines:
             return ScoreTable(self.run, list(map(outline, self.results())), self.pick)
         rows = self.query(
@@ -94,7 +102,11 @@ class StoredRun:
         return ScoreTable(self.run, outlines, self.pick)
 
     def pick(self, indexes: Iterable[int]) -> list[TestResult]:
-        """The results with these indexes, in this order. Those that the run lacks are left out."""
+        """Read some of the results.
+
+        Args:
+            indexes: Their positions, in the order wanted. Those that the run lacks are left out.
+        """
         with database.opened(self.path) as connection:
             return [
                 from_json(TestResult, text)
@@ -104,6 +116,7 @@ class StoredRun:
             ]
 
     def delete(self) -> None:
+        """Delete the run's file, with its marks. A run that is still going is refused."""
         if self.running:
             raise InputError(f"Run {self.id} is still running.")
         for suffix in ("", "-wal", "-shm"):

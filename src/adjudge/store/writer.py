@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-import re
 import sqlite3
-import subprocess
 import threading
 import time
 from collections import defaultdict
@@ -17,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from adjudge._internal.atomic import atomic_write
+from adjudge._internal.git import git_commit
 from adjudge._internal.serialize import to_json
 from adjudge.analysis.summary import Tally
 from adjudge.analysis.table import outline
@@ -32,7 +31,10 @@ _log = logging.getLogger("adjudge")
 
 
 class RunWriter:
-    """A sink that takes results in any order. If it can't write, it warns once and stops."""
+    """Saves a run in the store as its results arrive, in any order.
+
+    If it can't write, it warns once and saves no more. `save=True` uses one.
+    """
 
     def __init__(self) -> None:
         self.path: Path | None = None
@@ -45,8 +47,9 @@ class RunWriter:
         self._tally = Tally()
 
     def open(self, run: EvaluationResult) -> None:
+        """Create the file of a run that is starting."""
         self._run, self._started = run, time.perf_counter()
-        with self._forgiving():
+        with self._stopping_on_error():
             path = database.make_folder() / f"{run.run_id}{database.SUFFIX}"
             self._resources.callback(database.lock_path(path).unlink, missing_ok=True)
             self._resources.enter_context(closing(database.hold_lock(path)))
@@ -59,7 +62,8 @@ class RunWriter:
             ).start()
 
     def add(self, result: TestResult) -> None:
-        with self._forgiving():
+        """Take a result, which is saved within a quarter of a second."""
+        with self._stopping_on_error():
             if not self.path:
                 return
             index, rows, text = result.index, self._rows, to_json(result).decode()
@@ -79,14 +83,15 @@ class RunWriter:
 
     def flush(self) -> bool:
         """Commit now. Returns whether every result so far is saved."""
-        with self._forgiving():
+        with self._stopping_on_error():
             if self._rows:
                 self._commit()
         return self.path is not None
 
     def close(self, run: EvaluationResult) -> None:
+        """Save the last results, and the summary of the run as it ended."""
         self._closing.set()
-        with self._forgiving(), self._resources:
+        with self._stopping_on_error(), self._resources:
             if self.path:
                 self._commit(run)
                 if not self.path.exists():
@@ -122,7 +127,7 @@ class RunWriter:
         self._waiting_bytes = 0
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _stopping_on_error(self) -> Iterator[None]:
         with self._mutex:
             try:
                 yield
@@ -143,7 +148,7 @@ def _create(path: Path, run: EvaluationResult) -> None:
     with atomic_write(path) as draft, closing(database.connect(draft)) as connection:
         connection.executescript(f"PRAGMA synchronous = OFF; {database.TABLES}")
         with connection:
-            connection.execute("INSERT INTO run VALUES (?, ?, 0)", (_header(run), _git_commit()))
+            connection.execute("INSERT INTO run VALUES (?, ?, 0)", (_header(run), git_commit()))
         connection.execute("PRAGMA journal_mode = WAL")
 
 
@@ -156,15 +161,3 @@ def _minute(result: TestResult) -> int:
 
 def _header(run: EvaluationResult) -> str:
     return to_json(replace(run, test_results=[])).decode()
-
-
-def _git_commit() -> str | None:
-    """With `-dirty` if tracked files have changed."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
-    try:
-        status = subprocess.run(command, capture_output=True, timeout=2).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None
-    commit = re.search(rb"^# branch.oid ([0-9a-f]+)$", status, re.MULTILINE)
-    dirty = any(not line.startswith(b"#") for line in status.splitlines())
-    return commit[1].decode() + "-dirty" * dirty if commit else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Response
 
 from adjudge.store import StoredRun
 from adjudge.store.marking import Mark, Marks
@@ -15,19 +15,7 @@ from adjudge.viewer.render import Run
 
 router = APIRouter(prefix="/runs/{ref}")
 
-
-def _search(
-    text: str = "",
-    metric: str = "",
-    outcome: str = "",
-    band: Annotated[int | None, Query(ge=0, le=9)] = None,
-    mark: str = "",
-    sort: str = "worst",
-) -> Search:
-    return Search(text, metric, outcome, band, mark, sort)
-
-
-Filters = Annotated[Search, Depends(_search)]
+Filters = Annotated[Search, Depends()]
 """They follow a person from the list to each case."""
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
@@ -11,13 +12,16 @@ from fastapi import APIRouter, Response
 from adjudge._internal.paths import home_dir
 from adjudge.errors import InputError
 from adjudge.store import StoredRun
+from adjudge.store.catalog import open_runs, run_files
 from adjudge.viewer import render
 from adjudge.viewer.chart import Chart
-from adjudge.viewer.opened import all_runs
 from adjudge.viewer.traffic import traffic
 from adjudge.viewer.trends import trends
 
 router = APIRouter()
+
+_ended: dict[Path, StoredRun] = {}
+"""A run that has ended is read once."""
 
 
 @router.get("/")
@@ -29,7 +33,9 @@ def front(
     sort: str = "-started",
     page: int = 1,
 ) -> Response:
-    runs, problems = all_runs()
+    global _ended
+    runs, problems = open_runs(run_files(), lambda path: _ended.get(path) or StoredRun(path))
+    _ended = {stored.path: stored for stored in runs if not stored.running}
     named = [stored for stored in runs if name in ("", _name(stored))]
     decided = [stored for stored in runs if verdict in ("", render.standing(stored))]
     charted = name or next(map(_name, sorted(runs, key=lambda one: bool(one.run.variant))), "")
