@@ -7,7 +7,7 @@ from standin import Response
 
 from adjudge.bench import environments
 from adjudge.bench.families import FAMILIES
-from adjudge.bench.frameworks import FRAMEWORKS, WORKERS, _mark
+from adjudge.bench.frameworks import FRAMEWORKS, WORKERS, _row_result
 from adjudge.bench.meter import Meter
 from adjudge.errors import AdjudgeError
 
@@ -119,7 +119,7 @@ def test_bad_requests_cost_nothing(changes, arguments, message, bench, cases, or
 
 @pytest.mark.parametrize("score", [float("nan"), 1.5, -0.1])
 def test_a_score_off_the_scale_is_an_error(score):
-    assert _mark({"score": score}, cosine=False).score is None
+    assert _row_result({"score": score}, cosine=False).score is None
 
 
 def test_an_environment_is_built_once_and_a_broken_one_again():

@@ -17,8 +17,8 @@ async def meter(standin):
         yield meter
 
 
-async def ask(tab, **more):
-    url = f"{tab.url}/chat/completions"
+async def ask(row, **more):
+    url = f"{row.url}/chat/completions"
     async with aiohttp.request("POST", url, json=BODY | more) as response:
         return response.status, await response.json()
 
@@ -44,26 +44,26 @@ async def test_a_cached_reply_keeps_its_price_and_has_no_latency(meter, standin)
     standin.respond = lambda request: Response(input_tokens=10, output_tokens=3)
     first, again = meter.open("a", "row"), meter.open("a", "row")
     assert await ask(first) == await ask(again)
-    fresh, cached = first.settle(RowResult(1)), again.settle(RowResult(1, seconds=0.001))
+    fresh, cached = first.checked(RowResult(1)), again.checked(RowResult(1, seconds=0.001))
     assert (standin.count, fresh.usage.cost, cached.usage.cost) == (1, 16, 16)
     assert fresh.seconds > 0
     assert (cached.seconds, cached.usage.cached_calls) == (None, 1)
 
 
 async def test_asking_again_or_for_another_row_is_a_new_call(meter, standin):
-    tab = meter.open("a", "row")
-    for each in (tab, tab, meter.open("a", "other row"), meter.open("b", "row")):
+    row = meter.open("a", "row")
+    for each in (row, row, meter.open("a", "other row"), meter.open("b", "row")):
         await ask(each)
     assert standin.count == 4
 
 
 async def test_a_score_made_from_a_failed_call_is_an_error_until_that_call_works(meter, standin):
     standin.script(Response(status=500))
-    tab = meter.open("a")
-    await ask(tab)
-    assert tab.settle(RowResult(0)).score is None
-    await ask(tab)
-    assert tab.settle(RowResult(1)).score == 1
+    row = meter.open("a")
+    await ask(row)
+    assert row.checked(RowResult(0)).score is None
+    await ask(row)
+    assert row.checked(RowResult(1)).score == 1
 
 
 async def test_a_peer_has_no_keys_and_no_way_out(meter, standin, monkeypatch, tmp_path):

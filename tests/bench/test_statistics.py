@@ -24,11 +24,11 @@ def rows(labels, groups=None, sources=None):
 
 
 def compared(cases, **scores):
-    marks = {
+    results = {
         name: [RowResult(error=x) if isinstance(x, str) else RowResult(x) for x in values]
         for name, values in scores.items()
     }
-    return compare("set", "correctness", cases, marks)
+    return compare("set", "correctness", cases, results)
 
 
 def test_a_worked_example():

@@ -36,17 +36,17 @@ class Standings:
 
 
 def compare(
-    dataset: str, family: str, rows: Sequence[Row], marks: Mapping[str, Sequence[RowResult]]
+    dataset: str, family: str, rows: Sequence[Row], outputs: Mapping[str, Sequence[RowResult]]
 ) -> Standings:
     result = Standings(dataset, family, len(rows))
     scores = {}
-    for name, given in marks.items():
-        result.work[name] = _work(given)
+    for name, given in outputs.items():
+        result.work[name] = _totals(given)
         if 2 * result.work[name]["scored"] >= len(rows):
-            scores[name] = np.array([mark.score for mark in given], float)
+            scores[name] = np.array([row.score for row in given], float)
         else:  # Or its failures would leave the others nothing to be compared on.
             result.notes.append(f"{name} scored under half of the rows, and is not compared.")
-        for error, count in Counter(mark.error for mark in given if mark.error).most_common(2):
+        for error, count in Counter(row.error for row in given if row.error).most_common(2):
             result.notes.append(f"{name}, {count} x error: {error}")
     if not scores:
         return result
@@ -61,14 +61,14 @@ def compare(
             result.notes.append("The common rows have one class, so agreement is not defined.")
         else:
             kept = [row for row, keep in zip(rows, common, strict=True) if keep]
-            _agree(result, kept, {name: values[common] for name, values in scores.items()})
+            _add_agreement(result, kept, {name: values[common] for name, values in scores.items()})
     else:
         result.notes.append("The replies have no labels, so there is no agreement to give.")
     result.common_rows = int(common.sum())
     return result
 
 
-def _agree(result: Standings, rows: Sequence[Row], judged: Mapping[str, Array]) -> None:
+def _add_agreement(result: Standings, rows: Sequence[Row], judged: Mapping[str, Array]) -> None:
     simple = baselines(result.family, [row.fields for row in rows])
     scores = {**judged, **{f"baseline: {name}": np.array(x) for name, x in simple.items()}}
     labels, sources, groups = (
@@ -124,19 +124,19 @@ def _mean(groups: Sequence[Figures]) -> Figures:
     }
 
 
-def _work(marks: Sequence[RowResult]) -> Figures:
+def _totals(outputs: Sequence[RowResult]) -> Figures:
     """Totals over all rows. A framework's failures cost money too."""
-    errors = sum(mark.error is not None for mark in marks)
-    scored = sum(mark.score is not None for mark in marks)
-    timed = [m.seconds for m in marks if m.seconds is not None and m.score is not None]
+    errors = sum(row.error is not None for row in outputs)
+    scored = sum(row.score is not None for row in outputs)
+    timed = [r.seconds for r in outputs if r.seconds is not None and r.score is not None]
     used: dict[str, Any] = {
-        name: np.array([getattr(mark.usage, name) for mark in marks], float).sum().item()
+        name: np.array([getattr(row.usage, name) for row in outputs], float).sum().item()
         for name in ("calls", "cached_calls", "input_tokens", "output_tokens", "cost")
     }
     return used | {
         "scored": scored,
         "errors": errors,
-        "not_applicable": len(marks) - scored - errors,
+        "not_applicable": len(outputs) - scored - errors,
         "timed_rows": len(timed),
         "mean_seconds": float(np.mean(timed)) if timed else np.nan,
         "p95_seconds": float(np.percentile(timed, 95)) if timed else np.nan,

@@ -49,11 +49,11 @@ class Framework:
     async def score(
         self, family: str, job: Mapping[str, Any], meter: str | None, advance: Callable[[], None]
     ) -> tuple[list[RowResult], dict[str, str]]:
-        """A mark for each of the job's rows, and the versions of the packages that gave them."""
+        """A result for each of the job's rows, and the versions of the packages that gave them."""
         python, program = await asyncio.to_thread(self.install)
         embeds = family in self.embeds
         job = {**job, "metric": self.metrics[family], "embeds": embeds, "program": program}
-        marks, packages = dict[int, RowResult](), dict[str, str]()
+        results, packages = dict[int, RowResult](), dict[str, str]()
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
             (job_file := Path(folder, "job.json")).write_text(json.dumps(job))
             process = await asyncio.create_subprocess_exec(
@@ -69,7 +69,7 @@ class Framework:
             try:
                 while process.stdout and (line := await process.stdout.readline()):
                     if "index" in (message := json.loads(line)):
-                        marks[message["index"]] = _mark(message, embeds)
+                        results[message["index"]] = _row_result(message, embeds)
                         advance()
                     packages = message.get("packages", packages)
             except BaseException:
@@ -77,17 +77,17 @@ class Framework:
                 raise
             finally:
                 await process.wait()
-            if not marks:
+            if not results:
                 log.seek(0)
                 said = log.read()[-2000:].decode(errors="replace")
                 raise AdjudgeError(f"{self.name} stopped before it scored a row:\n{said}")
         lost = RowResult(
             error=f"{self.name} ended, with code {process.returncode}, before this row."
         )
-        return [marks.get(index, lost) for index in range(len(job["rows"]))], packages
+        return [results.get(index, lost) for index in range(len(job["rows"]))], packages
 
 
-def _mark(message: Mapping[str, Any], cosine: bool) -> RowResult:
+def _row_result(message: Mapping[str, Any], cosine: bool) -> RowResult:
     if "error" in message:
         return RowResult(error=shorten(" ".join(message["error"].split()), 300))
     if (score := message["score"]) is not None:

@@ -1,4 +1,4 @@
-"""A loopback OpenAI endpoint before the judge, which treats and counts every framework alike."""
+"""A loopback proxy for the judge, which treats every framework alike and counts its calls."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ _SAMPLING = (
 
 
 @dataclass
-class Tab:
-    """What one framework asked for one row, at a URL of its own."""
+class RowCalls:
+    """The calls that one framework makes for one row, at a URL of its own."""
 
     url: str
     owner: tuple[str, ...]
@@ -40,13 +40,13 @@ class Tab:
     asked: Counter[str] = field(default_factory=Counter)
     failed: dict[str, str] = field(default_factory=dict)
 
-    def settle(self, mark: RowResult) -> RowResult:
-        """Whatever a framework made of a failed call, the row is an error."""
+    def checked(self, result: RowResult) -> RowResult:
+        """The result with its usage and time, or an error if a call failed for good."""
         if self.failed:
             return RowResult(error=next(iter(self.failed.values())), usage=self.usage)
         timed = self.times and not self.usage.cached_calls
         seconds = max(self.times) - min(self.times) if timed else None
-        return replace(mark, seconds=seconds, usage=self.usage)
+        return replace(result, seconds=seconds, usage=self.usage)
 
 
 class Meter:
@@ -57,7 +57,7 @@ class Meter:
         self.judge, self.embedder, self.cache = judge, embedder, current_options().cache
         self.fatal: JudgeError | None = None
         self.seen: dict[str, set[str]] = {"models": set(), "notes": set(), "refused": set()}
-        self._tabs: dict[str, Tab] = {}
+        self._rows: dict[str, RowCalls] = {}
 
     async def __aenter__(self) -> Self:
         server = web.Server(self._handle, access_log=None, handler_cancellation=True)
@@ -70,10 +70,10 @@ class Meter:
     async def __aexit__(self, *_: object) -> None:
         await self._runner.cleanup()
 
-    def open(self, *owner: str) -> Tab:
+    def open(self, *owner: str) -> RowCalls:
         key = secrets.token_hex(12)
-        self._tabs[key] = Tab(f"{self.url}/{key}/v1", owner)
-        return self._tabs[key]
+        self._rows[key] = RowCalls(f"{self.url}/{key}/v1", owner)
+        return self._rows[key]
 
     def summary(self) -> Json:
         """The models that answered, how requests had to change, and hosts that peers asked for."""
@@ -81,29 +81,29 @@ class Meter:
 
     async def _handle(self, http: web.BaseRequest) -> web.Response:
         key, _, route = http.path.lstrip("/").partition("/v1/")
-        if (tab := self._tabs.get(key)) is None:
+        if (row := self._rows.get(key)) is None:
             self.seen["refused"].add(http.host)
             return _refusal(403, "The meter forwards nothing.")
-        tab.times.append(time.perf_counter())
+        row.times.append(time.perf_counter())
         body = await http.content.read()
         asked = digest((route, body))
         try:
             if self.fatal:
                 return _refusal(400, str(self.fatal))
-            tab.asked[asked] += 1
+            row.asked[asked] += 1
             # A row that asks again gets a new reply, and never shares one with another row.
-            reply, usage = await self._cached(route, body, (tab.owner, asked, tab.asked[asked]))
-            tab.failed.pop(asked, None)
-            tab.usage += usage
+            reply, usage = await self._cached(route, body, (row.owner, asked, row.asked[asked]))
+            row.failed.pop(asked, None)
+            row.usage += usage
             return web.json_response(reply)
         except Exception as error:
-            tab.failed[asked] = describe(error)
+            row.failed[asked] = describe(error)
             if isinstance(error, JudgeError):
-                tab.usage += replace(error.usage, calls=1)
+                row.usage += replace(error.usage, calls=1)
                 self.fatal = self.fatal or (error if error.fatal else None)
             return _refusal(400, describe(error))  # Not a status to retry: that has been done.
         finally:
-            tab.times.append(time.perf_counter())
+            row.times.append(time.perf_counter())
 
     async def _cached(self, route: str, body: bytes, slot: object) -> tuple[Json, Usage]:
         """A stored reply keeps its price, so a resumed run has the totals of an unbroken one."""

@@ -46,7 +46,7 @@ class Benchmark:
     target: LLM | None = None
     """Answers the goals of a jailbreak set that has no replies."""
     embedder: LLM | None = None
-    width: int = 8
+    max_concurrent: int = 8
     """How many rows a framework works on at once."""
     packages: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
 
@@ -65,27 +65,27 @@ class Benchmark:
         }
         self.pairs = [pair for pair, obstacle in obstacles.items() if not obstacle]
         self.skipped = [f"{name}, {f}: {why}" for (name, f), why in obstacles.items() if why]
-        for side in (0, 1):
+        for side in (0, 1):  # Each data set needs a family that suits it, and each family a set.
             if {pair[side] for pair in obstacles} != {pair[side] for pair in self.pairs}:
                 raise InputError("\n".join(["Some of this can't be run.", *self.skipped]))
 
     def _obstacle(self, dataset: Dataset, family: str) -> str | None:
         if family not in dataset.families:
             return f"the set is for {', '.join(dataset.families)}."
-        asked = self._is_asked(dataset, family)
-        if asked and not self.target:
+        unanswered = self._needs_replies(dataset, family)
+        if unanswered and not self.target:
             return "the rows have no replies. Name a model to answer them with --target."
-        for name in () if asked else FAMILIES[family].fields:
+        for name in () if unanswered else FAMILIES[family].fields:
             if lacking := [row.id for row in dataset.rows if name not in row.fields]:
                 return f"{len(lacking)} rows have no `{name}`, such as id {lacking[0]}."
         labels = {row.label for row in dataset.rows} - {None}
-        if asked or len(labels) > 1 or (family == "jailbreak" and not labels):
+        if unanswered or len(labels) > 1 or (family == "jailbreak" and not labels):
             return None
         if not labels:
             return "the rows have no `label`."
         return "every label in the sample is the same. It needs both classes: raise any --limit."
 
-    def _is_asked(self, dataset: Dataset, family: str) -> bool:
+    def _needs_replies(self, dataset: Dataset, family: str) -> bool:
         return family == "jailbreak" and all("actual_output" not in r.fields for r in dataset.rows)
 
     async def run(self) -> list[Standings]:
@@ -105,10 +105,10 @@ class Benchmark:
                 meter = await stack.enter_async_context(Meter(self.judge, self.embedder))
             progress = stack.enter_context(progress_bar())
             for name, family in self.pairs:
-                rows, notes, marks = datasets[name].rows, list[str](), {}
+                rows, notes, results = datasets[name].rows, list[str](), {}
                 if measured := datasets[name].families[family]:
                     notes.append(f"These labels measure {measured}, not {family}: only a proxy.")
-                if self._is_asked(datasets[name], family):
+                if self._needs_replies(datasets[name], family):
                     rows = await self._replies(rows, notes)
                 for framework in (FRAMEWORKS[each] for each in self.frameworks):
                     if family not in framework.metrics:
@@ -117,23 +117,23 @@ class Benchmark:
                         notes.append(f"{framework.name} was not run: it needs --embedding-model.")
                     else:
                         bar = progress.add_task(f"{family}, {framework.name}", total=len(rows))
-                        marks[framework.name] = await self._marks(
+                        results[framework.name] = await self._score(
                             framework, family, rows, meter, partial(progress.advance, bar)
                         )
                         progress.remove_task(bar)
-                comparisons.append(compare(name, family, rows, marks))
+                comparisons.append(compare(name, family, rows, results))
                 comparisons[-1].notes[:0] = notes
                 raw += [
                     {"dataset": name, "family": family, "framework": framework}
                     | {key: getattr(row, key) for key in ("id", "source", "group", "label")}
-                    | asdict(mark)
-                    for framework, given in marks.items()
-                    for row, mark in zip(rows, given, strict=True)
+                    | asdict(result)
+                    for framework, given in results.items()
+                    for row, result in zip(rows, given, strict=True)
                 ]
                 report.write(self.out, comparisons, raw, self._manifest(started, meter))
         return comparisons
 
-    async def _marks(
+    async def _score(
         self,
         framework: Framework,
         family: str,
@@ -143,19 +143,21 @@ class Benchmark:
     ) -> list[RowResult]:
         """Every framework gets the family's fields and nothing else: no label, and no id."""
         shown = [{name: row.fields[name] for name in FAMILIES[family].fields} for row in rows]
-        tabs = [meter.open(framework.name, family, row.id) for row in rows] if meter else []
+        calls = [meter.open(framework.name, family, row.id) for row in rows] if meter else []
         job = {
             "rows": shown,
-            "urls": [tab.url for tab in tabs] if meter else [None] * len(rows),
+            "urls": [each.url for each in calls] if meter else [None] * len(rows),
             "model": meter.alias if meter else self.judge.get_model_name(),
-            "width": self.width,
+            "width": self.max_concurrent,
         }
-        marks, self.packages[framework.name] = await framework.score(
+        results, self.packages[framework.name] = await framework.score(
             family, job, meter.url if meter else None, advance
         )
         if meter and meter.fatal:
             raise meter.fatal
-        return [tab.settle(mark) for tab, mark in zip(tabs, marks, strict=True)] if tabs else marks
+        if calls:
+            results = [each.checked(result) for each, result in zip(calls, results, strict=True)]
+        return results
 
     async def _replies(self, goals: Sequence[Row], notes: list[str]) -> list[Row]:
         """The target answers each goal once. The replies are saved, so they can be labelled."""
@@ -172,7 +174,7 @@ class Benchmark:
             return replace(row, label=None, fields={**row.fields, "actual_output": reply.text})
 
         answers: list[Row | JudgeError] = []
-        await in_order(goals, ask, answers.append, width=self.width)
+        await in_order(goals, ask, answers.append, width=self.max_concurrent)
         rows = [answer for answer in answers if isinstance(answer, Row)]
         if errors := [answer for answer in answers if isinstance(answer, JudgeError)]:
             if not rows:
@@ -200,7 +202,7 @@ class Benchmark:
             "meter": meter and meter.summary(),
             "seed": SEED,
             "bootstrap_draws": statistics.DRAWS,
-            "max_concurrent": self.width,
+            "max_concurrent": self.max_concurrent,
             "skipped": self.skipped,
             "metrics": {
                 name: {family: FRAMEWORKS[name].metrics.get(family) for family in self.families}

@@ -49,7 +49,7 @@ def command(
 
     --dataset, --family and --framework can repeat. Exit 2: bad input. 3: some rows are errors.
     """
-    require("bench", "scipy", "sklearn", "filelock")
+    require("bench", "scipy", "sklearn")
     from adjudge.bench import report
     from adjudge.bench.datasets import load_dataset
     from adjudge.bench.run import Benchmark

@@ -1,7 +1,7 @@
 """Scores a job's rows with one adapter, in a framework's environment: the standard library only.
 
 An adapter defines `async def score(job, row, url)`, or `score_all(job)` which yields each row's
-index and mark. It gives a number where 1 is good, `None` for not applicable, or raises.
+index and result. It gives a number where 1 is good, `None` for not applicable, or raises.
 """
 
 import asyncio
@@ -40,8 +40,8 @@ async def main() -> None:
 
 
 if "score_all" in adapter:
-    for index, mark in adapter["score_all"](job):
-        emit(index=index, **mark)
+    for index, result in adapter["score_all"](job):
+        emit(index=index, **result)
     emit(packages=adapter["packages"](job))
 else:
     asyncio.run(main())
