@@ -186,10 +186,8 @@ class _StepsProxy(_Proxy, Steps):
         self, criteria: str | None, fields: Sequence[str], ask: Callable[[Write], Awaitable[Any]]
     ) -> list[str]:
         async def ask_once(question: Write) -> Any:
-            (request_id, written), key = (
-                await self.link.acquire(self.resource_id),
-                (criteria, *fields),
-            )
+            key = criteria, *fields
+            request_id, written = await self.link.acquire(self.resource_id)
             try:
                 written[key] = written.get(key) or (await ask(question)).steps
             finally:

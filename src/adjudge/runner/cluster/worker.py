@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from concurrent.futures import Future
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -69,13 +70,7 @@ class Worker:
         try:
             outcome = await asyncio.wrap_future(waiter)
         except asyncio.CancelledError:  # The grant will still come, and must be released.
-            waiter.add_done_callback(
-                lambda _: (
-                    None
-                    if isinstance(waiter.result(), Exception)
-                    else self.release(request_id, Usage())
-                )
-            )
+            waiter.add_done_callback(partial(self._release_unused, request_id))
             raise
         if isinstance(outcome, Exception):
             raise outcome
@@ -84,11 +79,12 @@ class Worker:
     def release(self, request_id: int, outcome: Any) -> None:
         self._post(request_id, None, outcome)
 
+    def _release_unused(self, request_id: int, grant: Future[Any]) -> None:
+        if not isinstance(grant.result(), Exception):
+            self.release(request_id, Usage())
+
     def _post(self, *message: Any) -> None:
-        if asyncio._get_running_loop() is self._loop:
-            self._messages.put_nowait(message)
-        else:
-            self._loop.call_soon_threadsafe(self._messages.put_nowait, message)
+        self._loop.call_soon_threadsafe(self._messages.put_nowait, message)
 
 
 def _portable(error: Exception) -> Exception:
