@@ -138,6 +138,12 @@ class MetricResult:
         return [item for item in self.evidence if item.ok is False]
 
 
+def usage_fields(usage: Usage) -> dict[str, Any]:
+    """The arguments of `MetricResult` that hold this usage."""
+    counts = ("calls", "cached_calls", "input_tokens", "output_tokens")
+    return {name: getattr(usage, name) for name in counts} | {"evaluation_cost": usage.cost}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TestResult:
     """The result of every metric on one case. It has the case's fields too: `result.input`.

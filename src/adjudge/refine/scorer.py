@@ -1,4 +1,4 @@
-"""Refinement as the work of a run, which brings order, limits, summaries and the store."""
+"""Refine each case of a run, so that the run orders, limits, sums up and stores the work."""
 
 from __future__ import annotations
 
@@ -9,20 +9,20 @@ from adjudge.errors import JudgeError
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.refine.history import Refinement
 from adjudge.refine.loop import Refiner, source_case
-from adjudge.results import MetricResult, Status, TestResult
+from adjudge.results import MetricResult, Status, TestResult, usage_fields
 from adjudge.runner.scorer import Scorer, distinct_names
 from adjudge.test_case import Case, LLMTestCase
 from adjudge.usage import Usage
 
 
 class RefiningScorer(Scorer):
-    """Refines each input afresh. `references` then score the result, and never steer it."""
+    """Writes and refines a text for each input. `references` only score the final version."""
 
     def __init__(self, refiner: Refiner, references: Sequence[BaseMetric], *, width: int) -> None:
         metrics = [*refiner.metrics, *references]
         super().__init__(metrics, width=width, repeats=None, skip_missing=True)
         self.refiner = refiner
-        self._steering = distinct_names(refiner.metrics)
+        self._loop_metrics = distinct_names(refiner.metrics)
 
     async def _score(self, index: int, case: Case) -> TestResult:
         result = await self._refine(case)
@@ -63,10 +63,10 @@ class RefiningScorer(Scorer):
         return result
 
     def _results(self, refinement: Refinement) -> list[MetricResult]:
-        """Those of the best version. The first bears the cost of all rounds, and any error."""
+        """The best version's results. The first has the cost of all rounds, and any error."""
         best = refinement.history[-1].results if refinement.history else ()
         results = []
-        for number, name in enumerate(self._steering):
+        for number, name in enumerate(self._loop_metrics):
             if refinement.error and not (number and best):
                 threshold = self.metrics[name].threshold
                 result = MetricResult.failed(name, threshold, refinement.error)
@@ -75,15 +75,5 @@ class RefiningScorer(Scorer):
                     result, status=Status.SCORED, score=0.0, success=not result.threshold
                 )
             usage = Usage() if number else refinement.usage
-            results.append(
-                replace(
-                    result,
-                    name=name,
-                    calls=usage.calls,
-                    cached_calls=usage.cached_calls,
-                    input_tokens=usage.input_tokens,
-                    output_tokens=usage.output_tokens,
-                    evaluation_cost=usage.cost,
-                )
-            )
+            results.append(replace(result, name=name, **usage_fields(usage)))
         return results

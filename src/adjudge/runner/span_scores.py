@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from adjudge.results import Evidence, MetricResult, Status
+from adjudge.results import Evidence, MetricResult, Status, usage_fields
 from adjudge.spans import ScoredSpan, Span
 from adjudge.transcript import Step
 from adjudge.usage import Usage
@@ -41,12 +41,8 @@ def combined(
         details={**worst.details, "steps": [_summary(at, result) for at, _, result in placed]},
         notes=tuple(dict.fromkeys(note for result in results for note in result.notes)),
         evaluation_model=", ".join(judges) or None,
-        evaluation_cost=usage.cost,
-        calls=usage.calls,
-        cached_calls=usage.cached_calls,
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
         latency=max(result.latency for result in results),
+        **usage_fields(usage),
     )
 
 
