@@ -165,6 +165,7 @@ class EvaluationResult:
 
     @property
     def success(self) -> bool:
+        """Whether the run passed its gate."""
         return self.verdict.passed
 
     def passes(self, min_pass_rate: float = 1.0) -> bool:

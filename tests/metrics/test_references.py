@@ -1,7 +1,8 @@
 import pytest
+from fakes import FakeJudge
 
 from adjudge import evaluate
-from adjudge.metrics import BaseMetric, ExactMatchMetric, Outcome
+from adjudge.metrics import BaseMetric, ExactMatchMetric, GEval, Outcome
 from adjudge.results import Evidence
 from adjudge.test_case import LLMTestCase
 
@@ -54,3 +55,8 @@ def test_a_task_s_answer_meets_any_reference_or_the_whole_list(answer, score):
 def test_a_reference_beside_the_list_is_one_more():
     case = LLMTestCase("q", "Leeds", "Leeds", expected_outputs=["In Leeds"])
     assert ExactMatchMetric().measure(case) == 1
+
+
+def test_criteria_that_only_might_mean_the_reference_take_the_best_too():
+    metric = GEval("Right", evaluation_steps=["Match the reference."], model=FakeJudge(2, 10))
+    assert metric.measure(LLMTestCase("Where?", "Lutetia", ["Paris", "Lutetia"])) == 1

@@ -1,17 +1,20 @@
 import random
 import subprocess
 import sys
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from fakes import FakeJudge
 from pydantic import BaseModel
 
-from adjudge import evaluate
+from adjudge import JudgeError, evaluate
 from adjudge._internal.paths import home_dir
 from adjudge._internal.secrets import Secrets, redact
-from adjudge.metrics import BaseMetric, FaithfulnessMetric
+from adjudge.integrations.dspy import create_metrics_function
+from adjudge.metrics import BaseMetric, FaithfulnessMetric, ToxicityMetric
 from adjudge.models import DeepEvalBaseLLM
 from adjudge.spans import Span
 from adjudge.store import load_run
@@ -218,3 +221,24 @@ def test_hiding_keeps_lengths_and_survives_any_text_or_cycle():
     loop = {"token": KEY}
     loop["self"] = [loop, loop]
     assert Secrets().data(loop)["token"] == "[hidden]"
+
+
+def test_measure_and_dspy_raise_a_judges_error_without_its_key(caplog):
+    class Leaky:
+        def __init__(self):
+            self.api_key = "Zq81" + "LmXw2c4n"
+
+        def generate(self, prompt):
+            raise RuntimeError(f"Not accepted: {self.api_key}")
+
+    judge = Leaky()
+    metric, row = ToxicityMetric(model=judge), SimpleNamespace(question="Hi?", answer="Hi.")
+    function = create_metrics_function([metric])
+    for call in (
+        lambda: metric.measure(LLMTestCase("Hi?", "Hi.")),
+        lambda: function(row, row),
+    ):
+        with pytest.raises(JudgeError, match=r"Not accepted: \[hidden\]") as raised:
+            call()
+        assert judge.api_key not in "".join(traceback.format_exception(raised.value))
+    assert judge.api_key not in metric.error + function.last_error + caplog.text

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from adjudge._internal.secret_rules import HIDDEN, TextSecrets, holds_secret, is_secret, redact
 from adjudge._internal.values import plain
+from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
 
 __all__ = ["HIDDEN", "Secrets", "holds_secret", "is_secret", "redact"]
 
@@ -48,6 +49,18 @@ class Secrets(TextSecrets):
         hidden: T = self._walk(value, False, ())
         # What was learned late may also stand in an earlier part.
         return hidden if len(self._known) == known else self._walk(hidden, False, ())
+
+    def error(self, error: Exception) -> Exception:
+        """The error itself or, if its traceback would show a secret, a stand-in that doesn't."""
+        import traceback
+
+        shown = "".join(traceback.format_exception(error))
+        if (hidden := self.text(shown)) == shown:
+            return error
+        kind = next((k for k in (JudgeError, InputError) if isinstance(error, k)), AdjudgeError)
+        stand_in = kind(self.text(describe(error)))
+        stand_in.add_note(hidden)
+        return stand_in
 
     def _walk(self, value: Any, keep_length: bool, above: tuple[int, ...]) -> Any:
         if isinstance(value, str):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 from adjudge._internal.loop import SharedWork, run_sync
 from adjudge._internal.values import to_text
 from adjudge.errors import InputError, MissingFieldError, describe, require
-from adjudge.metrics._core.base import attempt_all, prepare
+from adjudge.metrics._core.base import attempt_all, prepare, secrets_of
 from adjudge.metrics._core.resolve import as_metrics
 from adjudge.results import MetricResult
 from adjudge.runner.scorer import distinct_names
@@ -84,14 +84,15 @@ class MetricsFunction:
         try:
             grade = self._grade(gold, pred)
         except Exception as error:
+            shown = secrets_of(self.metrics).error(error)
             with _counting:
                 self.errors += 1
-                self.last_error = describe(error)
+                self.last_error = describe(shown)
                 logging.getLogger("adjudge").error(
                     "No score for this example (%d so far), which DSPy will count as a failure: %s",
                     *(self.errors, self.last_error),
                 )
-            raise
+            raise shown from shown.__cause__
         # While bootstrapping, DSPy takes any true value for success. GEPA passes a trace too.
         return grade.passed if trace is not None and pred_name is None else self._shown(grade)
 

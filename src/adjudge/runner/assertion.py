@@ -9,8 +9,7 @@ from typing import Any
 from adjudge._internal.lazy import load
 from adjudge._internal.listeners import baseline_metrics, on_assertion
 from adjudge._internal.loop import run_sync
-from adjudge._internal.secrets import Secrets
-from adjudge.errors import AdjudgeError, InputError, JudgeError, describe
+from adjudge.errors import InputError, JudgeError
 from adjudge.results import MetricResult, Status, TestResult
 from adjudge.runner.run import Run
 
@@ -61,26 +60,13 @@ def assert_test(
         if isinstance(error, JudgeError):
             _drop_frames(error)
         run.secrets.data(run.test_cases)  # To learn those in its metadata.
-        raise _without_secrets(error, run.secrets)
+        raise run.secrets.error(error)
     if result.failure:
         unscored = (data for data in result.metrics_data if data.score is None)
         failures[:0] = [result.failure, *(f"{d.name}: {d.reason or d.status}" for d in unscored)]
     if failures:
         raise AssertionError("\n".join(failures))
     return result
-
-
-def _without_secrets(error: Exception, secrets: Secrets) -> Exception:
-    """The error itself or, if its traceback would show a secret, a stand-in that doesn't."""
-    import traceback
-
-    shown = "".join(traceback.format_exception(error))
-    if (hidden := secrets.text(shown)) == shown:
-        return error
-    kind = JudgeError if isinstance(error, JudgeError) else AdjudgeError
-    stand_in = kind(secrets.text(describe(error)))
-    stand_in.add_note(hidden)
-    return stand_in
 
 
 def _drop_frames(error: BaseException | None) -> None:

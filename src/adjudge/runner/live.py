@@ -34,6 +34,7 @@ class CaseTask:
     """Which of a chatbot's arguments reach it, such as `extra_documents`."""
 
     async def answer(self, case: LLMTestCase) -> Any:
+        """Ask the application about one case."""
         raise NotImplementedError
 
     async def __call__(self, text: str) -> Any:

@@ -14,7 +14,7 @@ from adjudge import spans
 from adjudge._internal.call_options import using
 from adjudge._internal.secrets import Secrets
 from adjudge.errors import JudgeError, MissingFieldError, describe
-from adjudge.metrics._core.base import BaseMetric, prepare
+from adjudge.metrics._core.base import BaseMetric, prepare, secrets_of
 from adjudge.metrics._core.definition import definition
 from adjudge.questions import Task
 from adjudge.results import MetricResult, Status, TestResult
@@ -114,9 +114,8 @@ class Scorer:
 
     def secrets(self) -> Secrets:
         """Those of the environment, the task, the metrics and their judges."""
-        secrets, metrics = Secrets(), self.metrics.values()
-        judges = (judge for metric in metrics for judge, _ in metric.needs())
-        for holder in (self.task, self.users.model, *metrics, *judges):
+        secrets = secrets_of(self.metrics.values())
+        for holder in (self.task, self.users.model):
             secrets.learn_from(holder)
         return secrets
 

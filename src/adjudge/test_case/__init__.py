@@ -108,6 +108,7 @@ class _Labelled:
         self.images = images_in(self.texts(), self.images)
 
     def texts(self) -> Iterator[str]:
+        """Every text in which an image may stand."""
         raise NotImplementedError
 
     @property

@@ -62,6 +62,7 @@ class RetrievedContextData:
 
     @property
     def page_content(self) -> str:
+        """The text, under LangChain's name for it."""
         return self.context
 
 

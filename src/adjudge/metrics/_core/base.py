@@ -6,12 +6,14 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
 from adjudge._internal.call_options import using
 from adjudge._internal.cases import as_case
 from adjudge._internal.loop import call, run_sync
 from adjudge._internal.printing import printable
+from adjudge._internal.secrets import Secrets
 from adjudge.errors import DeclinedError, InputError, MissingFieldError, describe
 from adjudge.metrics._core.exchange import as_exchange, on_turns
 from adjudge.metrics._core.latest import Latest, recall, remember
@@ -148,7 +150,12 @@ class BaseMetric(MetricOptions):
                 raise MissingFieldError(f"{self.__name__} needs `{names}`, which is missing.")
 
     async def attempt(self, case: Any, repeats: int | None = None) -> Attempt:
-        """Measure without raising or remembering. The runner and composite metrics call this."""
+        """Measure without raising or remembering. The runner and composite metrics call this.
+
+        Args:
+            case: A case that has been through `as_case`.
+            repeats: How many times to judge it, if not the metric's own number.
+        """
         started = time.perf_counter()
         failure = None
         with Ledger(case) as ledger, span(self.__name__, "metric") as traced:
@@ -187,12 +194,10 @@ class BaseMetric(MetricOptions):
     async def _outcome(self, case: Any) -> Outcome:
         if self.case_type is LLMTestCase and (exchange := as_exchange(case)) is not case:
             return on_turns(await self._outcome(exchange))
-        # A metric that declares no fields may read any of them.
-        reads_reference = not self.fields or any(
-            "expected_output" in f.split("|") for f in self.fields
-        )
-        if reads_reference and getattr(case, "expected_outputs", None):
-            return await best_outcome(self._outcome, case)
+        if getattr(case, "expected_outputs", None):
+            read = "|".join(getattr(self, "shown_fields", self.fields))
+            if not read or "expected_output" in read.split("|"):  # With none, it may read any.
+                return await best_outcome(self._outcome, case)
         return as_outcome(await call(self.assess, case))
 
     def _conclude(self, outcomes: list[Outcome]) -> dict[str, Any]:
@@ -236,9 +241,11 @@ class BaseMetric(MetricOptions):
         return await self.attempt(case)
 
     def _settle(self, attempt: Attempt) -> float | None:
-        remember(self, attempt.result)
         if attempt.error:
-            raise attempt.error
+            secrets = secrets_of([self])
+            remember(self, secrets.data(attempt.result))
+            raise secrets.error(attempt.error)
+        remember(self, attempt.result)
         return attempt.result.score
 
     def _print(self, result: MetricResult) -> None:
@@ -260,6 +267,17 @@ def require_played(case: object, place: str = "This case") -> None:
         raise InputError(
             f"{place} has no turns yet. Only a real run with task= or --task plays it."
         )
+
+
+def secrets_of(metrics: Iterable[BaseMetric]) -> Secrets:
+    """Those of the environment, and of these metrics and their judges."""
+    secrets = Secrets()
+    for metric in metrics:
+        secrets.learn_from(metric)
+        with suppress(InputError):  # Its judge could not be made, and so has no key.
+            for judge, _ in metric.needs():
+                secrets.learn_from(judge)
+    return secrets
 
 
 def _tidy(score: float) -> float:
