@@ -75,7 +75,7 @@ def _packages(extra: str) -> str:
     return " ".join(f'"{name}"' for name in wanted) or f'".[{extra}]" in a clone of adjudge'
 
 
-def gravest(errors: Iterable[E]) -> E:
+def most_serious(errors: Iterable[E]) -> E:
     """The first error that would stop a run, else the first."""
     return max(errors, key=lambda error: getattr(error, "fatal", False))
 

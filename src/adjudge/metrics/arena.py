@@ -50,9 +50,9 @@ class ArenaGEval(GEval):
         """The name of the latest winner, or "tie"."""
         return self.result.details.get("winner") if self.result else None
 
-    def _settle(self, attempt: Attempt) -> Any:
+    def _report(self, attempt: Attempt) -> Any:
         """For named contestants, `measure` gives the winner's name."""
-        score = super()._settle(attempt)
+        score = super()._report(attempt)
         return self.winner if "points" in attempt.result.details else score
 
     def check_case(self, case: object) -> None:

@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from adjudge._internal.loop import call
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.metrics._core.registry import offer
+from adjudge.metrics._core.registry import add_metric
 from adjudge.test_case import ConversationalTestCase
 
 ScoreFunction = Callable[[Any], Any]
@@ -63,7 +63,7 @@ def metric(
         made = kind(function, name or function.__name__, fields, **options)
         # The metric takes the function's name, so this is where pickle will find the function.
         function.__qualname__ += ".function"
-        offer(made.name, made)
+        add_metric(made.name, made)
         return made
 
     return decorate if function is None else decorate(function)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from adjudge.errors import InputError, gravest
+from adjudge.errors import InputError, most_serious
 from adjudge.metrics._core.base import BaseMetric, attempt_all
 from adjudge.metrics._core.composite import inner_metric, nested_copy
 from adjudge.metrics._core.judged import JudgedMetric
@@ -63,7 +63,7 @@ class JuryMetric(BaseMetric):
         if self.aggregate not in _AGGREGATES:
             raise InputError(f"`aggregate` is one of {', '.join(_AGGREGATES)}.")
         if len(set(map(id, self.models))) < len(self.models):
-            raise InputError("A judge can sit on a jury only once.")
+            raise InputError("A jury can list each judge only once.")
         if not isinstance(self.base_metric, JudgedMetric) or any(
             judge is not self.models[0] for judge, _ in self._jurors()[0].needs()
         ):
@@ -79,7 +79,7 @@ class JuryMetric(BaseMetric):
         # The first juror starts first, so it is the one to write any steps that all will follow.
         attempts = await attempt_all(self._jurors(), case)
         if errors := [attempt.error for attempt in attempts if attempt.error]:
-            raise gravest(errors)
+            raise most_serious(errors)
         names = [model.get_model_name() for model in self.models]
         return self._combined(list(zip(names, (each.result for each in attempts), strict=True)))
 

@@ -45,7 +45,7 @@ class LLM(Judge):
         api_key: The key, or a function that gives it. By default, the service's variable.
         base_url: Another URL for the service. It gets only the key that is given here.
         temperature: Replaces the temperature that each question asks for.
-        max_retries: How often a passing fault is tried again.
+        max_retries: How often a transient fault is tried again.
         timeout: Seconds without progress before an attempt is given up, or `None`.
         requests_per_minute: A limit for this model and its copies.
         max_cost: The most US dollars that this model and its copies may ever spend.

@@ -10,7 +10,7 @@ from typing import Any
 from adjudge._internal.cases import as_case
 from adjudge._internal.loop import run_sync
 from adjudge._internal.values import as_text
-from adjudge.errors import InputError, gravest
+from adjudge.errors import InputError, most_serious
 from adjudge.images import MLLMImage
 from adjudge.metrics._core.base import BaseMetric, attempt_all, prepare
 from adjudge.metrics._core.ledger import Ledger, accounted
@@ -121,7 +121,7 @@ class Refiner:
         results = tuple(self._at_threshold(attempt.result) for attempt in attempts)
         version = Version("original" if first else "refined", text, results=results)
         if errors := [attempt.error for attempt in attempts if attempt.error]:
-            return version, gravest(errors)
+            return version, most_serious(errors)
         low = [result for result in results if (result.score or 0) < result.threshold]
         lines = [_feedback(result, named=len(results) > 1) for result in low or results]
         score = min(result.score or 0.0 for result in results)

@@ -106,11 +106,11 @@ class BaseMetric(MetricOptions):
             test_case: The case.
             hints: DeepEval's private arguments, which have no effect.
         """
-        return self._settle(run_sync(self._measure(test_case, hints)))
+        return self._report(run_sync(self._measure(test_case, hints)))
 
     async def a_measure(self, test_case: Any, **hints: Any) -> float | None:
         """`measure`, on the caller's event loop."""
-        return self._settle(await self._measure(test_case, hints))
+        return self._report(await self._measure(test_case, hints))
 
     @property
     def result(self) -> MetricResult | None:
@@ -203,7 +203,7 @@ class BaseMetric(MetricOptions):
     def _conclude(self, outcomes: list[Outcome]) -> dict[str, Any]:
         """The fields of a result that did not fail."""
         scored = [
-            (_tidy(outcome.flawless if self.strict_mode else outcome.score), outcome)
+            (_tidy(outcome.all_good if self.strict_mode else outcome.score), outcome)
             for outcome in outcomes
             if outcome.score is not None
         ]
@@ -240,7 +240,7 @@ class BaseMetric(MetricOptions):
             return Attempt(failed, error)
         return await self.attempt(case)
 
-    def _settle(self, attempt: Attempt) -> float | None:
+    def _report(self, attempt: Attempt) -> float | None:
         if attempt.error:
             secrets = secrets_of([self])
             remember(self, secrets.data(attempt.result))

@@ -31,7 +31,7 @@ class Outcome:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def flawless(self) -> bool:
+    def all_good(self) -> bool:
         """Whether it passes in strict mode: every verdict is good, and the score is not 0."""
         verdicts = [item.ok for item in self.evidence if item.ok is not None]
         return bool(self.score) and all(verdicts) if verdicts else self.score == 1

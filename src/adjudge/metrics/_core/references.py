@@ -52,4 +52,4 @@ def _with_reference(case: Any, reference: str) -> Any:
 
 
 def _rank(outcome: Outcome) -> tuple[float, bool]:
-    return -1 if outcome.score is None else outcome.score, outcome.flawless
+    return -1 if outcome.score is None else outcome.score, outcome.all_good

@@ -105,7 +105,7 @@ def _plugins() -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
 
 
-def offer(name: str, metric: type[BaseMetric] | BaseMetric) -> None:
+def add_metric(name: str, metric: type[BaseMetric] | BaseMetric) -> None:
     """Make a metric findable by name, unless a built-in one has that name."""
     _added[name] = metric
 
@@ -120,7 +120,7 @@ def register(name: str) -> Callable[[M], M]:
         raise InputError(f"{name!r} is a built-in metric. Choose another name.")
 
     def decorate(kind: M) -> M:
-        offer(name, kind)
+        add_metric(name, kind)
         return kind
 
     return decorate

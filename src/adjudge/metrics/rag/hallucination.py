@@ -20,7 +20,7 @@ class HallucinationMetric(SupportMetric):
             return outcome
         counted = [item for item in evidence if item.ok is not None]
         weakest = min(weight(item) for item in counted)
-        if outcome.flawless:
+        if outcome.all_good:
             return replace(outcome, score=max(0.5, weakest))
         # Without probabilities the weakest is always 0, so the share of good sentences grades it.
         graded = all(item.probability is not None for item in counted)

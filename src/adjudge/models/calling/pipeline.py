@@ -22,7 +22,7 @@ WRAPPERS = (
     cached,  # Answers from the reply cache, and stores new replies.
     connected,  # Finds the state that all calls to this server share.
     prompt_cached,  # Orders calls that share a long context, so the provider's cache serves it.
-    retried,  # Tries again after a passing fault or a bad reply.
+    retried,  # Tries again after a transient fault or a bad reply.
     parsed,  # Reads the reply, so that only a valid one is accepted.
     adapted,  # Drops optional settings that the server rejects.
     limited,  # Keeps to the user's limits on concurrency, rate and spend.

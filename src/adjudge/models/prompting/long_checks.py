@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from adjudge._internal.call_options import current_options
 from adjudge._internal.loop import in_thread
-from adjudge.errors import JudgeError, gravest
+from adjudge.errors import JudgeError, most_serious
 from adjudge.models.chat import TooLongError
 from adjudge.questions import Answer, Check
 from adjudge.usage import Usage
@@ -151,7 +151,7 @@ def _joined(outcomes: Sequence[Answer[Any] | Exception]) -> Answer[Any]:
     """The parts' answers as one, or one error that bears the cost of them all."""
     usage = sum((o.usage for o in outcomes if isinstance(o, Answer | JudgeError)), Usage())
     if errors := [outcome for outcome in outcomes if isinstance(outcome, Exception)]:
-        error = gravest(errors)
+        error = most_serious(errors)
         if isinstance(error, JudgeError):
             error.usage = usage
         raise error

@@ -22,8 +22,8 @@ from adjudge.models.providers.failures import Failure
 from adjudge.usage import Usage
 
 _NO_CAP = Abilities(cap_names=())
-_PASSING = re.compile(r"Timeout|Connection|Transport")
-"""In the names that Python and the SDKs give to the classes of faults that may pass."""
+_TRANSIENT = re.compile(r"Timeout|Connection|Transport")
+"""In the names that Python and the SDKs give to the classes of transient faults."""
 
 
 class UserObject(Provider):
@@ -77,14 +77,14 @@ class UserObject(Provider):
             raise self._explained(error) from error
 
     def _explained(self, error: Exception) -> JudgeError:
-        """Only what is plainly passing is tried again: a bug in the user's code is not."""
+        """Only a plainly transient fault is tried again: a bug in the user's code is not."""
         kind, usage = JudgeError, Usage(calls=1, cost=None)
         status = getattr(error, "status_code", None) or getattr(error, "status", None)
         if isinstance(error, JudgeError):
             kind, usage = type(error), error.usage
         elif isinstance(status, int):  # A server turned it away, which is free.
             kind, usage = Failure(status, str(error)).kind, Usage(calls=1)
-        elif any(_PASSING.search(base.__name__) for base in _classes(error)):
+        elif any(_TRANSIENT.search(base.__name__) for base in _classes(error)):
             kind = TransientError
         elif type(error).__name__ in ("ValidationError", "JSONDecodeError"):
             kind = BadReplyError
