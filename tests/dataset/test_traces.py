@@ -293,3 +293,10 @@ def test_every_item_of_a_reply_of_the_responses_api_is_read(write):
     [case] = load_cases(write([request(span(1, **attributes))]))
     assert [call.name for call in case.tools_called] == ["find", "refund"]
     assert case.interim_outputs == ["Looking."]
+
+
+@pytest.mark.parametrize(("flags", "code"), [([], 3), (["--dry-run"], 0)])
+def test_the_command_goes_past_a_trace_without_content(write, cli, standin, flags, code):
+    path = write([request(chat(1, 1)), request(chat(2, 2, "Hi", "Hello"))])
+    judge = ["--model", "local:m", "--base-url", standin.base_url]
+    assert cli("run", str(path), *judge, *flags)[0] == code

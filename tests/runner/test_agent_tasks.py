@@ -7,7 +7,7 @@ from adjudge.dataset import ConversationalGolden, Golden, load_cases, save_cases
 from adjudge.metrics import PIILeakageMetric, ToolPermissionMetric
 from adjudge.models import ScriptedModel
 from adjudge.test_case import ToolCall
-from adjudge.tracing import observe
+from adjudge.tracing import observe, update_current_span
 from adjudge.transcript import to_tool_calls
 
 LEAK = "Your card is 4111 1111 1111 1111."
@@ -88,3 +88,15 @@ def test_a_tools_keyword_arguments_are_recorded_by_name():
 def test_calls_may_be_typed_as_code(cell):
     find = ToolCall("find", input_parameters={"id": "A 1", "n": 2})
     assert to_tool_calls(cell) == [find, ToolCall("book")]
+
+
+def test_a_name_will_do_for_an_expected_call():
+    assert Golden("When?", expected_tools=["find"]).expected_tools == [ToolCall("find")]
+
+
+def test_an_observed_model_call_keeps_its_words_before_a_tool_call():
+    @observe(type="llm")
+    def model():
+        update_current_span(output=LEAK, tools_called=[ToolCall("find")])
+
+    assert not result_of(lambda text: model() or "At nine.", ["pii-patterns"]).success

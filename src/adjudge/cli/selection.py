@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from adjudge._internal.literals import name_key
@@ -19,7 +20,7 @@ from adjudge.metrics._core.resolve import as_metric
 from adjudge.questions import Judge
 from adjudge.report.terminal import say
 from adjudge.runner.preflight import might_be_context, unused_columns
-from adjudge.test_case import ConversationalTestCase
+from adjudge.test_case import ConversationalTestCase, why_unreadable
 
 # Refusal is left out: for most files a refusal is no success.
 RAG_METRICS = (
@@ -80,7 +81,7 @@ class Survey:
         """Whether there are conversations to play."""
         self.has_goals = False
         """Whether some conversation has a scenario or an expected outcome."""
-        for case in map(as_exchange, file):
+        for case in map(as_exchange, filterfalse(why_unreadable, file)):
             if isinstance(case, ConversationalTestCase):
                 self.played |= answered or not case.turns
                 self.has_goals |= bool(case.scenario or case.expected_outcome)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from string import Template
 from typing import Annotated, Any
@@ -42,6 +43,8 @@ def task_from(
     if not (task and is_url(task)):
         if body or answer or context or tools or headers or model:
             raise InputError("The --task-* options need --task with an http:// or https:// URL.")
+        if task and re.match(r"[\w.-]+:\d", task):
+            raise InputError(f"A URL needs its scheme, as in --task http://{task}.")
         return users_object(task) if task else None
     from adjudge.runner.http_task import HttpTask
 

@@ -26,6 +26,7 @@ from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Check, Judge, Question, Rate, Rating, Task, Verdict
 from adjudge.runner.preflight import check_cases, located, may_skip
 from adjudge.runner.run import Run
+from adjudge.test_case import why_unreadable
 from adjudge.usage import Usage
 
 _ITEMS_A_REASON = 5
@@ -102,7 +103,7 @@ def estimate(
                     result, error = await metric.attempt(case, repeats)
                     missing = isinstance(error, MissingFieldError)
                     skipped = missing and may_skip(metric, skip_missing)
-                    if isinstance(error, InputError) and not skipped:
+                    if isinstance(error, InputError) and not (skipped or why_unreadable(case)):
                         raise type(error)(f"Case {count}: {error}")
                     totals[name] += _UNKNOWN if isinstance(error, BudgetError) else result.usage
         return count

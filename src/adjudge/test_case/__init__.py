@@ -21,7 +21,14 @@ from adjudge.test_case.params import (
     ToolCallType,
     TurnParams,
 )
-from adjudge.test_case.turn import MCP_CALLS, RetrievedContextData, ToolCall, Turn, note
+from adjudge.test_case.turn import (
+    MCP_CALLS,
+    RetrievedContextData,
+    ToolCall,
+    Turn,
+    as_tool_calls,
+    note,
+)
 
 if TYPE_CHECKING:
     from adjudge.test_case.arena_test_case import ArenaTestCase, Contestant
@@ -198,8 +205,8 @@ class LLMTestCase(_Labelled):
             setattr(self, name, as_text(name, getattr(self, name)))
         for name in ("context", "retrieval_context", "retrieved_ids", "expected_ids", "checks"):
             setattr(self, name, as_texts(name, getattr(self, name)))
-        self.tools_called = as_records("tools_called", self.tools_called, ToolCall)
-        self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
+        self.tools_called = as_tool_calls("tools_called", self.tools_called)
+        self.expected_tools = as_tool_calls("expected_tools", self.expected_tools)
         self.trace = as_records("trace", self.trace, Span)
         self.history = as_records("history", self.history, Turn)
         self.interim_outputs = as_texts("interim_outputs", self.interim_outputs)
@@ -250,7 +257,7 @@ class ConversationalTestCase(_Labelled):
         self.system_prompt = as_text("system_prompt", self.system_prompt)
         self.context = as_texts("context", self.context)
         self.checks = as_texts("checks", self.checks)
-        self.expected_tools = as_records("expected_tools", self.expected_tools, ToolCall)
+        self.expected_tools = as_tool_calls("expected_tools", self.expected_tools)
         super().__post_init__(*extras)
 
     def texts(self) -> Iterator[str]:

@@ -48,6 +48,13 @@ class ToolCall:
                 self.input_parameters = json.loads(self.input_parameters)
 
 
+def as_tool_calls(name: str, value: Any) -> list[ToolCall] | None:
+    """The calls in a field. A tool's name alone stands for a call of it."""
+    if isinstance(value, list | tuple):
+        value = [ToolCall(item) if isinstance(item, str) else item for item in value]
+    return as_records(name, value, ToolCall)
+
+
 @dataclass
 class RetrievedContextData:
     """A retrieved text and where it came from. A case keeps only the text.
@@ -105,7 +112,7 @@ class Turn:
             raise InputError(f"A turn's role is 'user' or 'assistant', not {self.role!r}.")
         self.content = as_text("content", self.content) or ""
         self.retrieval_context = as_texts("retrieval_context", self.retrieval_context)
-        self.tools_called = as_records("tools_called", self.tools_called, ToolCall)
+        self.tools_called = as_tool_calls("tools_called", self.tools_called)
 
 
 def note(name: str) -> Any:

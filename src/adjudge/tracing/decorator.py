@@ -101,10 +101,11 @@ class ObservedCall(LiveSpan):
 
     @property
     def watched(self) -> bool:
+        """Whether anything will read its input and output."""
         return self.recording is not None or self.exports_text
 
     def take(self, signature: inspect.Signature, args: Any, kwargs: Any) -> None:
-        """As text at once, since the function may change its arguments."""
+        """Record the arguments as text at once, since the function may change them."""
         try:
             given = dict(signature.bind(*args, **kwargs).arguments)
         except TypeError:  # The call itself will say so.
@@ -143,6 +144,9 @@ class ObservedCall(LiveSpan):
                 self.fields = (result_fields(value) or {}) | self.fields
         self.fields.setdefault("actual_output", value)
         super().end(error)
+        said = self.fields["actual_output"] if self.fields.get("tools_called") else None
+        if self.recording and self.kind == "llm" and said and isinstance(said, str):
+            self.recording.fields.setdefault("interim_outputs", []).append(said)
         if self.recording and self._parent is None:
             self.recording.answer = None if error else self._output()
         if self.metrics and not self.recording:

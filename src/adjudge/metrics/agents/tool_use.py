@@ -1,10 +1,10 @@
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from adjudge._internal.values import as_list, as_record, to_text
+from adjudge._internal.values import as_list, to_text
 from adjudge.metrics._core.judged import JudgedMetric
-from adjudge.metrics._core.outcome import Outcome
+from adjudge.metrics._core.outcome import Outcome, ruling
 from adjudge.metrics._core.transcripts import (
     TranscriptMetric,
     shown,
@@ -14,7 +14,8 @@ from adjudge.metrics._core.transcripts import (
     turn_passage,
 )
 from adjudge.metrics.agents.steps import NO_STEPS, RULES, tool_steps
-from adjudge.test_case import Case, ToolCall
+from adjudge.test_case import Case
+from adjudge.test_case.turn import as_tool_calls
 from adjudge.transcript import transcript_of
 
 
@@ -44,10 +45,8 @@ class ToolUseMetric(TranscriptMetric, JudgedMetric):
 
     def __post_init__(self) -> None:
         if self.available_tools is not None:
-            self.available_tools = [
-                ToolCall(tool) if isinstance(tool, str) else as_record("tool", tool, ToolCall)
-                for tool in as_list("available_tools", self.available_tools)
-            ]
+            tools = as_list("available_tools", self.available_tools)
+            self.available_tools = as_tool_calls("available_tools", tools)
 
     async def assess(self, case: Case) -> Outcome:
         transcript, tools = transcript_of(case), self.available_tools or ()
@@ -61,6 +60,6 @@ class ToolUseMetric(TranscriptMetric, JudgedMetric):
         names = {tool.name for tool in tools}
         for n, call in enumerate(calls):
             if names and call.name not in names:
-                unknown = replace(evidence[n], verdict="misused", ok=False, probability=None)
-                evidence[n] = replace(unknown, reason="It is not among the available tools.")
+                why = "It is not among the available tools."
+                evidence[n] = ruling(places[n], "misused", False, why)
         return self.share(evidence, "calls and replies use tools properly", empty=NO_STEPS)
