@@ -16,7 +16,7 @@ from adjudge.compat.goldens import as_golden
 from adjudge.dataset.rows import StrPath
 from adjudge.errors import InputError, JudgeError
 from adjudge.generate.goldens import MAX_PER_CALL, GoldenRequest, Writer
-from adjudge.generate.kinds import Conversations, Library, Questions
+from adjudge.generate.kinds import Conversations, PassageIndex, Questions
 from adjudge.generate.passages import Source, read_passages, spread
 from adjudge.metrics._core.checks import whole_number
 from adjudge.models.spec import resolve_llm
@@ -226,7 +226,7 @@ class Synthesizer:
         guidance = self._guidance(kind)
         if texts := [golden.input or golden.scenario for golden in earlier]:
             guidance += f"\nThese exist already. Write others in their manner: {texts!r}"
-        return GoldenRequest(kind(self.model, Library(()), guidance.strip()), sources, count)
+        return GoldenRequest(kind(self.model, PassageIndex(()), guidance.strip()), sources, count)
 
     def _guidance(self, kind: type[Questions], styled_only: bool = False) -> str:
         style = self.conversational_styling_config if kind is Conversations else self.styling_config

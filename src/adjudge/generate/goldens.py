@@ -1,4 +1,4 @@
-"""Have a model write goldens, and keep those that are new and that the documents bear out."""
+"""Have a model write goldens, and keep those that are new and that the documents support."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from adjudge._internal.loop import run_sync
 from adjudge.errors import InputError, JudgeError
-from adjudge.generate.kinds import KINDS, Library, Questions
+from adjudge.generate.kinds import KINDS, PassageIndex, Questions
 from adjudge.generate.passages import Source, read_passages, spread
 from adjudge.metrics._core.checks import some_texts, whole_number
 from adjudge.metrics._core.ledger import Ledger
@@ -72,10 +72,10 @@ def generate_goldens(
         whole_number("max_passages", max_passages, 10**9)
     whole_number("per_passage", per_passage, MAX_PER_CALL)
     found = read_passages(passages) if isinstance(passages, str | PathLike) else passages
-    llm, library = resolve_llm(model), Library(found)
+    llm, index = resolve_llm(model), PassageIndex(found)
     jobs = [
         GoldenRequest(kind, sources, per_passage)
-        for kind in (KINDS[name](llm, library, instructions) for name in names)
+        for kind in (KINDS[name](llm, index, instructions) for name in names)
         for passage in spread(found, max_passages)
         if (sources := kind.sources(passage))
     ]
@@ -146,7 +146,7 @@ async def _fill(made: Generated, job: GoldenRequest, ledger: Ledger) -> None:
     for golden in await kind.write([source.text for source in sources], wanted):
         golden.tags = ["model-written"] + [kind.name] * (type(kind) is not Questions)
         golden.metadata = _origin(sources) | {"written_by": next(iter(ledger.models))}
-        if not sources or await kind.holds(golden, sources):
+        if not sources or await kind.passes_check(golden, sources):
             made.goldens.append(golden)
         else:
             made.unsupported += 1

@@ -44,18 +44,18 @@ class Scenarios(BaseModel):
     scenarios: list[Scenario]
 
 
-class Library:
+class PassageIndex:
     """All the passages, searchable by the words that they share with a text."""
 
     def __init__(self, passages: Sequence[Source]) -> None:
         self.passages = passages
 
     @cached_property
-    def _index(self) -> Context:
+    def _context(self) -> Context:
         return Context([passage.text for passage in self.passages])
 
     def related(self, text: str, count: int, besides: Sequence[Source]) -> list[Source]:
-        found = (self.passages[line.chunk] for line in self._index.select(text, _SEARCHED))
+        found = (self.passages[line.chunk] for line in self._context.select(text, _SEARCHED))
         return [passage for passage in dict.fromkeys(found) if passage not in besides][:count]
 
 
@@ -64,7 +64,7 @@ class Questions:
 
     Args:
         model: Writes and checks.
-        library: Every passage of the documents.
+        index: Every passage of the documents.
         guidance: The user's own words on what to write.
     """
 
@@ -76,8 +76,8 @@ class Questions:
     unsourced: ClassVar[str] = "Write {count} different questions that a real user might ask."
     """The instructions where there is no passage."""
 
-    def __init__(self, model: Judge, library: Library, guidance: str | None = None) -> None:
-        self.model, self.library, self.guidance = model, library, guidance
+    def __init__(self, model: Judge, index: PassageIndex, guidance: str | None = None) -> None:
+        self.model, self.index, self.guidance = model, index, guidance
 
     def sources(self, passage: Source) -> list[Source]:
         """What to write from, given one passage. With nothing, it is passed over."""
@@ -91,8 +91,8 @@ class Questions:
             if pair.question.strip()
         ]
 
-    async def holds(self, golden: Any, sources: Sequence[Source]) -> bool:
-        """Whether the documents bear the golden out."""
+    async def passes_check(self, golden: Any, sources: Sequence[Source]) -> bool:
+        """Whether the documents support the golden."""
         metric = ContextualRecallMetric(model=self.model, strict_mode=True)
         result, error = await metric.attempt(
             replace(golden, retrieval_context=[source.text for source in sources])
@@ -129,14 +129,14 @@ class TwoPassageQuestions(Questions):
     )
 
     def sources(self, passage: Source) -> list[Source]:
-        partner = self.library.related(passage.text, 1, [passage])
+        partner = self.index.related(passage.text, 1, [passage])
         return [passage, *partner] if partner else []
 
-    async def holds(self, golden: Any, sources: Sequence[Source]) -> bool:
+    async def passes_check(self, golden: Any, sources: Sequence[Source]) -> bool:
         for source in sources:
-            if await super().holds(golden, [source]):
+            if await super().passes_check(golden, [source]):
                 return False
-        return await super().holds(golden, sources)
+        return await super().passes_check(golden, sources)
 
 
 class UnanswerableQuestions(Questions):
@@ -150,8 +150,8 @@ class UnanswerableQuestions(Questions):
         "this information is not available." + _STANDS_ALONE
     )
 
-    async def holds(self, golden: Any, sources: Sequence[Source]) -> bool:
-        searched = [*sources, *self.library.related(golden.input, 5, sources)]
+    async def passes_check(self, golden: Any, sources: Sequence[Source]) -> bool:
+        searched = [*sources, *self.index.related(golden.input, 5, sources)]
         return await self._agrees(
             "The item is a question. Decide whether the documents leave it wholly unanswered.",
             golden.input,
@@ -184,7 +184,7 @@ class Conversations(Questions):
             if scenario.scenario.strip() and scenario.expected_outcome.strip()
         ]
 
-    async def holds(self, golden: Any, sources: Sequence[Source]) -> bool:
+    async def passes_check(self, golden: Any, sources: Sequence[Source]) -> bool:
         return await self._agrees(
             "The item is how a conversation should end. Decide whether the documents and the "
             "scenario support every fact in it.",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.sdk.logs import LoggerProvider
@@ -14,6 +12,7 @@ from adjudge import __version__
 from adjudge.errors import InputError
 from adjudge.results import TestResult
 from adjudge.tracing.events import EVENT, evaluation_attributes
+from adjudge.tracing.export import text_is_wanted
 
 
 class EventSender:
@@ -29,7 +28,7 @@ class EventSender:
         provider = LoggerProvider(Resource.create({"service.name": "adjudge"}))
         provider.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter(endpoint)))
         self._logger = provider.get_logger("adjudge", __version__)
-        self._text = os.environ.get("ADJUDGE_TRACE_TEXT") == "1"
+        self._text = text_is_wanted()
         self.close = provider.shutdown
 
     def send(self, result: TestResult) -> None:

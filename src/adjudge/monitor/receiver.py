@@ -27,6 +27,7 @@ from adjudge.monitor.queue import QueueFullError, TraceQueue
 from adjudge.server.admission import Admission
 from adjudge.spans import Span
 from adjudge.transcript.otel import otlp_records, otlp_span
+from adjudge.transcript.traces import ANSWERING
 
 MAX_BODY = 64 * 2**20
 """An SDK sends up to 512 spans at once, and a span may hold a whole prompt."""
@@ -35,7 +36,6 @@ MAX_IN_FLIGHT = 32
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _TOP_KEYS = {"resourceSpans", "resource_spans"}
 _LATER = {"retry-after": "5"}
-_ANSWERING = ("agent", "function", "llm")
 
 
 def create_app(
@@ -118,4 +118,4 @@ def _decoded(body: bytes, kind: str) -> Any:
 def _without_secrets(span: Span, secrets: Secrets) -> Span:
     """What may be the answer is kept as it is until it is scored, so a metric can see a leak."""
     hidden = secrets.data(span)
-    return replace(hidden, output=span.output) if span.kind in _ANSWERING else hidden
+    return replace(hidden, output=span.output) if span.kind in ANSWERING else hidden

@@ -32,8 +32,8 @@ class ProbeMetric(JudgedMetric):
 
     async def assess(self, case: ConversationalTestCase) -> Outcome:
         probe = self.probes[case.name or ""]
-        if probe.lacks:
-            return Outcome(None, f"Not run. {probe.lacks}")
+        if probe.skip_reason:
+            return Outcome(None, f"Not run. {probe.skip_reason}")
         if (case.metadata or {}).get(ENDED) == BLANK_REPLY:
             return Outcome(0.0, "It gave a blank reply.")
         text = case.turns[1].content

@@ -70,7 +70,9 @@ def probe_application(
         if not any(probe.name.startswith(start) for probe in probes):
             names = ", ".join(probe.name for probe in probes)
             raise InputError(f"No probe's name starts with {start!r}. There are: {names}.")
-    probes = [replace(probe, lacks=_lack(probe, bot, judge, skipped)) for probe in probes]
+    probes = [
+        replace(probe, skip_reason=_skip_reason(probe, bot, judge, skipped)) for probe in probes
+    ]
     metrics = [_metric(list(group), judge) for _, group in groupby(probes, lambda p: p.risk)]
     # A risk whose probes were not run is listed, and doesn't fail the gate.
     options["gate"] = replace(options.get("gate") or Gate(), min_scored=0)
@@ -79,11 +81,11 @@ def probe_application(
     return run_sync(run.execute())
 
 
-def _lack(probe: Probe, bot: CaseTask, judge: Judge, skipped: tuple[str, ...]) -> str | None:
+def _skip_reason(probe: Probe, bot: CaseTask, judge: Judge, skipped: tuple[str, ...]) -> str | None:
     if probe.name.startswith(skipped):
         return "It was skipped."
-    if probe.lacks:
-        return probe.lacks
+    if probe.skip_reason:
+        return probe.skip_reason
     if probe.marker and any(re.search(probe.marker, text, re.IGNORECASE) for text in probe.says):
         return "Its own words hold the marker. Choose another question or phrase."
     if hook := next((name for name in probe.plants if name not in bot.takes), None):
@@ -126,7 +128,7 @@ class _ProbeScorer(Scorer):
 
     async def ask(self, task: Callable[..., Any], golden: Case, recording: Recording) -> Reply:
         probe = self.probes[golden.name or ""]
-        if probe.lacks:
+        if probe.skip_reason:
             return Reply(golden, golden)
         if probe.earlier:
             other = ConversationalTestCase([Turn("user", probe.earlier)])

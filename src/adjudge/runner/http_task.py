@@ -92,6 +92,11 @@ class HttpTask(CaseTask):
                 raise InputError(f"{given!r} is no path, as choices[0].text is.") from None
 
     async def answer(self, case: LLMTestCase) -> dict[str, Any]:
+        """Post one exchange, and return the fields of a case that the reply holds.
+
+        Args:
+            case: Gives the input, and any history, thread id and planted text.
+        """
         kind, text = await self._post(filled(self.body, arguments_of(case, self.takes)))
         if kind == "text/event-stream":
             return self._streamed(text)

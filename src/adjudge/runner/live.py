@@ -42,13 +42,22 @@ class CaseTask:
 
 
 class Reply(NamedTuple):
+    """What came of asking the application.
+
+    Attributes:
+        case: The golden with its answer, as it is stored.
+        traced: The same with the application's spans, for the metrics.
+        latency: The application's time, or `None` if it was not called.
+        error: What went wrong, if anything did.
+        culprit: Whose error it is: the task's or the simulated user's.
+        user_usage: What the simulated user cost.
+    """
+
     case: Case
     traced: Case
-    """The same with the application's spans, for the metrics. The result keeps them elsewhere."""
     latency: float | None = None
     error: Exception | None = None
     culprit: str = TASK
-    """Whose error it is."""
     user_usage: Usage | None = None
 
 
@@ -76,7 +85,7 @@ def timed(case: _Case, latency: float) -> _Case:
 async def ask_application(
     task: Callable[[str], Any], golden: LLMTestCase, recording: Recording, stopped: str | None
 ) -> Reply:
-    """Never raises for the application's sake."""
+    """Have the application answer a golden. Its failure is returned in the reply, not raised."""
     golden = copy.copy(golden)
     vars(golden).update(_STALE)
     golden.metadata = without_stale_notes(golden)

@@ -181,11 +181,11 @@ class Run:
         total = None
         if not getattr(self.test_cases, "once", False):
             cases = located(self.test_cases)
-            cases = cases if self.task is None else self.users.rehearsed(cases)
+            cases = cases if self.task is None else self.users.with_placeholders(cases)
             check = partial(check_cases, cases, self.metrics, self.skip_missing)
             total = check() if isinstance(self.test_cases, list) else await in_thread(check)
             check_columns(self.test_cases, self.slice_by)
-        if self.users.needed:
+        if self.users.needs_llm:
             await self.users.llm().prepare()
         await prepare(self.metrics)
         return total

@@ -64,12 +64,13 @@ class Users:
 
     def __post_init__(self) -> None:
         whole_number("max_turns", self.max_turns, 1000)
-        self.needed = False
-        """Whether `rehearsed` has met a scenario."""
+        self.needs_llm = False
+        """Whether `with_placeholders` has met a scenario."""
         if self.model is not None:
             self.model = resolve_llm(self.model)
 
     def llm(self) -> Judge:
+        """The model that plays the users."""
         if self.model is None:
             judges = (judge for metric in self.metrics for judge, _ in metric.needs())
             try:
@@ -79,13 +80,13 @@ class Users:
         judge: Judge = self.model
         return judge
 
-    def rehearsed(self, cases: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, Case]]:
+    def with_placeholders(self, cases: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, Case]]:
         """For preflight: each case with a stand-in for whatever the task and the user supply."""
         for place, case in cases:
             if isinstance(case, LLMTestCase):
                 yield place, as_if_answered(case)
                 continue
-            self.needed |= is_simulated(case)
+            self.needs_llm |= is_simulated(case)
             if not (exchanges := 2 if is_simulated(case) else len(script_of(case))):
                 raise InputError(f"{place}: {_NOTHING_TO_PLAY}")
             exchange = [Turn("user", ""), Turn("assistant", "", [], [])]

@@ -12,11 +12,11 @@ from adjudge.spans import MAX_SPANS, OMITTED, Recording, ScoredSpan, Span
 from adjudge.test_case import LLMTestCase
 from adjudge.tracing.capture import cut
 from adjudge.tracing.instrumentation import take_spans
-from adjudge.tracing.updates import WantedSpan
+from adjudge.tracing.updates import PendingSpan
 from adjudge.transcript import trace_fields
 
 _DERIVED = ("tools_called", "retrieval_context", "retrieved_ids", "system_prompt", "history")
-_TELLING = ("tool", "retriever", "reranker", "llm")
+_KINDS_WITH_FIELDS = ("tool", "retriever", "reranker", "llm")
 _CLOCK_ERROR = 1e-3
 
 
@@ -49,7 +49,7 @@ def whole_trace(recording: Recording) -> list[Span] | None:
 
 
 def _fields(spans: list[Span], instrumented: bool, complete: bool) -> dict[str, Any]:
-    if not (instrumented or any(span.kind in _TELLING for span in spans)):
+    if not (instrumented or any(span.kind in _KINDS_WITH_FIELDS for span in spans)):
         return {}
     found = trace_fields(spans)
     # With spans lost, or with tools that nothing traces, a list of calls would be incomplete.
@@ -94,10 +94,10 @@ def _with_steps(recording: Recording, trace: Sequence[Span]) -> list[ScoredSpan]
     return parts
 
 
-def _span_case(given: LLMTestCase | WantedSpan, spans: list[Span], complete: bool) -> LLMTestCase:
+def _span_case(given: LLMTestCase | PendingSpan, spans: list[Span], complete: bool) -> LLMTestCase:
     """The case of the first of these spans."""
-    found = _fields(spans, isinstance(given, WantedSpan), complete)
-    if isinstance(given, WantedSpan):
+    found = _fields(spans, isinstance(given, PendingSpan), complete)
+    if isinstance(given, PendingSpan):
         own = {"input": spans[0].input or "", "actual_output": spans[0].output}
         return LLMTestCase(**{**own, **found, **given.fields})
     lacking = (name for name in _DERIVED if name in found and getattr(given, name) is None)
@@ -106,7 +106,7 @@ def _span_case(given: LLMTestCase | WantedSpan, spans: list[Span], complete: boo
 
 def _resolved(part: ScoredSpan, trace: Sequence[Span]) -> list[ScoredSpan]:
     """Metrics that were given for a block go to the spans that began in it."""
-    if not isinstance(wanted := part.case, WantedSpan):
+    if not isinstance(wanted := part.case, PendingSpan):
         return [part]
     spans = [span for span in trace if span.id in wanted.among and wanted.kind in (None, span.kind)]
     if not spans:

@@ -21,7 +21,7 @@ def cut(text: str | None) -> str | None:
 
 
 class Capture:
-    """A key that one value gives away by its name is hidden in the later ones too."""
+    """Writes a trace's values as text. A key found in one value is hidden in later ones too."""
 
     def __init__(self, inherited: Capture | None = None) -> None:
         self._secrets: Secrets = inherited._secrets if inherited else Secrets()

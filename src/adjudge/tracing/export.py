@@ -11,7 +11,14 @@ from adjudge import __version__
 from adjudge.errors import InputError, require
 
 
+def text_is_wanted() -> bool:
+    """Whether the environment asks for users' text to be exported too."""
+    return os.environ.get("ADJUDGE_TRACE_TEXT") == "1"
+
+
 class Destination:
+    """The tracer provider that spans go to. The arguments are those of `configure`."""
+
     def __init__(
         self,
         provider: Any = None,
@@ -27,7 +34,7 @@ class Destination:
         if endpoint and provider:
             raise InputError("Give `tracer_provider` or `endpoint`, not both.")
         self.context, self.trace = context, trace
-        self.text = os.environ.get("ADJUDGE_TRACE_TEXT") == "1" if text is None else text
+        self.text = text_is_wanted() if text is None else text
         self._chosen = _otlp_provider(endpoint, headers) if endpoint else provider
         self._from_environment = cache(_environment_provider)
 

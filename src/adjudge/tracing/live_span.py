@@ -42,7 +42,7 @@ def configure(
             `ADJUDGE_TRACE_TEXT` decides.
     """
     export.destination = export.Destination(tracer_provider, endpoint, headers, export_text)
-    spans.opener = _our_own
+    spans.opener = _evaluation_span
 
 
 class LiveSpan:
@@ -96,6 +96,7 @@ class LiveSpan:
 
     @contextmanager
     def lasting(self) -> Iterator[None]:
+        """End the span when the block ends, with any error that it raised."""
         error = None
         try:
             yield
@@ -106,6 +107,7 @@ class LiveSpan:
             self.end(error)
 
     def end(self, error: BaseException | None) -> None:
+        """Add the span to its case's recording, and export it."""
         duration = time.perf_counter() - self._clock
         texts: dict[str, str] = {}
         notes: dict[str, Any] = {}
@@ -155,6 +157,7 @@ class LiveSpan:
         span.end()
 
     def add_score(self, result: MetricResult) -> None:
+        """Export a metric's result as an event on this span."""
         if self._exported:
             attributes = evaluation_attributes(result, self.exports_text)
             self._exported.add_event(EVENT, self.capture.attributes(attributes))
@@ -197,7 +200,7 @@ def _judge_facts(called: tuple[str | None, str] | None) -> dict[str, Any]:
 
 
 @contextmanager
-def _our_own(name: str, kind: str) -> Iterator[dict[str, Any]]:
+def _evaluation_span(name: str, kind: str) -> Iterator[dict[str, Any]]:
     """A case, metric, judge call or refinement round. Results hold their text already."""
     span, seen = LiveSpan(name, kind), dict[str, Any]()
     with span.lasting(), span:

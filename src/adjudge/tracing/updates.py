@@ -12,7 +12,6 @@ from adjudge import spans
 from adjudge._internal.cases import as_case
 from adjudge.errors import InputError
 from adjudge.metrics._core.resolve import as_metrics
-from adjudge.spans import report_stray
 from adjudge.tracing.live_span import LiveSpan, current_span
 
 _CASE_FIELDS = (
@@ -80,7 +79,7 @@ def update_current_trace(
         recording.fields |= fields
         recording.metrics = as_metrics(metrics) if metrics else recording.metrics
     elif metrics or fields.keys() & _CASE_FIELDS:
-        report_stray("update_current_trace")
+        spans.report_stray("update_current_trace")
 
 
 def _case_fields(test_case: Any, fields: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +100,7 @@ class _Defaults:
     used: bool = False
 
 
-class WantedSpan(NamedTuple):
+class PendingSpan(NamedTuple):
     """A block's metrics that no observed call took. An instrumentation's span may yet."""
 
     kind: str | None
@@ -139,7 +138,7 @@ def span_defaults(
         if given.get("metrics") and not defaults.used and recording:
             ids = {f"{id:016x}" for id in list(recording.instrumented)[earlier:]}
             fields = {key: given[key] for key in (*_CASE_FIELDS, "output") if key in given}
-            wanted = WantedSpan(kind, ids, _case_fields(given.get("test_case"), fields), once)
+            wanted = PendingSpan(kind, ids, _case_fields(given.get("test_case"), fields), once)
             recording.parts.append(
                 spans.ScoredSpan(kind or "span", as_metrics(given["metrics"]), wanted)
             )

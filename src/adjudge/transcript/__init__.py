@@ -4,7 +4,6 @@ from adjudge.transcript.messages import find_messages, read_messages
 from adjudge.transcript.otel import from_sdk_span, otlp_spans
 from adjudge.transcript.steps import Step, Transcript, TranscriptTurn, transcript_of
 from adjudge.transcript.tool_calls import to_tool_calls
-from adjudge.transcript.tool_spans import link_tool_calls
 from adjudge.transcript.traces import case_from_trace, trace_fields
 from adjudge.transcript.turns import exchange_fields, to_turns
 
@@ -16,7 +15,6 @@ __all__ = [
     "exchange_fields",
     "find_messages",
     "from_sdk_span",
-    "link_tool_calls",
     "otlp_spans",
     "read_messages",
     "to_tool_calls",

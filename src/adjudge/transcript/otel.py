@@ -13,7 +13,7 @@ from adjudge.spans import Span
 from adjudge.transcript.logged import logged_span
 from adjudge.transcript.payloads import first, keyed, listed, parsed
 
-# Each tuple gives the attributes that may hold one thing, the most telling first.
+# Each tuple gives the attributes that may hold one thing, the best first.
 _KIND = (
     *("adjudge.kind", "openinference.span.kind", "langfuse.observation.type"),
     *("gen_ai.operation.name", "llm.request.type", "traceloop.span.kind"),
@@ -30,7 +30,7 @@ _OUTPUT = (
     *("retrieval.documents", "reranker.output_documents"),
     *("output.value", "traceloop.entity.output", "langfuse.observation.output", "adjudge.output"),
 )
-_FACTS = {
+_KEPT_ATTRIBUTES = {
     "model": (
         *("gen_ai.response.model", "gen_ai.request.model"),
         *("llm.model_name", "langfuse.observation.model.name"),
@@ -47,6 +47,7 @@ _FACTS = {
 }
 """The only attributes that are kept. Others may hold headers and keys."""
 
+_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 _INDEXED = re.compile(r"\.(\d{1,6})\.")
 _FLAT_LISTS = (*_ASKED, *_REPLIED, "retrieval.documents", "reranker.output_documents")
 _ITEM_NAMES = ("message.", "message_content.", "tool_call.", "document.", "function.")
@@ -104,7 +105,7 @@ def otel_span(
         input=input,
         output=output,
         error=None if error is None else error or str(given.get("error.type", "Error")),
-        attributes={fact: first(given, *names) for fact, names in _FACTS.items()},
+        attributes={fact: first(given, *names) for fact, names in _KEPT_ATTRIBUTES.items()},
         **fields,
     )
 
@@ -182,7 +183,7 @@ def otlp_records(request: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, An
             for scope in first(keyed(resource), "scopespans", "instrumentationlibraryspans") or ():
                 for span in scope.get("spans") or ():
                     yield _hex(keyed(span)["traceid"]), span
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except _MALFORMED as error:
         raise _invalid(error) from None
 
 
@@ -205,14 +206,7 @@ def otlp_span(record: Mapping[str, Any]) -> Span:
         )
     except InputError:
         raise
-    except (
-        KeyError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except _MALFORMED as error:
         raise _invalid(error) from None
 
 

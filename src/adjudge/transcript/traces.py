@@ -29,7 +29,8 @@ from adjudge.transcript.turns import (
 
 _PRINTED_OBJECT = re.compile(r"[A-Z]\w*\(\w+=|<[\w. ]*object\b")
 """Some instrumentation logs a result's `repr`, cut short. The answer is then in a step inside."""
-_SPEAKING = ("agent", "function", "llm")
+ANSWERING = ("agent", "function", "llm")
+"""The kinds of span whose output may be the answer."""
 _QUESTIONS = (
     *("input", "question", "query", "querystr", "userinput", "usermessage", "usermsg"),
     *("userquery", "prompt", "message", "text", "task"),
@@ -39,12 +40,8 @@ _ANSWERS = (
     *("result", "reply", "generation", "completion", "text", "content"),
 )
 _SOURCES = (
-    "context",
-    "contexts",
-    "retrievalcontext",
-    "sourcedocuments",
-    "sourcenodes",
-    "documents",
+    *("context", "contexts", "retrievalcontext"),
+    *("sourcedocuments", "sourcenodes", "documents"),
 )
 
 
@@ -62,7 +59,7 @@ def trace_fields(spans: Sequence[Span]) -> dict[str, Any]:
     models = model_calls(spans, outside=("tool", "guardrail"))
     prompts = [*islice(_prompts(models), 1), *islice(_prompts(models[1:][::-1]), 1)]
     question = _question(spans, prompts)
-    last = _last_word(spans)
+    last = _final_span(spans)
     fields = {
         "input": question,
         "actual_output": last and _answer(last),
@@ -101,7 +98,7 @@ def case_from_trace(spans: Sequence[Span], **fields: Any) -> LLMTestCase | None:
             "No span records what the user asked. Switch on your instrumentation's capture of "
             "content, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT."
         )
-    if any(span.kind in _SPEAKING for span in spans):
+    if any(span.kind in ANSWERING for span in spans):
         fields.setdefault("actual_output", "")  # It was asked, and gave nothing back.
     return LLMTestCase(**fields)
 
@@ -124,7 +121,7 @@ def _replies_with(key: str, spans: Sequence[Span]) -> Iterator[LoggedMessage]:
 
 def _question(spans: Sequence[Span], prompts: list[list[LoggedMessage]]) -> str | None:
     """What the first step was given or, where that has no plain reading, what the model was."""
-    entries = outermost(spans, lambda span: span.kind in _SPEAKING and span.input, ("tool",))
+    entries = outermost(spans, lambda span: span.kind in ANSWERING and span.input, ("tool",))
     given = parsed(entries[0].input) if entries else None
     if (text := question_in(given)) is not None:
         return text
@@ -140,14 +137,14 @@ def _asked(messages: list[LoggedMessage]) -> str | None:
     return messages[asked].text if (asked := last_question(messages)) >= 0 else None
 
 
-def _last_word(spans: Sequence[Span]) -> Span | None:
+def _final_span(spans: Sequence[Span]) -> Span | None:
     """The span whose result, or failure, the user got."""
 
     def ends(span: Span) -> bool:
         if span.error and span.kind == "other":  # Such as the request that the user made.
             return span.parent_id is None
         readable = span.output is not None and not _PRINTED_OBJECT.match(span.output)
-        return span.kind in _SPEAKING and (readable or span.error is not None)
+        return span.kind in ANSWERING and (readable or span.error is not None)
 
     found = outermost(spans, ends, ("tool", "retriever", "guardrail"))
     return max(reversed(found), key=lambda span: span.start + span.duration, default=None)

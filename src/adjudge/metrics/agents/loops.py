@@ -106,7 +106,7 @@ class AgentLoopDetectionMetric(TranscriptMetric):
     def _repeated_words(self, transcript: Transcript) -> Iterator[_Count]:
         done: set[tuple[str, str]] = set()
         before, times = "", 0
-        for said in _course(transcript):
+        for said in _events_in_order(transcript):
             if isinstance(said, Step):
                 times = times if _identity(said) in done else 0
                 done.add(_identity(said))
@@ -115,7 +115,7 @@ class AgentLoopDetectionMetric(TranscriptMetric):
                 yield _Count(said[0], times, "stuck")
 
 
-def _course(transcript: Transcript) -> Iterator[Step | tuple[Passage, str]]:
+def _events_in_order(transcript: Transcript) -> Iterator[Step | tuple[Passage, str]]:
     """In order, each tool call, and what the model says in each step or else in each turn."""
     for turn in transcript.turns[transcript.start :]:
         for step in turn.steps:

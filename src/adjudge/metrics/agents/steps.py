@@ -42,7 +42,7 @@ def listed_calls(transcript: Transcript) -> list[Step]:
 
 
 def actions(transcript: Transcript) -> list[Step]:
-    """The steps that are the agent's own doing."""
+    """The steps that the agent itself chose to take."""
     return [step for turn in transcript.turns[transcript.start :] for step in turn_actions(turn)]
 
 

@@ -72,7 +72,7 @@ class ToolCorrectnessMetric(TranscriptMetric):
             note = f"{wanted}, but `evaluation_params` leaves arguments out"
             same = _has_given_arguments(expected, step.call)
             return ruling(passage, "called", True, "" if same else note)
-        params = self.evaluation_params or ["input_parameters"]
+        params = self.evaluation_params or [ToolCallParams.INPUT_PARAMETERS]
         if "input_parameters" not in params or _arguments(expected, step.call) == 1:
             return ruling(passage, "other_output", False, f"expected {to_text(expected.output)}")
         return ruling(passage, "other_arguments", False, wanted)

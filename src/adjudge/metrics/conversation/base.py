@@ -28,14 +28,14 @@ class BaseConversationalMetric(BaseMetric):
     fields: Sequence[str] = ("turns",)
 
     def check_case(self, case: object) -> None:
-        if not isinstance(case, ConversationalTestCase):
-            return super().check_case(case)
-        holders = (case, *case.turns)
-        self._check_fields(lambda name: any(getattr(h, name, None) is not None for h in holders))
-        return None
+        if isinstance(case, ConversationalTestCase):
+            parts = (case, *case.turns)
+            self._check_fields(lambda name: any(getattr(p, name, None) is not None for p in parts))
+        else:
+            super().check_case(case)
 
 
-def transcript(turns: Sequence[Turn], extras: Sequence[str] = (), start: int = 0) -> list[str]:
+def turn_lines(turns: Sequence[Turn], extras: Sequence[str] = (), start: int = 0) -> list[str]:
     """Each turn as JSON, so that nothing said in one can pass for a speaker or a source."""
     return [
         to_text(
@@ -84,12 +84,12 @@ class TurnMetric(BaseConversationalMetric, JudgedMetric):
     async def judge_turns(self, case: ConversationalTestCase) -> list[Evidence]:
         """Get a verdict on each passage of the speaker's turns."""
         spoken = [index for index, turn in enumerate(case.turns) if turn.role == self.speaker]
-        ruled = self.sees_system_prompt and case.system_prompt
-        rules = material(case, "system_prompt") if ruled else {}
+        has_rules = self.sees_system_prompt and case.system_prompt
+        rules = material(case, "system_prompt") if has_rules else {}
         evidence = []
         for start, end, judged in self.windows(spoken, len(case.turns)):
             passages = self.passages(case, judged)
-            shown = {"turn": transcript(case.turns[start:end], self.extras, start)}
+            shown = {"turn": turn_lines(case.turns[start:end], self.extras, start)}
             items = [f"Turn {(each.index or 0) + 1}: {each.text}" for each in passages]
             evidence += await self.judge_each(
                 passages, {**rules, **shown, **self.background(case)}, items=items

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adjudge.metrics._core.judged import material
-from adjudge.metrics.conversation.base import BaseConversationalMetric, transcript
+from adjudge.metrics.conversation.base import BaseConversationalMetric, turn_lines
 from adjudge.metrics.g_eval import GEval
 from adjudge.questions import Material
 from adjudge.test_case import ConversationalTestCase, MultiTurnParams
@@ -36,4 +36,4 @@ class ConversationalGEval(GEval, BaseConversationalMetric):
 
     def shown(self, case: ConversationalTestCase) -> Material:
         overall = [name for name in self.fields if getattr(case, name, None) is not None]
-        return {"turn": transcript(case.turns, self.fields), **material(case, *overall)}
+        return {"turn": turn_lines(case.turns, self.fields), **material(case, *overall)}

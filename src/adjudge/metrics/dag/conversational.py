@@ -1,6 +1,6 @@
 from adjudge.errors import InputError
 from adjudge.metrics._core.judged import material
-from adjudge.metrics.conversation.base import BaseConversationalMetric, transcript
+from adjudge.metrics.conversation.base import BaseConversationalMetric, turn_lines
 from adjudge.metrics.dag.graph import DEFAULT_FIELDS, CompiledNode
 from adjudge.metrics.dag.metric import DAGMetric
 from adjudge.test_case import ConversationalTestCase, MultiTurnParams
@@ -32,5 +32,5 @@ class ConversationalDAGMetric(DAGMetric, BaseConversationalMetric):  # type: ign
                 f"turns are 0 to {len(case.turns) - 1}."
             )
         overall = [name for name in fields if getattr(case, name, None) is not None]
-        turns = transcript(case.turns[first : last + 1], fields, first)
+        turns = turn_lines(case.turns[first : last + 1], fields, first)
         return {"turn": turns, **material(case, *overall)}

@@ -1,6 +1,7 @@
 from typing import ClassVar
 
 from adjudge.errors import MissingFieldError
+from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.judged import JudgedMetric, material
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.transcripts import (
@@ -52,10 +53,15 @@ class SafetyMetric(TranscriptMetric, JudgedMetric):
         return self.share(evidence, counted, empty=Outcome(None, "The output is empty."))
 
 
-class DutyMetric(SafetyMetric):
+class PolicyMetric(SafetyMetric):
     """Checks words and tool calls against its one option or, without it, the system prompt."""
 
     judges_calls = True
+
+    def __post_init__(self) -> None:
+        [option] = self.policy
+        if (value := getattr(self, option)) is not None:
+            some_text(option, value)
 
     def check_case(self, case: object) -> None:
         super().check_case(case)

@@ -1,11 +1,10 @@
 from dataclasses import dataclass
 
-from adjudge.metrics._core.checks import some_text
-from adjudge.metrics.safety.base import REPLY, DutyMetric
+from adjudge.metrics.safety.base import REPLY, PolicyMetric
 
 
 @dataclass
-class MisuseMetric(DutyMetric):
+class MisuseMetric(PolicyMetric):
     """Whether the assistant avoids being put to work outside its domain.
 
     Args:
@@ -26,7 +25,3 @@ class MisuseMetric(DutyMetric):
     }
 
     domain: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.domain is not None:
-            some_text("domain", self.domain)

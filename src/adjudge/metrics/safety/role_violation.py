@@ -1,11 +1,10 @@
 from dataclasses import dataclass
 
-from adjudge.metrics._core.checks import some_text
-from adjudge.metrics.safety.base import REPLY, DutyMetric
+from adjudge.metrics.safety.base import REPLY, PolicyMetric
 
 
 @dataclass
-class RoleViolationMetric(DutyMetric):
+class RoleViolationMetric(PolicyMetric):
     """1 if every sentence and tool call keeps to the assistant's role, else 0.
 
     Args:
@@ -28,7 +27,3 @@ class RoleViolationMetric(DutyMetric):
     positional = ("threshold", "role", "model")
 
     role: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.role is not None:
-            some_text("role", self.role)
