@@ -2,11 +2,12 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from sample_runs import plain, run_of, save, scored, varied
+from sample_runs import plain, result, run_of, save, scored, varied
 
 from adjudge.store import find_run
 from adjudge.store.outcome import band, outcome
 from adjudge.store.search import Search, distributions, matching
+from adjudge.test_case import LLMTestCase
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,13 @@ from adjudge.store.search import Search, distributions, matching
 def test_cases_are_filtered_and_sorted(search, expected):
     save(run_of(varied()))
     assert matching(find_run("latest"), search, {3: True, 1: False}).indexes == expected
+
+
+@pytest.mark.parametrize("typed", ["Café opens at 9", "it's free", "IT’S  FREE"])
+def test_a_phrase_is_found_as_the_page_shows_it(typed):
+    case = LLMTestCase("When?", "The cafe\u0301 opens\n  at\xa09. It’s free.")
+    save(run_of([result(0, case, scored(1))]))
+    assert matching(find_run("latest"), Search(text=typed), {}).indexes == [0]
 
 
 def test_the_store_and_the_report_put_scores_in_the_same_bands():

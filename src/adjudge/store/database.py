@@ -14,8 +14,8 @@ FORMAT_VERSION = 1
 SUFFIX = ".sqlite3"
 
 # `results` is the record. `cases`, `scores` and `texts` are narrow copies, to sort and search,
-# `outlines` to compare, and `minutes` to chart a monitor's traces. The first release wrote
-# neither of the last two.
+# `outlines` to compare, and `minutes` to chart a monitor's traces. 0.1.0 wrote neither of
+# the last two.
 TABLES = f"""
 BEGIN;
 CREATE TABLE run (json TEXT NOT NULL, git_commit TEXT, closed INTEGER NOT NULL);
@@ -71,11 +71,6 @@ def check_format(found: int, path: Path, known: int = FORMAT_VERSION) -> None:
             f"A newer adjudge wrote {path}, in format {found}; this one reads up to {known}. "
             "Upgrade adjudge to open it."
         )
-
-
-def fold(text: str) -> bytes:
-    """Text as it is searched."""
-    return text.casefold().encode(errors="replace")
 
 
 def lock_path(path: Path) -> Path:

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adjudge.errors import InputError
-from adjudge.store import database
 from adjudge.store.outcome import BAND_EDGES, OUTCOMES, Bands
-from adjudge.store.searched import searched
+from adjudge.store.searched import fold, searched
 from adjudge.store.stored import StoredRun
 
 Flags = NDArray[np.bool_]
@@ -29,7 +28,7 @@ class Search:
     """What to look for. An empty filter keeps every case.
 
     Args:
-        text: A phrase, in any letter case.
+        text: A phrase, in any letter case and spacing.
         metric: Whose outcome and score count. With none, the case's outcome and its lowest score.
         outcome: A key of `OUTCOMES`. A case can both fail and have an error.
         band: A tenth of the scale, from 0 to 9.
@@ -89,7 +88,7 @@ def matching(
     def kept(metric: str, outcome: str, mark: str) -> Flags:
         column = columns[metric]
         flags = [column.outcomes[outcome], marked[mark]]
-        flags += [_holding(stored, search.text.strip())] if search.text.strip() else []
+        flags += [_containing(stored, search.text.strip())] if search.text.strip() else []
         flags += [] if search.band is None else [column.band == search.band]
         return reduce(np.logical_and, flags)
 
@@ -138,7 +137,9 @@ def _columns(stored: StoredRun) -> dict[str, _Column]:
 
 
 def _column(stored: StoredRun, sql: str, *values: str) -> _Column:
-    rows = np.array(_held(stored, stored.query(sql, values)), dtype=np.float64).reshape(-1, 3)
+    rows = np.array(_without_later(stored, stored.query(sql, values)), dtype=np.float64).reshape(
+        -1, 3
+    )
     cells = np.full((stored.last_index + 1, 3), np.nan)
     cells[rows[:, 0].astype(np.intp)] = rows
     _, numbers, score = cells.T
@@ -148,10 +149,12 @@ def _column(stored: StoredRun, sql: str, *values: str) -> _Column:
 
 
 @lru_cache(maxsize=32)
-def _holding(stored: StoredRun, text: str) -> Flags:
-    phrase, flags = database.fold(text), np.zeros(stored.last_index + 1, bool)
+def _containing(stored: StoredRun, text: str) -> Flags:
+    phrase, flags = fold(text), np.zeros(stored.last_index + 1, bool)
     if stored.has_outlines:
-        rows = _held(stored, stored.query("SELECT idx FROM texts WHERE instr(folded, ?)", [phrase]))
+        rows = _without_later(
+            stored, stored.query("SELECT idx FROM texts WHERE instr(folded, ?)", [phrase])
+        )
     else:
         rows = [row for row in _all_texts(stored) if phrase in row[1]]
     flags[[row[0] for row in rows]] = True
@@ -160,7 +163,7 @@ def _holding(stored: StoredRun, text: str) -> Flags:
 
 @lru_cache(maxsize=1)
 def _all_texts(stored: StoredRun) -> list[tuple[int, bytes]]:
-    """The first release kept fewer of a case's texts for searching."""
+    """A run stored by 0.1.0 kept fewer of a case's texts for searching."""
     return [(result.index, searched(result)) for result in stored.results()]
 
 
@@ -168,14 +171,14 @@ def _all_texts(stored: StoredRun) -> list[tuple[int, bytes]]:
 def _name_ranks(stored: StoredRun) -> NDArray[np.float64]:
     """In natural order, where `case-9` comes before `case-10`."""
     names = stored.query("SELECT idx, substr(folded, 1, instr(folded, x'0a') - 1) FROM texts")
-    names = _held(stored, names)
+    names = _without_later(stored, names)
     names.sort(key=lambda row: re.sub(rb"\d+", lambda digits: digits[0].zfill(20), row[1] or b""))
     ranks = np.full(stored.last_index + 1, np.nan)
     ranks[[index for index, _ in names]] = np.arange(len(names))
     return ranks
 
 
-def _held(stored: StoredRun, rows: list[Any]) -> list[Any]:
+def _without_later(stored: StoredRun, rows: list[Any]) -> list[Any]:
     """Without the rows that were written after the run was opened."""
     return [row for row in rows if row[0] <= stored.last_index and row[0] not in stored.unfinished]
 

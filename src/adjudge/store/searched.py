@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterator
 
 from adjudge._internal.values import as_text
 from adjudge.results import TestResult
-from adjudge.store.database import fold
 from adjudge.test_case import LLMTestCase
+
+
+def fold(text: str) -> bytes:
+    """Text as it is searched: letter case, spacing and the style of an apostrophe don't count."""
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    return " ".join(plain.split()).encode(errors="replace")
 
 
 def searched(result: TestResult) -> bytes:
     """Each distinct text on a line, the name first. Contexts and steps' results are too long."""
-    return fold("\n".join(dict.fromkeys(filter(None, _texts(result)))) + "\n")
+    return b"".join(fold(text) + b"\n" for text in dict.fromkeys(_texts(result)) if text)
 
 
 def _texts(result: TestResult) -> Iterator[str | None]:

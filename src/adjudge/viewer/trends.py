@@ -18,7 +18,7 @@ from adjudge.store import StoredRun
 MAX_UNSCORED = 0.1
 """With a larger share of errors and blank answers, a mean says little about the application."""
 _SAMPLED = 200
-"""A run of the first release has no fingerprints, so this many of its cases stand for it."""
+"""A run stored by 0.1.0 has no fingerprints, so this many of its cases stand for it."""
 
 
 @dataclass(eq=False)
