@@ -152,10 +152,14 @@ def test_the_command_line_calls_a_task(cli, tmp_path, monkeypatch):
     assert cli(*arguments, "live_app:answer")[0] == 1
     results = json.loads((tmp_path / "out.json").read_text())["test_results"]
     assert [result["success"] for result in results] == [True, False]
-    for name in ("./live_app.py::answer", "live_app.answer", "builtins:str.upper"):
+    (tmp_path / "my-app").mkdir()
+    (tmp_path / "my-app" / "live_bot.py").write_text("class Bot: ask = staticmethod(str.upper)")
+    for name in ("./live_app.py::answer", "live_app.answer", "my-app/live_bot.py:Bot.ask"):
         assert cli(*arguments, name, "--min-pass-rate", 0.5)[0] == 0
     code, printed = cli(*arguments, "live_app:missing")
     assert code == 2 and "missing" in printed
+    assert "as in app:answer" in cli(*arguments, "live_app")[1]
+    assert "doesn't call the task" in cli(*arguments, "live_app:answer", "--dry-run")[1]
 
 
 def test_an_answer_with_its_passages_in_a_tuple_is_not_scored_as_one_text():

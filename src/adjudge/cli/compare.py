@@ -23,7 +23,7 @@ def command(
     runs: Annotated[
         list[str],
         typer.Argument(
-            metavar="RUN...",
+            metavar="RUN",
             help="Each a run's id or its start, its name, `latest` or a JSON export; or one "
             "experiment's id.",
         ),

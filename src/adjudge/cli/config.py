@@ -93,7 +93,7 @@ def read_config(path: Path | None) -> Config:
     known = [item.name for item in fields(Config)]
     if isinstance(data, dict) and (unknown := [key for key in data if key not in known]):
         raise InputError(f"{path} has no setting {unknown[0]!r}. Use: {', '.join(known)}.")
-    config: Config = convert(Config, data, str(path))
+    config: Config = convert(Config, {} if data is None else data, str(path))
     return config
 
 

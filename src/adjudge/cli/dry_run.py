@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from adjudge.errors import MissingFieldError
 from adjudge.report.overview import dollars
 from adjudge.report.terminal import print_table, say
 from adjudge.runner.estimate import estimate
@@ -20,8 +21,13 @@ def print_estimate(
     repeats: int | None,
     skip_missing: bool,
     batch: bool,
+    has_task: bool,
 ) -> None:
-    plan = estimate(cases, metrics, repeats, skip_missing=skip_missing, batch=batch)
+    try:
+        plan = estimate(cases, metrics, repeats, skip_missing=skip_missing, batch=batch)
+    except MissingFieldError as error:
+        why = "\nA dry run doesn't call the task, so it needs answers in the file." * has_task
+        raise MissingFieldError(f"{error}{why}") from None
     rows = [_row(name, usage) for name, usage in plan.metrics.items()]
     rows += [(name, *["unknown"] * 4) for name in plan.unknown]
     _print("Metric", rows, plan.total, plan.cases)

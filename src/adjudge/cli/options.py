@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-import pkgutil
 import sys
 from collections.abc import Iterable, Sequence
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,7 +37,7 @@ Criteria = Annotated[
 ]
 ConfigFile = Annotated[Path | None, typer.Option(help="Metrics and a judge, in TOML or YAML.")]
 Repeats = Annotated[int | None, typer.Option(help="Judge each case this many times.")]
-RequestsPerMinute = Annotated[float | None, typer.Option(help="Send no more than this.")]
+RequestsPerMinute = Annotated[float | None, typer.Option(help="The most requests to judges.")]
 Host = Annotated[str, typer.Option(help="Any but loopback needs ADJUDGE_API_KEY.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
 Columns = Annotated[
@@ -55,7 +56,8 @@ Label = Annotated[
 ]
 Force = Annotated[bool, typer.Option("--force", help="Compare despite other judges or steps.")]
 Outputs = Annotated[
-    list[Path] | None, typer.Option("--output", "-o", help=f"A file: {OUTPUT_ENDINGS}.")
+    list[Path] | None,
+    typer.Option("--output", "-o", metavar="FILE", help=f"Write a report: {OUTPUT_ENDINGS}."),
 ]
 Slices = Annotated[
     list[str] | None,
@@ -66,7 +68,12 @@ Baseline = Annotated[
     str | None, typer.Option(metavar="RUN", help="Fail if worse than this run, or `latest`.")
 ]
 MinPassRate = Annotated[
-    float | None, typer.Option(min=0, max=1, help="The share of cases that must pass. Default: 1.")
+    float | None,
+    typer.Option(
+        min=0,
+        max=1,
+        help="The share of cases that must pass. Default: all, unless there is a baseline.",
+    ),
 ]
 MinScored = Annotated[
     float | None,
@@ -112,15 +119,18 @@ def column_mapping(pairs: Sequence[str] | None) -> dict[str, str]:
 
 
 def users_object(target: str) -> Any:
-    """Import `module:name` or `module:name.method`, looking in the working directory first."""
+    """Import `module:name` or `path/file.py:name`. The name may be a method, as in `bot.ask`."""
+    module, _, name = target.replace("::", ":").rpartition(":" if ":" in target else ".")
+    path = Path(module.removesuffix(".py"))
+    problem = f"Can't load {target!r} as module:name."
+    if not module or path.is_absolute() or ".." in path.parts:
+        raise InputError(f"{problem} Write it as in app:answer, from the working directory.")
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
-    path, _, name = target.replace("::", ":").rpartition(":")
-    module = ".".join(Path(path.removesuffix(".py")).parts)
     try:
-        return pkgutil.resolve_name(f"{module}:{name}" if module else name)
+        return attrgetter(name)(import_module(".".join(path.parts)))
     except Exception as error:
-        raise InputError(f"Can't load {target!r} as module:name. {describe(error)}") from error
+        raise InputError(f"{problem} {describe(error)}") from error
 
 
 def refuse_overwrite(source: Path, outputs: Iterable[Path]) -> None:

@@ -123,7 +123,8 @@ def command(
         metrics += [criteria_metric(text, survey, defaults) for text in criteria or ()]
         gate = gate.changed(same_metrics=not metrics)  # A column may have gone missing.
         metrics = metrics or default_metrics(survey, defaults)
-    metrics = with_checks(metrics, cases, judge)
+    if config or model or base_url or api_key_env or fallback:  # Else the default judge is right.
+        metrics = with_checks(metrics, cases, judge)
     if dry_run:
         from adjudge.cli.dry_run import print_estimate, print_experiment_estimate
         from adjudge.runner.batched import check_batch
@@ -133,7 +134,7 @@ def command(
         if matrix:
             print_experiment_estimate(cases, matrix, metrics, repeats, skip_missing)
         else:
-            print_estimate(cases, metrics, repeats, skip_missing, batch)
+            print_estimate(cases, metrics, repeats, skip_missing, batch, has_task=bool(task))
         return
     if trace:
         from adjudge.tracing import configure

@@ -19,7 +19,7 @@ from adjudge.metrics._core.registry import configure, create_metric
 from adjudge.metrics._core.resolve import as_metric
 from adjudge.questions import Judge
 from adjudge.report.terminal import say
-from adjudge.runner.preflight import might_be_context, unused_columns
+from adjudge.runner.preflight import first_judge, might_be_context, unused_columns
 from adjudge.test_case import ConversationalTestCase, why_unreadable
 
 # Refusal is left out: for most files a refusal is no success.
@@ -191,11 +191,11 @@ def _rag_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric
 
 
 def with_checks(metrics: list[BaseMetric], cases: CaseFile, judge: Judge) -> list[BaseMetric]:
-    """A run would add the metric for the cases' own checks by itself, but on the default judge."""
-    named = any("checks" in metric.fields for metric in metrics)
-    if named or not any(case.checks for case in cases):
+    """Name `Checks` where a run, which adds it unasked, would give it another judge."""
+    if first_judge(metrics) is judge or any("checks" in metric.fields for metric in metrics):
         return metrics
-    return [*metrics, create_metric("checks", model=judge)]
+    needed = any(case.checks for case in cases)
+    return [*metrics, create_metric("checks", model=judge)] if needed else metrics
 
 
 def _allows(filled: Sequence[str], metric: BaseMetric) -> bool:

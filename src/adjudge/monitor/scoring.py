@@ -25,9 +25,8 @@ from adjudge.report.terminal import say
 from adjudge.results import Status, TestResult
 from adjudge.runner.recorder import Recorder
 from adjudge.runner.run import DEFAULT_CONCURRENCY
-from adjudge.runner.schedule import run_jobs
+from adjudge.runner.schedule import run_jobs, with_background
 from adjudge.runner.scorer import Scorer
-from adjudge.runner.support import supported
 from adjudge.store import StoredRun, database
 from adjudge.store.expiry import expire_runs
 from adjudge.test_case import Case, LLMTestCase
@@ -172,7 +171,7 @@ class _Hour:
                 work = run_jobs(
                     self._due(), self._score, self._receive, width=width, ahead=math.inf
                 )
-                await supported(work, self._keep_settling())
+                await with_background(work, self._keep_settling())
             finally:
                 self._settle()
         if self.limits.budget and self.limits.budget.spent is None:

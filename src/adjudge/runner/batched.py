@@ -9,9 +9,8 @@ from adjudge.metrics._core.base import BaseMetric
 from adjudge.models.batch.batcher import Batcher, can_batch, check_judges, refuse_spend_limit
 from adjudge.report.terminal import say
 from adjudge.results import TestResult
-from adjudge.runner.schedule import run_jobs
+from adjudge.runner.schedule import run_jobs, with_background
 from adjudge.runner.scorer import Scorer
-from adjudge.runner.support import supported
 from adjudge.test_case import Case
 
 OPEN_CASES = 50_000
@@ -40,7 +39,7 @@ async def in_batches(
     scorer.batch_for, finished = batch_for, False
     try:
         scoring = run_jobs(cases, scorer.score, emit, width=OPEN_CASES, pause=pause)
-        await supported(scoring, batcher.serve())
+        await with_background(scoring, batcher.serve())
         finished = True
     finally:
         batcher.close(finished)

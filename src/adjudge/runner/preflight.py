@@ -10,6 +10,7 @@ from adjudge._internal.values import to_text
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import BaseMetric, require_played
 from adjudge.metrics._core.registry import create_metric
+from adjudge.questions import Judge
 from adjudge.runner.verdicts import is_script
 from adjudge.test_case import Case, why_unreadable
 
@@ -54,6 +55,10 @@ def may_skip(metric: BaseMetric, skip_missing: bool) -> bool:
     return metric.optional or (skip_missing and metric.skippable)
 
 
+def first_judge(metrics: Iterable[BaseMetric]) -> Judge | None:
+    return next((judge for metric in metrics for judge, _ in metric.needs()), None)
+
+
 class CaseMetrics:
     """Gives the metrics for a case: the run's, with `Checks` only where the case has checks."""
 
@@ -61,13 +66,13 @@ class CaseMetrics:
         self._named = named
         self._others = {name: m for name, m in named.items() if "checks" not in m.fields}
         self.added: dict[str, BaseMetric] = {}
-        """`Checks`, once a case has needed it, if the run didn't name it."""
+        """`Checks` on the first judge, once a case has needed it, if the run didn't name it."""
 
     def __call__(self, case: Case) -> Mapping[str, BaseMetric]:
         if not case.checks:
             return self._others
         if len(self._others) == len(self._named) and not self.added:
-            self.added["Checks"] = create_metric("checks")
+            self.added["Checks"] = create_metric("checks", model=first_judge(self._named.values()))
         return {**self._named, **self.added}
 
 
@@ -78,16 +83,16 @@ def check_cases(
     places: dict[str, list[str]] = {}
     counts: dict[str, int] = {}
     total, scripts, hint, skippable = 0, 0, "", False
-    needed = CaseMetrics(
-        {str(n): m for n, m in enumerate(metrics) if not may_skip(m, skip_missing)}
-    )
+    metrics_for = CaseMetrics({str(n): metric for n, metric in enumerate(metrics)})
     for place, case in cases:
         total += 1
         scripts += is_script(case)
         if why_unreadable(case):  # Its result will say so.
             continue
         require_played(case, place)
-        for metric in needed(case).values():
+        for metric in metrics_for(case).values():
+            if may_skip(metric, skip_missing):
+                continue
             try:
                 metric.check_case(case)
             except InputError as error:

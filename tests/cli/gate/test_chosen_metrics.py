@@ -103,3 +103,10 @@ def test_expected_tools_are_checked(cli, called, code, others):
     tools = {"tools_called": [{"name": called}], "expected_tools": [{"name": "search"}]}
     Path("c.json").write_text(json.dumps([{"input": "q", "answer": GOOD, **tools}, *others]))
     assert cli("run", "c.json")[0] == code
+
+
+@pytest.mark.parametrize("metric", ["faithfulness", "exact-match"])
+def test_a_rows_checks_go_to_the_judge_that_was_named(cli, metric):
+    command = cases([INVENTED], checks=["hallucination"], reference=[INVENTED])
+    cli(*command, "-m", metric, "--model", "any")
+    assert load_run("latest").test_results[0].result_of("Checks").evaluation_model == "fake-1"

@@ -15,9 +15,8 @@ from adjudge.results import TestResult
 from adjudge.runner.cluster.connection import connected
 from adjudge.runner.cluster.payload import RunPayload
 from adjudge.runner.cluster.worker import Worker
-from adjudge.runner.schedule import run_jobs
+from adjudge.runner.schedule import run_jobs, with_background
 from adjudge.runner.scorer import Scorer
-from adjudge.runner.support import supported
 from adjudge.test_case import Case
 from adjudge.usage import Usage
 
@@ -59,7 +58,7 @@ class Driver:
             cpus = int(ray.cluster_resources().get("CPU", 0))
             count = min(cpus, width) or 1
             supervisors = [self._supervise(len(range(n, width, count))) for n in range(count)]
-            await supported(score_all(), *supervisors)
+            await with_background(score_all(), *supervisors)
 
     async def _score(self, index: int, case: Case) -> TestResult:
         if self.scorer.stopped:
