@@ -124,11 +124,18 @@ class MetricResult:
 
     @classmethod
     def failed(cls, name: str, threshold: float, error: str) -> MetricResult:
-        """An error that came before the metric could start."""
+        """Make the result of an error that came before the metric could start.
+
+        Args:
+            name: The metric's name.
+            threshold: Its threshold.
+            error: What went wrong.
+        """
         return cls(name=name, status=Status.ERROR, threshold=threshold, success=False, error=error)
 
     @property
     def usage(self) -> Usage:
+        """Its calls, tokens and cost, as one record."""
         tokens = self.input_tokens, self.output_tokens
         return Usage(self.calls, *tokens, self.evaluation_cost, self.cached_calls)
 
@@ -187,6 +194,7 @@ class TestResult:
 
     @property
     def conversational(self) -> bool:
+        """Whether the case is a conversation."""
         return isinstance(self.test_case, ConversationalTestCase)
 
     def result_of(self, metric: str) -> MetricResult | None:

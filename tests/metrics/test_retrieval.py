@@ -34,3 +34,7 @@ def test_numbers_are_ids_and_k_is_in_the_name():
     assert metric.result.name == "MRR@5"
     with pytest.raises(InputError, match="`k`"):
         MRRMetric(0)
+
+
+def test_an_id_that_became_a_float_is_still_that_id():
+    assert MRRMetric().measure(LLMTestCase("q", retrieved_ids=[1.5, 7.0], expected_ids=[7])) == 0.5

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import contextlib
 import contextvars
 import inspect
 import os
@@ -32,7 +31,7 @@ def _private_loop() -> asyncio.AbstractEventLoop:
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
     """A user's coroutine that exits reaches its own caller, and must not stop the loop."""
     while True:
-        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+        with suppress(SystemExit, KeyboardInterrupt):
             loop.run_forever()
 
 
@@ -45,7 +44,7 @@ def _forget_loop() -> None:
 def _close_clients() -> None:
     """HTTP clients close with their loop's async generators, as under `asyncio.run`."""
     if _loop is not None:
-        with contextlib.suppress(TimeoutError):
+        with suppress(TimeoutError):
             asyncio.run_coroutine_threadsafe(_loop.shutdown_asyncgens(), _loop).result(2)
 
 

@@ -108,8 +108,11 @@ def as_list(name: str, value: Any) -> list[Any]:
         items.sort(key=str)
     elif len(items) == 1 and isinstance(items[0], list):  # A vector store's answer to one query.
         items = items[0] if all(isinstance(item, str | int) for item in items[0]) else items
-    if name in ("retrieved_ids", "expected_ids") and any(isinstance(i, list) for i in items):
-        raise InputError(f"`{name}` holds lists. Give the ids of one query.")
+    if name in ("retrieved_ids", "expected_ids"):
+        if any(isinstance(item, list) for item in items):
+            raise InputError(f"`{name}` holds lists. Give the ids of one query.")
+        # pandas turns a column of whole numbers into floats if it has a gap.
+        items = [int(i) if isinstance(i, float) and i.is_integer() else i for i in items]
     if len(items) > MAX_ITEMS:
         raise InputError(f"`{name}` has {len(items):,} items; the limit is {MAX_ITEMS:,}.")
     return items

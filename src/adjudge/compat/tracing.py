@@ -11,28 +11,7 @@ from typing import Any
 from adjudge.tracing.updates import span_defaults, update_current_trace
 
 
-@dataclass
-class LlmSpanContext:
-    """Metrics and case fields for every LLM span in a `trace` block.
-
-    Args:
-        prompt: DeepEval's `Prompt`. No metric reads it.
-        metrics: The metrics that score each such span.
-        expected_output: The reference for its output.
-        expected_tools: The calls that it should make.
-        context: Texts that are known to be true.
-        retrieval_context: The chunks that it was given.
-    """
-
-    prompt: Any = None
-    metrics: Sequence[Any] | None = None
-    expected_output: str | None = None
-    expected_tools: Sequence[Any] | None = None
-    context: Sequence[str] | None = None
-    retrieval_context: Sequence[str] | None = None
-
-
-@dataclass
+@dataclass(kw_only=True)
 class AgentSpanContext:
     """Metrics and case fields for every agent span in a `trace` block.
 
@@ -49,6 +28,17 @@ class AgentSpanContext:
     expected_tools: Sequence[Any] | None = None
     context: Sequence[str] | None = None
     retrieval_context: Sequence[str] | None = None
+
+
+@dataclass(kw_only=True)
+class LlmSpanContext(AgentSpanContext):
+    """The same, for every LLM span.
+
+    Args:
+        prompt: DeepEval's `Prompt`. No metric reads it.
+    """
+
+    prompt: Any = None
 
 
 @contextmanager

@@ -47,7 +47,7 @@ class CaseFile:
         return ((place, to_case(row, self.columns, place)) for place, row in self.rows())
 
     def rows(self) -> Rows:
-        """Yield `(place, row)` for each case, with its cells as the file has them."""
+        """Each row as it was read, with its place in the file."""
         unseen = {name_key(name): name for name in (self.columns or {}).values() if name}
         known, row = [*KNOWN, *MARKS, *unseen], None
         rows = read_rows(self.path, known, sheet=self.sheet, encoding=self.encoding)

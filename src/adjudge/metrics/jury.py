@@ -103,8 +103,8 @@ class JuryMetric(BaseMetric):
             f"{name} {'not applicable' if vote.score is None else f'{vote.score:.2f}'}"
             for name, vote in votes
         )
-        name, harshest = min(votes, key=lambda vote: (vote[1].score is None, vote[1].score))
+        name, lowest = min(votes, key=lambda vote: (vote[1].score is None, vote[1].score))
         reason = f"The judges {'agree' if unanimous else 'disagree'}: {tally}."
-        reason += f" {name}: {harshest.reason}" if harshest.reason else ""
+        reason += f" {name}: {lowest.reason}" if lowest.reason else ""
         score = _AGGREGATES[self.aggregate](scores) if scores else None
         return Outcome(score, reason, evidence, details)

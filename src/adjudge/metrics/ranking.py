@@ -45,7 +45,7 @@ class RankingMetric(BaseMetric):
         hits = [missing.pop(one.strip(), None) is not None for one in retrieved]
         ranks = [rank for rank, hit in enumerate(hits, 1) if hit]
         score = self.from_ranks(ranks, len(expected)) if ranks else 0.0
-        miss_ok = False if score < 1 else None
+        miss_ok = False if score < 1 else None  # A miss that cost nothing is left out.
         evidence = [
             ruling(Passage(one, "retrieved_ids", n), "hit" if hit else "miss", hit or miss_ok)
             for n, (one, hit) in enumerate(zip(retrieved, hits, strict=True))

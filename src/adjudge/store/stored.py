@@ -55,7 +55,7 @@ class StoredRun:
 
     @property
     def id(self) -> str:
-        """Such as `20270101-120000-2ea41f`: when it started, and six random digits."""
+        """The run's id."""
         return self.path.stem
 
     @property
@@ -69,11 +69,11 @@ class StoredRun:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = 'outlines'"))
 
     def query(self, sql: str, values: Any = ()) -> list[Any]:
-        """Return the rows of a SQL query on the run's file.
+        """Run a query on the run's database, and return its rows.
 
         Args:
-            sql: The query. The tables are those of `adjudge.store.database.TABLES`.
-            values: Its parameters.
+            sql: The query.
+            values: The values of its placeholders.
         """
         with database.opened(self.path) as connection:
             return connection.execute(sql, values).fetchall()
@@ -116,7 +116,7 @@ class StoredRun:
             ]
 
     def delete(self) -> None:
-        """Delete the run's file, with its marks. A run that is still going is refused."""
+        """Remove the run from the store, unless it is still running."""
         if self.running:
             raise InputError(f"Run {self.id} is still running.")
         for suffix in ("", "-wal", "-shm"):

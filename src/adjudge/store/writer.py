@@ -47,7 +47,7 @@ class RunWriter:
         self._tally = Tally()
 
     def open(self, run: EvaluationResult) -> None:
-        """Create the file of a run that is starting."""
+        """Make the run's file, and mark the run as running."""
         self._run, self._started = run, time.perf_counter()
         with self._stopping_on_error():
             path = database.make_folder() / f"{run.run_id}{database.SUFFIX}"
@@ -62,7 +62,7 @@ class RunWriter:
             ).start()
 
     def add(self, result: TestResult) -> None:
-        """Take a result, which is saved within a quarter of a second."""
+        """Store one result."""
         with self._stopping_on_error():
             if not self.path:
                 return
@@ -89,7 +89,7 @@ class RunWriter:
         return self.path is not None
 
     def close(self, run: EvaluationResult) -> None:
-        """Save the last results, and the summary of the run as it ended."""
+        """Store the summary and the verdict, and release the file."""
         self._closing.set()
         with self._stopping_on_error(), self._resources:
             if self.path:

@@ -1,21 +1,3 @@
 """DeepEval's import path."""
 
-from adjudge.test_case import (
-    LLMTestCase,
-    LLMTestCaseParams,
-    MLLMImage,
-    SingleTurnParams,
-    ToolCall,
-    ToolCallParams,
-    ToolCallType,
-)
-
-__all__ = [
-    "LLMTestCase",
-    "LLMTestCaseParams",
-    "MLLMImage",
-    "SingleTurnParams",
-    "ToolCall",
-    "ToolCallParams",
-    "ToolCallType",
-]
+from adjudge.test_case import *  # noqa: F403

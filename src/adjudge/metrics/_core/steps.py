@@ -39,6 +39,8 @@ def _schema() -> Any:
 
 
 class Steps:
+    """One metric's evaluation steps. Its copies share them."""
+
     def __init__(self, given: Sequence[str] | None) -> None:
         if isinstance(given, str) or not all(isinstance(s, str) and s.strip() for s in given or ()):
             raise InputError("`evaluation_steps` is a list of sentences.")

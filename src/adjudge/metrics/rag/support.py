@@ -32,7 +32,14 @@ class SupportMetric(JudgedMetric):
     async def support(
         self, case: LLMTestCase, field: str, context: Sequence[str] | None, *, graded: bool = False
     ) -> list[Evidence]:
-        """A verdict on each sentence of a field."""
+        """Get a verdict on each sentence of a field.
+
+        Args:
+            case: The case.
+            field: The field whose sentences are checked.
+            context: The texts that should support them.
+            graded: Ask for each verdict's probability.
+        """
         chunks = list(context or ())
         evidence = await self.judge_each(
             sentences(getattr(case, field), field),

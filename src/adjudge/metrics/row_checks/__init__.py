@@ -1,0 +1,1 @@
+"""The `checks` that a case carries, such as `icontains: refund`."""
