@@ -213,7 +213,10 @@ def test_a_reply_may_use_the_names_of_a_files_columns(reply):
 
 
 def test_a_record_without_a_context_is_structured_output():
-    reply = create_model("Answer", answer=str, context=str)(answer="Because.", context="A quiz")
+    kind = create_model("Answer", answer=str, context=str, sources=list)
+    unsure = answer_of(lambda question: kind(answer="Because.", context="", sources=[PAGE]))
+    assert "'sources', which might be the context" in unsure.metrics_data[0].error
+    reply = kind(answer="Because.", context="A quiz", sources=["a.md", "b.md"])
     assert json.loads(answer_of(lambda question: reply).actual_output) == dict(reply)
 
 

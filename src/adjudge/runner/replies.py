@@ -13,7 +13,7 @@ from adjudge._internal.lazy import load
 from adjudge._internal.loop import in_thread
 from adjudge._internal.values import to_text
 from adjudge.errors import AdjudgeError, InputError
-from adjudge.runner.preflight import might_be_context
+from adjudge.runner.preflight import SOURCE_NAME, might_be_context
 from adjudge.spans import Recording
 from adjudge.test_case import LLMTestCase, Turn
 from adjudge.text import shorten
@@ -165,6 +165,10 @@ def _parts(value: Any) -> Mapping[str, Any] | None:
         return None
     lists = {name: part for name, part in parts.items() if isinstance(part, list | tuple)}
     has_context = "retrieval_context" in map(_field_of, lists) or sources_in(lists)
+    has_context = has_context or any(  # Passages, and not file names. `_renamed` asks about them.
+        SOURCE_NAME.search(name) and any(might_be_context("", item) for item in part)
+        for name, part in lists.items()
+    )
     return parts if has_context and "actual_output" in map(_field_of, parts) else None
 
 

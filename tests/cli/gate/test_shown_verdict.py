@@ -65,3 +65,13 @@ def test_a_run_is_labelled_with_the_judge_that_answered(capsys, judge):
     viewer = TestClient(create_app(), base_url="http://localhost").get("/runs/latest").text
     assert "Judge: fake-1;" in capsys.readouterr().out
     assert "Judge: fake-1;" in viewer and "primary" not in viewer
+
+
+def test_a_forced_unfinished_baseline_is_named_in_every_report(cli):
+    cli(*cases([GOOD]), *GROUNDING, "-o", "base.json")
+    whole = json.loads(Path("base.json").read_text())
+    Path("base.json").write_text(json.dumps(whole | {"stopped": "Interrupted."}))
+    forced = "--baseline", "base.json", "--force", "-o", "pr.md", "-o", "pr.html"
+    printed = cli(*cases([GOOD]), *GROUNDING, *forced)[1]
+    for text in (printed, *(Path(name).read_text("utf-8") for name in ("pr.md", "pr.html"))):
+        assert "The baseline is unfinished: " in text
