@@ -25,9 +25,34 @@ def gaps(it):
     if twin := re.match(r"`(\w+)`, on the caller's event loop", written(it)):
         return gaps(it.__globals__[twin[1]])
     owners = it.__mro__ if inspect.isclass(it) else [it]
-    docs = "\n".join(written(owner) for owner in owners)
-    listed = re.findall(r"^ +\*{0,2}(\w+): \S", docs, re.MULTILINE)
-    return [name for name in inspect.signature(it).parameters if name not in listed]
+    return unlisted(inspect.signature(it).parameters, "\n".join(map(written, owners)))
+
+
+def unlisted(arguments, doc):
+    listed = re.findall(r"^ +\*{0,2}(\w+): \S", doc, re.MULTILINE)
+    return [name for name in arguments if name not in listed]
+
+
+def method_gaps(kind):
+    """Of the methods and properties that this class introduces. An override inherits its text.
+
+    One line may describe a lone argument. One that opens with another's name takes its arguments.
+    """
+    found = {}
+    for name, member in vars(kind).items():
+        method = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        overrides = any(hasattr(base, name) for base in kind.__bases__)
+        if name[0] == "_" or overrides or not inspect.isfunction(method) or method.__name__ != name:
+            continue
+        arguments = [a for a in inspect.signature(method).parameters if a not in ("self", "cls")]
+        doc = method.__doc__ or ""
+        if (twin := re.match(r"(?:Like )?`(\w+)`, ", doc)) and hasattr(kind, twin[1]):
+            doc = getattr(kind, twin[1]).__doc__
+        if set(arguments) == {"args", "kwargs"} or len(arguments) == 1:
+            arguments = []
+        if missing := unlisted(arguments, doc) if doc else ["a docstring"]:
+            found[f"{kind.__name__}.{name}"] = missing
+    return found
 
 
 @pytest.mark.parametrize("module", SITE["API"])
@@ -35,6 +60,13 @@ def test_public_functions_and_classes_are_documented(module):
     objects = SITE["public_objects"](module)
     assert objects
     assert {name: missing for name, it in objects.items() if (missing := gaps(it))} == {}
+
+
+@pytest.mark.parametrize("module", SITE["API"])
+def test_public_methods_are_documented(module):
+    classes = filter(inspect.isclass, SITE["public_objects"](module).values())
+    ours = {b for kind in classes for b in kind.__mro__ if b.__module__.startswith("adjudge.")}
+    assert {name: gap for kind in ours for name, gap in method_gaps(kind).items()} == {}
 
 
 def test_a_missing_docstring_or_argument_is_noticed():
@@ -49,3 +81,5 @@ def test_a_missing_docstring_or_argument_is_noticed():
         """
 
     assert (gaps(bare), gaps(partial)) == (["a docstring"], ["second"])
+    kind = type("Kind", (), {"bare": property(bare), "partial": partial})
+    assert method_gaps(kind) == {"Kind.bare": ["a docstring"], "Kind.partial": ["second"]}
