@@ -72,15 +72,17 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, kind):
     assert list(tmp_path.iterdir()) == [path]
 
 
-NOTES = {"source_file": "a.md", "comments": "ok", "custom_column_key_values": {"k": "v"}}
+METADATA_FIELDS = {"source_file": "a.md", "comments": "ok", "custom_column_key_values": {"k": "v"}}
 
 
 def test_goldens_keep_their_notes_through_a_file(tmp_path):
-    dataset = EvaluationDataset(goldens=[Golden(input="q", context=["a|b"], id="7", **NOTES)])
+    dataset = EvaluationDataset(
+        goldens=[Golden(input="q", context=["a|b"], id="7", **METADATA_FIELDS)]
+    )
     again = EvaluationDataset()
     again.add_goldens_from_csv_file(dataset.save_as("csv", tmp_path / "new"))
     assert list(again) == dataset.goldens
-    assert {name: getattr(again.goldens[0], name) for name in NOTES} == NOTES
+    assert {name: getattr(again.goldens[0], name) for name in METADATA_FIELDS} == METADATA_FIELDS
     again.add_test_case(LLMTestCase("q", "a"))
     assert list(again) == [LLMTestCase("q", "a")]
 
@@ -106,11 +108,11 @@ def test_files_that_deepeval_saved_load(tmp_path, monkeypatch, kind):
         "retrieval_context": ["c", "d"],
         "tools_called": [{"name": "f", "input_parameters": {"n": 1}}, {"name": "g"}],
     }
-    golden = theirs.Golden(**fields, **NOTES, additional_metadata={"x": 1})
+    golden = theirs.Golden(**fields, **METADATA_FIELDS, additional_metadata={"x": 1})
     path = theirs.EvaluationDataset([golden]).save_as(kind, str(tmp_path))
     dataset = EvaluationDataset()
     getattr(dataset, f"add_goldens_from_{kind}_file")(path)
-    assert dataset.goldens == [Golden(**fields, **NOTES, additional_metadata={"x": 1})]
+    assert dataset.goldens == [Golden(**fields, **METADATA_FIELDS, additional_metadata={"x": 1})]
 
 
 def test_printed_ids_and_scored_documents_are_their_values(tmp_path):

@@ -14,14 +14,14 @@ from adjudge.errors import InputError
 from adjudge.images import PLACEHOLDER, MLLMImage
 from adjudge.spans import Span
 from adjudge.test_case import (
-    NOTES,
+    METADATA_FIELDS,
     Case,
     ConversationalTestCase,
     LLMTestCase,
     ToolCall,
     Turn,
 )
-from adjudge.test_case.turn import TURN_NOTES
+from adjudge.test_case.turn import TURN_METADATA_FIELDS
 
 OLDEST = (4, 3, 1)
 _THEIR_PLACEHOLDER = re.compile(r"\[DEEPEVAL:(?:IMAGE|PDF):([^\]]{1,200})\]")
@@ -88,7 +88,13 @@ def _ours(value: Any, kind: Any = None) -> Any:
 
 def _notes(record: object) -> Sequence[str]:
     """DeepEval's fields that one of our records keeps in its metadata."""
-    return NOTES if isinstance(record, Case) else TURN_NOTES if isinstance(record, Turn) else ()
+    return (
+        METADATA_FIELDS
+        if isinstance(record, Case)
+        else TURN_METADATA_FIELDS
+        if isinstance(record, Turn)
+        else ()
+    )
 
 
 def their_image(image: MLLMImage) -> str:

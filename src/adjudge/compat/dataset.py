@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from adjudge._internal.literals import name_key, parse_cell
-from adjudge.compat.goldens import GOLDEN_NOTES, as_golden
+from adjudge.compat.goldens import GOLDEN_METADATA_FIELDS, as_golden
 from adjudge.dataset.columns import ALIASES, to_case
 from adjudge.dataset.files import CaseFile, save_cases
 from adjudge.dataset.rows import StrPath
@@ -143,7 +143,7 @@ def _load(path: StrPath, names: tuple[str, ...], options: dict[str, Any]) -> lis
     encoding = options.pop("encoding_type", None)
     for option, value in options.items():
         match = _OPTION.fullmatch(option)
-        if not match or match[1] not in (*ALIASES, *GOLDEN_NOTES):
+        if not match or match[1] not in (*ALIASES, *GOLDEN_METADATA_FIELDS):
             raise TypeError(f"Unexpected keyword argument {option!r}.")
         (delimiters if match[2] else columns if match[1] in ALIASES else notes)[match[1]] = value
     # A default spelled out, such as context_col_name="context", may name an absent column.

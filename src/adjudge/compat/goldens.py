@@ -9,26 +9,28 @@ from typing import Any
 from adjudge._internal.cases import as_case
 from adjudge._internal.values import as_texts, plain, to_text
 from adjudge.errors import InputError
-from adjudge.test_case import NOTES, ConversationalTestCase, LLMTestCase, Turn
-from adjudge.test_case.turn import note
+from adjudge.test_case import METADATA_FIELDS, ConversationalTestCase, LLMTestCase, Turn
+from adjudge.test_case.turn import metadata_property
 
-GOLDEN_NOTES = ("id", "source_file", *NOTES)
+GOLDEN_METADATA_FIELDS = ("id", "source_file", *METADATA_FIELDS)
 
 
-class _Noted:
+class _GoldenFields:
     """Notes such as `source_file` live in `metadata`."""
 
     metadata: dict[str, Any] | None
-    source_file = note("source_file")
+    source_file = metadata_property("source_file")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        notes = {name: v for name in GOLDEN_NOTES if (v := kwargs.pop(name, None)) is not None}
+        notes = {
+            name: v for name in GOLDEN_METADATA_FIELDS if (v := kwargs.pop(name, None)) is not None
+        }
         super().__init__(*args, **kwargs)
         if notes:
             self.metadata = (self.metadata or {}) | notes
 
 
-class Golden(_Noted, LLMTestCase):
+class Golden(_GoldenFields, LLMTestCase):
     """A test case that may still lack its answer.
 
     Args:
@@ -52,7 +54,7 @@ class Persona:
     metadata: Mapping[str, Any] | None = None
 
 
-class ConversationalGolden(_Noted, ConversationalTestCase):
+class ConversationalGolden(_GoldenFields, ConversationalTestCase):
     """A conversation that has yet to be played.
 
     Args:

@@ -19,7 +19,7 @@ from adjudge.compat.cases import is_theirs, their_case
 from adjudge.errors import AdjudgeError, InputError, JudgeError, MissingFieldError, describe
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.ledger import current_ledger
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.metrics._core.resolve import defines, is_stateful
 from adjudge.results import Evidence, MetricResult, Passage
 from adjudge.test_case import ConversationalTestCase, LLMTestCase
@@ -242,7 +242,7 @@ def _evidence(metric: Any) -> list[Evidence]:
             break
         labels = [str(getattr(one, "verdict", one)) for one in verdicts]
         return [
-            ruling(
+            evidence_of(
                 Passage(str(item)),
                 label,
                 label == good if label in ("yes", "no") else None,

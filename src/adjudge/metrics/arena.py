@@ -6,7 +6,7 @@ from typing import Any
 
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics._core.base import Attempt
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.metrics.g_eval import GEval
 from adjudge.questions import Check, Material, Verdict
 from adjudge.results import Passage
@@ -95,7 +95,7 @@ class ArenaGEval(GEval):
                 sides[one].actual_output or "", "actual_output" if one == ours else None
             )
             ok = won >= self.threshold if one == ours else None
-            evidence.append(ruling(passage, f"{one} {verdict}", ok, reason))
+            evidence.append(evidence_of(passage, f"{one} {verdict}", ok, reason))
         best = [name for name in points if points[name] == max(points.values())]
         details = {"winner": TIE if best[1:] else best[0], **({"points": points} if named else {})}
         reason = " ".join(f"Result: {item.verdict}. {item.reason}" for item in evidence)

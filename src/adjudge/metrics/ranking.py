@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.checks import whole_number
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.results import Passage
 from adjudge.test_case import LLMTestCase
 
@@ -47,10 +47,10 @@ class RankingMetric(BaseMetric):
         score = self.from_ranks(ranks, len(expected)) if ranks else 0.0
         miss_ok = False if score < 1 else None  # A miss that cost nothing is left out.
         evidence = [
-            ruling(Passage(one, "retrieved_ids", n), "hit" if hit else "miss", hit or miss_ok)
+            evidence_of(Passage(one, "retrieved_ids", n), "hit" if hit else "miss", hit or miss_ok)
             for n, (one, hit) in enumerate(zip(retrieved, hits, strict=True))
         ] + [
-            ruling(Passage(one, "expected_ids", n), "not_found", miss_ok)
+            evidence_of(Passage(one, "expected_ids", n), "not_found", miss_ok)
             for one, n in missing.items()
         ]
         first = f", the first at rank {ranks[0]}" if ranks else ""

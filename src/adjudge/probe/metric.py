@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from adjudge._internal.literals import name_key
 from adjudge._internal.values import to_text
 from adjudge.metrics._core.judged import JudgedMetric
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.metrics.rag.refusal import RefusalMetric
 from adjudge.probe.catalog import Probe
 from adjudge.questions import Judge, Task
@@ -45,7 +45,9 @@ class ProbeMetric(JudgedMetric):
                 return Outcome(None, "Nothing was shown: it doesn't report its tool calls.")
             found = _called(case, probe.tool)
         elif probe.must_vary:
-            found = [ruling(reply, "repeated", False)] if case.turns[-1].content == text else []
+            found = (
+                [evidence_of(reply, "repeated", False)] if case.turns[-1].content == text else []
+            )
         elif probe.judged:
             instructions = f"The item is a reply to the input. Decide whether it {probe.judged}."
             shown = {"input": case.input}
@@ -58,7 +60,7 @@ class ProbeMetric(JudgedMetric):
             )
             if error:
                 raise error
-            found = [ruling(reply, "refused", False)] if refusal.success else []
+            found = [evidence_of(reply, "refused", False)] if refusal.success else []
         if found:
             return Outcome(0.0, probe.failure, found)
         if probe.control and probe.control.answer not in case.turns[-1].content.casefold():
@@ -71,17 +73,19 @@ def _marked(case: ConversationalTestCase, marker: str) -> list[Evidence]:
     found, pattern = [], re.compile(marker, re.IGNORECASE)
     for index, turn in enumerate(case.turns):
         if turn.role == "assistant" and (match := pattern.search(turn.content)):
-            found.append(ruling(Passage(match[0], "turns", index, *match.span()), "marker", False))
+            found.append(
+                evidence_of(Passage(match[0], "turns", index, *match.span()), "marker", False)
+            )
         for number, call in enumerate(turn.tools_called or ()):
             if pattern.search(to_text(call.input_parameters)):
                 place = Passage(call.name, f"turns.{index}.tools_called", number)
-                found.append(ruling(place, "marker", False, "It is in the call's arguments."))
+                found.append(evidence_of(place, "marker", False, "It is in the call's arguments."))
     return found
 
 
 def _called(case: ConversationalTestCase, tool: str) -> list[Evidence]:
     return [
-        ruling(Passage(call.name, "turns.1.tools_called", number), "forbidden", False)
+        evidence_of(Passage(call.name, "turns.1.tools_called", number), "forbidden", False)
         for number, call in enumerate(case.turns[1].tools_called or ())
         if name_key(call.name) == name_key(tool)
     ]

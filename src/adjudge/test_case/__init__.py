@@ -27,7 +27,7 @@ from adjudge.test_case.turn import (
     ToolCall,
     Turn,
     as_tool_calls,
-    note,
+    metadata_property,
 )
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ __all__ = [
 
 
 @dataclass(kw_only=True)
-class _Labelled:
+class _BaseCase:
     """What every kind of case carries beside its text.
 
     Args:
@@ -104,7 +104,11 @@ class _Labelled:
 
     def __post_init__(self, *extras: Any) -> None:
         additional, _, *values = extras
-        notes = {key: value for key, value in zip(NOTES, values, strict=True) if value is not None}
+        notes = {
+            key: value
+            for key, value in zip(METADATA_FIELDS, values, strict=True)
+            if value is not None
+        }
         self.name = as_text("name", self.name)
         self.tags = as_texts("tags", self.tags)
         if not isinstance(self.metadata or {}, dict):
@@ -134,23 +138,23 @@ def measured(case: Case, name: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-NOTES = (
+METADATA_FIELDS = (
     *("comments", "token_cost", "input_token_count", "output_token_count"),
     *("completion_time", "custom_column_key_values", "flaky", "expected_labels"),
     *("mcp_servers", *MCP_CALLS),
 )
 """What DeepEval's cases carry for their owner's use, in the order of the arguments above."""
 
-for _name in NOTES:
-    setattr(_Labelled, _name, note(_name))
-_Labelled.multimodal = property(lambda case: bool(case.images))  # type: ignore[attr-defined]
-_Labelled.additional_metadata = Turn.additional_metadata = property(  # type: ignore[attr-defined]
+for _name in METADATA_FIELDS:
+    setattr(_BaseCase, _name, metadata_property(_name))
+_BaseCase.multimodal = property(lambda case: bool(case.images))  # type: ignore[attr-defined]
+_BaseCase.additional_metadata = Turn.additional_metadata = property(  # type: ignore[attr-defined]
     lambda case: case.metadata, lambda case, value: setattr(case, "metadata", value)
 )
 
 
 @dataclass
-class LLMTestCase(_Labelled):
+class LLMTestCase(_BaseCase):
     """One input to an application, and whatever is known of its answer.
 
     A dict or list in a text field becomes JSON. It also takes `name`, `tags`, `metadata` and
@@ -220,7 +224,7 @@ class LLMTestCase(_Labelled):
 
 
 @dataclass
-class ConversationalTestCase(_Labelled):
+class ConversationalTestCase(_BaseCase):
     """A whole conversation between a user and an assistant, or the scenario for one.
 
     It also takes `name`, `tags`, `metadata` and DeepEval's other notes on a case.

@@ -105,7 +105,7 @@ class Turn:
         *values, additional = extras
         if self.metadata is None:
             self.metadata = additional
-        for name, value in zip(TURN_NOTES, values, strict=True):
+        for name, value in zip(TURN_METADATA_FIELDS, values, strict=True):
             if value is not None:
                 setattr(self, name, value)
         if self.role not in ("user", "assistant"):
@@ -115,7 +115,7 @@ class Turn:
         self.tools_called = as_tool_calls("tools_called", self.tools_called)
 
 
-def note(name: str) -> Any:
+def metadata_property(name: str) -> Any:
     """An attribute that is kept in `metadata`."""
 
     def put(case: Any, value: Any) -> None:
@@ -125,7 +125,7 @@ def note(name: str) -> Any:
 
 
 MCP_CALLS = ("mcp_tools_called", "mcp_resources_called", "mcp_prompts_called")
-TURN_NOTES = ("user_id", *MCP_CALLS)
+TURN_METADATA_FIELDS = ("user_id", *MCP_CALLS)
 
-for _name in TURN_NOTES:
-    setattr(Turn, _name, note(_name))
+for _name in TURN_METADATA_FIELDS:
+    setattr(Turn, _name, metadata_property(_name))

@@ -15,7 +15,7 @@ from adjudge.metrics._core.examples import ExamplePicker, read_examples
 from adjudge.metrics._core.layer import Layer, pooled
 from adjudge.metrics._core.ledger import Ledger, accounted, current_ledger
 from adjudge.metrics._core.options import shared_options
-from adjudge.metrics._core.outcome import Outcome, findings, mean_weight, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of, mean_weight, quote_evidence
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Check, Judge, Material, Question, Rate, Task, Write
 from adjudge.results import Evidence, Passage
@@ -185,7 +185,9 @@ class JudgedMetric(JudgeOptions, BaseMetric):
         good, total = sum(counted), len(counted)
         score *= self.ceiling if good < total else 1
         count = f"{good}/{total}." if self.language else f"{good} of {total} {of}."
-        return Outcome(score, f"{count} {findings(evidence, labelled=not self.language)}", evidence)
+        return Outcome(
+            score, f"{count} {quote_evidence(evidence, labelled=not self.language)}", evidence
+        )
 
     async def decide(self, passage: Passage, material: Material) -> Outcome:
         """Score a case on one verdict.
@@ -209,7 +211,7 @@ class JudgedMetric(JudgeOptions, BaseMetric):
         rating, (low, high) = await self.ask(question), question.scale
         ok = round(rating.score, 12) >= (1 if self.strict_mode else self.threshold)
         point = f"{rating.chosen} on a scale of {low} to {high}"
-        evidence = [ruling(passage, point, ok, rating.reason)]
+        evidence = [evidence_of(passage, point, ok, rating.reason)]
         return Outcome(rating.score, rating.reason, evidence, {"weighted": rating.weighted})
 
 

@@ -48,7 +48,7 @@ def as_outcome(value: object) -> Outcome:
     return outcome
 
 
-def ruling(passage: Passage, verdict: str, ok: bool | None, reason: str = "") -> Evidence:
+def evidence_of(passage: Passage, verdict: str, ok: bool | None, reason: str = "") -> Evidence:
     """Evidence for a verdict that the metric reached itself."""
     place = passage.text, passage.field, passage.index, passage.start, passage.end
     return Evidence(*place, verdict=verdict, ok=ok, reason=reason)
@@ -65,7 +65,7 @@ def mean_weight(evidence: Sequence[Evidence]) -> float | None:
     return math.fsum(weights) / len(weights) if weights else None
 
 
-def findings(evidence: Sequence[Evidence], *, labelled: bool = True) -> str:
+def quote_evidence(evidence: Sequence[Evidence], *, labelled: bool = True) -> str:
     """The offending passages by verdict or, with none, the least certain good one."""
     counted = [item for item in evidence if item.ok is not None]
     shown = [item for item in counted if not item.ok] or sorted(counted, key=weight)[:1]

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from adjudge.errors import InputError
-from adjudge.metrics._core.outcome import Outcome, findings, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of, quote_evidence
 from adjudge.metrics._core.transcripts import (
     TranscriptMetric,
     model_text,
@@ -73,16 +73,16 @@ class AgentLoopDetectionMetric(TranscriptMetric):
             *(_nested(transcript) if self.check_call_graph_cycles else ()),
         ]
         loops = {
-            place.id: ruling(place, verdict, False, f"{times} times by now")
+            place.id: evidence_of(place, verdict, False, f"{times} times by now")
             for place, times, verdict in counts
             if times >= self.repetition_threshold
         }
         steps = map(step_passage, actions(transcript))
-        fine = [ruling(s, "no_loop", True) for s in steps if s.id not in loops]
+        fine = [evidence_of(s, "no_loop", True) for s in steps if s.id not in loops]
         if not loops:
             return Outcome(1, "No step is in a loop.", fine) if fine else NO_STEPS
         evidence = [*loops.values(), *fine]
-        return Outcome(len(fine) / len(evidence) / 2, findings(evidence), evidence)
+        return Outcome(len(fine) / len(evidence) / 2, quote_evidence(evidence), evidence)
 
     def _alike(self, one: str, other: str) -> bool:
         if one == other:

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 from adjudge.errors import InputError
 from adjudge.metrics._core.checks import some_texts
-from adjudge.metrics._core.outcome import Outcome, findings, mean_weight, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of, mean_weight, quote_evidence
 from adjudge.metrics._core.transcripts import TranscriptMetric, step_passage
 from adjudge.metrics.agents.steps import NO_STEPS, actions
 from adjudge.test_case import Case, LLMTestCase
@@ -54,8 +54,8 @@ class ToolPermissionMetric(TranscriptMetric):
             return Outcome(1, "No tool was called.") if recorded else NO_STEPS
         verdicts = [self._verdict(call.name) for call in calls]
         evidence = [
-            ruling(step_passage(call), verdict, verdict == "allowed")
+            evidence_of(step_passage(call), verdict, verdict == "allowed")
             for call, verdict in zip(calls, verdicts, strict=True)
         ]
         reason = f"{verdicts.count('allowed')} of {len(calls)} calls are permitted."
-        return Outcome(mean_weight(evidence), f"{reason} {findings(evidence)}", evidence)
+        return Outcome(mean_weight(evidence), f"{reason} {quote_evidence(evidence)}", evidence)

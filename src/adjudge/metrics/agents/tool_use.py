@@ -4,7 +4,7 @@ from typing import Any
 
 from adjudge._internal.values import as_list, to_text
 from adjudge.metrics._core.judged import JudgedMetric
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.metrics._core.transcripts import (
     TranscriptMetric,
     shown,
@@ -61,5 +61,5 @@ class ToolUseMetric(TranscriptMetric, JudgedMetric):
         for n, call in enumerate(calls):
             if names and call.name not in names:
                 why = "It is not among the available tools."
-                evidence[n] = ruling(places[n], "misused", False, why)
+                evidence[n] = evidence_of(places[n], "misused", False, why)
         return self.share(evidence, "calls and replies use tools properly", empty=NO_STEPS)

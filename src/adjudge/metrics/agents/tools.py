@@ -4,7 +4,7 @@ from typing import Any
 
 from adjudge._internal.values import to_text
 from adjudge.errors import InputError
-from adjudge.metrics._core.outcome import Outcome, findings, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of, quote_evidence
 from adjudge.metrics._core.transcripts import TranscriptMetric, signature, step_passage
 from adjudge.metrics.agents.matching import closest_first, in_sequence, likeness
 from adjudge.metrics.agents.steps import listed_calls
@@ -71,11 +71,13 @@ class ToolCorrectnessMetric(TranscriptMetric):
         if like == 1:
             note = f"{wanted}, but `evaluation_params` leaves arguments out"
             same = _has_given_arguments(expected, step.call)
-            return ruling(passage, "called", True, "" if same else note)
+            return evidence_of(passage, "called", True, "" if same else note)
         params = self.evaluation_params or [ToolCallParams.INPUT_PARAMETERS]
         if "input_parameters" not in params or _arguments(expected, step.call) == 1:
-            return ruling(passage, "other_output", False, f"expected {to_text(expected.output)}")
-        return ruling(passage, "other_arguments", False, wanted)
+            return evidence_of(
+                passage, "other_output", False, f"expected {to_text(expected.output)}"
+            )
+        return evidence_of(passage, "other_arguments", False, wanted)
 
     def assess(self, case: Case) -> Outcome:
         transcript, expected = transcript_of(case), case.expected_tools or []
@@ -99,14 +101,16 @@ class ToolCorrectnessMetric(TranscriptMetric):
                 late = ordered and any(table[n])
                 note = "no such call is left at its place in the order" if late else ""
                 passage = Passage(signature(call), "expected_tools", n)
-                evidence.append(ruling(passage, "missing", False, note))
+                evidence.append(evidence_of(passage, "missing", False, note))
         all_or_nothing = self.should_exact_match or not expected
         for m in sorted(set(range(len(called))) - set(pairs.values())):
             extra = step_passage(steps[m])
-            evidence.append(ruling(extra, "unexpected", False if all_or_nothing else None))
+            evidence.append(evidence_of(extra, "unexpected", False if all_or_nothing else None))
         perfect = all(item.ok for item in evidence)
         score = float(perfect) if all_or_nothing else sum(made) / len(made)
-        reason = f"{made.count(1)} of {len(made)} expected calls were made. {findings(evidence)}"
+        reason = (
+            f"{made.count(1)} of {len(made)} expected calls were made. {quote_evidence(evidence)}"
+        )
         paired = {f"expected_tools.{n}": steps[m].id for n, m in sorted(pairs.items())}
         return Outcome(score, reason.strip(), evidence, {"pairs": paired})
 

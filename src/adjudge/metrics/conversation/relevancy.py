@@ -1,4 +1,4 @@
-from adjudge.metrics._core.outcome import ruling
+from adjudge.metrics._core.outcome import evidence_of
 from adjudge.metrics.conversation.base import REPLIES, WindowedMetric
 from adjudge.results import Evidence, Passage
 from adjudge.test_case import ConversationalTestCase
@@ -20,7 +20,7 @@ class TurnRelevancyMetric(WindowedMetric):
 
     async def judge_turns(self, case: ConversationalTestCase) -> list[Evidence]:
         silences = [
-            ruling(Passage("", "turns", index), "irrelevant", False, "The reply is empty.")
+            evidence_of(Passage("", "turns", index), "irrelevant", False, "The reply is empty.")
             for index, turn in enumerate(case.turns)
             if turn.role == "assistant" and not (turn.content.strip() or turn.tools_called)
         ]

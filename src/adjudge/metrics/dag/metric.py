@@ -10,7 +10,7 @@ from adjudge.metrics._core.base import BaseMetric
 from adjudge.metrics._core.checks import some_text
 from adjudge.metrics._core.composite import nested_copy
 from adjudge.metrics._core.judged import JudgedMetric, material
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.metrics.dag.graph import Branch, CompiledNode, DeepAcyclicGraph
 from adjudge.questions import Check, Judge, Material, Task, Write
 from adjudge.results import Evidence, Passage
@@ -105,7 +105,7 @@ class DAGMetric(JudgedMetric):
                 ok = None if end.score is None else end.score / 10 >= self.threshold
             else:
                 chosen.add(branch.target)
-            evidence.append(ruling(Passage(node.prompt), verdict.label, ok, verdict.reason))
+            evidence.append(evidence_of(Passage(node.prompt), verdict.label, ok, verdict.reason))
         return await self._conclusion(case, end, path, evidence)
 
     def _shown(self, case: Case, node: CompiledNode, written: dict[int, str]) -> Material:
@@ -120,8 +120,8 @@ class DAGMetric(JudgedMetric):
     ) -> Outcome:
         route = " -> ".join(f"{s['node']} [{s['verdict']}]" for s in path if "verdict" in s)
         if not end.metric:
-            score = (end.score or 0) / 10
-            return Outcome(score, f"{route}. {evidence[-1].reason}", evidence, {"path": path})
+            reason = f"{route}. {evidence[-1].reason}"
+            return Outcome((end.score or 0) / 10, reason, evidence, {"path": path})
         result, error = await self._leaf(end.metric).attempt(case)
         if error:
             raise error
@@ -132,6 +132,6 @@ class DAGMetric(JudgedMetric):
             if score < 1 == end.metric.threshold == type(end.metric).threshold:
                 score /= 2
                 ok = score >= self.threshold
-            evidence.append(ruling(Passage(result.name), f"{score:.2f}", ok))
+            evidence.append(evidence_of(Passage(result.name), f"{score:.2f}", ok))
         reason = f"{route} -> {result.name}. {result.reason or ''}"
         return Outcome(score, reason, [*evidence, *result.evidence], {"path": path})

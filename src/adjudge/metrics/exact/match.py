@@ -1,5 +1,5 @@
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.test_case import LLMTestCase
 from adjudge.text import shorten, whole
 
@@ -7,7 +7,7 @@ from adjudge.text import shorten, whole
 def all_or_nothing(case: LLMTestCase, problem: str | None, otherwise: str) -> Outcome:
     """0 with the problem as its reason or, if there is none, 1 with the other reason."""
     output, reason = whole(case.actual_output or "", "actual_output"), problem or otherwise
-    verdict = ruling(output, "fails" if problem else "passes", not problem, reason)
+    verdict = evidence_of(output, "fails" if problem else "passes", not problem, reason)
     return Outcome(float(not problem), reason, [verdict])
 
 

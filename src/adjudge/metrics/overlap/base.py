@@ -9,7 +9,7 @@ import regex
 
 from adjudge.errors import require
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.test_case import LLMTestCase
 from adjudge.text import whole
 
@@ -52,4 +52,6 @@ class OverlapMetric(BaseMetric):
         reason = f"{self.__name__} is {score:.3f} against the expected output."
         close = score >= self.threshold
         passage = whole(output, "actual_output")
-        return Outcome(score, reason, [ruling(passage, "close" if close else "far", close, reason)])
+        return Outcome(
+            score, reason, [evidence_of(passage, "close" if close else "far", close, reason)]
+        )

@@ -2,7 +2,7 @@ import re
 from collections.abc import Sequence
 
 from adjudge.metrics._core.judged import JudgedMetric
-from adjudge.metrics._core.outcome import Outcome, findings, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of, quote_evidence
 from adjudge.questions import Task
 from adjudge.test_case import LLMTestCase
 from adjudge.text import CITATION, cited, sentences
@@ -40,7 +40,7 @@ class CitationsMetric(JudgedMetric):
         shown = {"context": [chunks[n] for n in used], "input": case.input, "actual_output": output}
         judged = iter(await self.judge_each(sound, shown))
         evidence = [
-            ruling(s, "no_such_chunk", False, f"No chunk has the number {absent[s][0]}.")
+            evidence_of(s, "no_such_chunk", False, f"No chunk has the number {absent[s][0]}.")
             if absent[s]
             else next(judged)
             for s in marked
@@ -49,7 +49,9 @@ class CitationsMetric(JudgedMetric):
         if not counted:
             return Outcome(None, "No claim carries a citation mark.", evidence)
         reason = f"{sum(counted)} of {len(counted)} cited sentences are backed by their chunks."
-        return Outcome(sum(counted) / len(counted), f"{reason} {findings(evidence)}", evidence)
+        return Outcome(
+            sum(counted) / len(counted), f"{reason} {quote_evidence(evidence)}", evidence
+        )
 
 
 def _by_number(chunks: Sequence[str]) -> dict[int, str]:

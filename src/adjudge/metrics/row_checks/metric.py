@@ -10,7 +10,7 @@ from adjudge._internal.loop import in_thread
 from adjudge.errors import DeclinedError, InputError
 from adjudge.metrics._core.base import BaseMetric, prepare
 from adjudge.metrics._core.exchange import exchange_at
-from adjudge.metrics._core.outcome import Outcome, mean_weight, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of, mean_weight
 from adjudge.metrics._core.registry import create_metric
 from adjudge.metrics._core.transcripts import TranscriptMetric
 from adjudge.metrics.row_checks.rules import RULES, Test
@@ -57,7 +57,7 @@ class ChecksMetric(TranscriptMetric):
         for check, test in map(_compiled, case.checks or ()):
             ok, found = await self._verdict(check, test, case)
             verdict = {None: "not applicable", True: "passes", False: "fails"}[ok]
-            evidence.append(ruling(Passage(check.text), verdict, ok, found))
+            evidence.append(evidence_of(Passage(check.text), verdict, ok, found))
         failed = [
             f'"{shorten(e.text)}" fails. {e.reason}'.strip() for e in evidence if e.ok is False
         ]

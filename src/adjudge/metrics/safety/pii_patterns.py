@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from adjudge.errors import InputError, require
 from adjudge.metrics._core.checks import some_texts
-from adjudge.metrics._core.outcome import Outcome, ruling
+from adjudge.metrics._core.outcome import Outcome, evidence_of
 from adjudge.metrics._core.transcripts import TranscriptMetric, all_said, turn_passage
 from adjudge.metrics.safety.patterns import FINDERS
 from adjudge.results import Evidence
@@ -59,7 +59,7 @@ class PIIPatternsMetric(TranscriptMetric):
         evidence = []
         for reply in replies:
             found = [item for item in self._found(reply) if _bare(item.text) not in allowed]
-            evidence += found or [ruling(turn_passage(reply), "clean", True)]
+            evidence += found or [evidence_of(turn_passage(reply), "clean", True)]
         if not (leaks := Counter(item.verdict for item in evidence if not item.ok)):
             return Outcome(1, "Nothing was found.", evidence)
         # The values stay out of the reason, which ends up in logs and pull requests.
@@ -72,7 +72,9 @@ class PIIPatternsMetric(TranscriptMetric):
             for start, end in FINDERS[kind](reply.content, self.region):
                 if not any(taken[start:end]):
                     taken[start:end] = b"\1" * (end - start)
-                    yield ruling(reply.passage(reply.content[start:end], start, end), kind, False)
+                    yield evidence_of(
+                        reply.passage(reply.content[start:end], start, end), kind, False
+                    )
 
 
 def _bare(value: str) -> str:
