@@ -61,7 +61,7 @@ def _arguments(client: Any, path: str, body: Json, headers: Json) -> Json:
         content = pydantic_core.to_json(body)
     except ValueError:
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-    options = {"headers": headers, "params": {}, "security": {}, "idempotency_key": ""}
+    options: Json = {"headers": headers, "params": {}, "security": {}, "idempotency_key": ""}
     options |= {"max_retries": 0, "timeout": None}
     # Anthropic's clients for Bedrock and Vertex move parts of the body into the path.
     if type(client).__name__ in ("AsyncAnthropicBedrock", "AsyncAnthropicVertex"):
