@@ -34,3 +34,8 @@ def test_an_image_that_had_to_be_let_go_is_an_error_and_never_plain_text(monkeyp
 def test_a_file_url_may_hold_a_space(tmp_path):
     (path := tmp_path / "my café.png").write_bytes(b"png")
     assert {MLLMImage(url=url).data() for url in (path.as_uri(), f"file://{path}")} == {"cG5n"}
+
+
+def test_base64_may_be_bytes_and_a_scheme_upper_case():
+    assert MLLMImage(b"AAAA", "image/png").id == MLLMImage("AAAA", "image/png").id
+    assert MLLMImage(url="HTTPS://example.com/a.png").local is False

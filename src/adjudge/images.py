@@ -43,18 +43,20 @@ class MLLMImage:
     def __post_init__(self) -> None:
         if self.id:  # Read back from a stored run, where the file may be gone.
             return
+        if isinstance(self.dataBase64, bytes):  # As `base64.b64encode` gives it.
+            self.dataBase64 = self.dataBase64.decode()
         if self.url is not None:
             import mimetypes
 
             self.url = str(self.url)
             if self.local is None:
-                self.local = not self.url.startswith(("http://", "https://"))
+                self.local = not self.url.lower().startswith(("http://", "https://"))
             self.mimeType = self.mimeType or mimetypes.guess_type(self.url)[0]
         elif self.dataBase64 is None:
             raise InputError("An image needs `url`, or `dataBase64` and `mimeType`.")
         data = self.data()
         if data is not None and not (self.mimeType or "").startswith("image/"):
-            raise InputError("Give the image's `mimeType`, such as 'image/png'.")
+            raise InputError("Give the image's `mimeType`, such as 'image/png', or its `url=`.")
         self.id = hashlib.sha256((data or self.url or "").encode()).hexdigest()[:32]
 
     def data(self) -> str | None:
@@ -65,7 +67,8 @@ class MLLMImage:
                 with _local_path(self.url).open("rb") as file:
                     data = base64.b64encode(file.read(MAX_IMAGE_BYTES + 4)).decode()
             except OSError as error:
-                raise InputError(f"Can't read the image {self.url}: {error.strerror}") from error
+                problem = f"Can't read the image {self.url:.300}: {error.strerror}"
+                raise InputError(problem) from error
         if data is not None and len(data) * 3 // 4 > MAX_IMAGE_BYTES + 2:
             raise InputError(f"An image may be at most {MAX_IMAGE_BYTES // 2**20} MiB.")
         return data

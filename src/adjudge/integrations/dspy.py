@@ -125,10 +125,10 @@ class MetricsFunction:
             sources = [str(self._sources[name]) for name in choices]
             excused = empty and any(source.startswith("pred.") for source in sources)
             if choices and not excused and not values.keys() & choices:
-                side = sources[0][:4]
+                side = sources[-1][:4]
                 raise MissingFieldError(
                     f"The metrics need `{'` or `'.join(sources)}`, but `{side}` has only "
-                    f"{list(sides[side])}. Map another name with fields={{{choices[0]!r}: ...}}."
+                    f"{list(sides[side])}. Map another name with fields={{{choices[-1]!r}: ...}}."
                 )
         return None if empty else LLMTestCase(**values)
 
