@@ -22,7 +22,7 @@ from adjudge.metrics._core.options import Configurable, shared_options
 from adjudge.metrics._core.outcome import Outcome, as_outcome
 from adjudge.metrics._core.references import best_outcome
 from adjudge.questions import Judge, Task
-from adjudge.results import MetricResult, Repeats, Status
+from adjudge.results import MetricResult, Repeats, Status, usage_fields
 from adjudge.spans import span
 from adjudge.test_case import ConversationalTestCase, LLMTestCase, why_unreadable
 from adjudge.text import shorten
@@ -172,12 +172,8 @@ class BaseMetric(MetricOptions):
                 strict_mode=bool(self.strict_mode),
                 notes=tuple(ledger.notes),
                 evaluation_model=", ".join(ledger.models) or None,
-                evaluation_cost=ledger.usage.cost,
-                calls=ledger.usage.calls,
-                cached_calls=ledger.usage.cached_calls,
-                input_tokens=ledger.usage.input_tokens,
-                output_tokens=ledger.usage.output_tokens,
                 latency=time.perf_counter() - started,
+                **usage_fields(ledger.usage),
                 **verdict,
             )
         if self.verbose_mode:
