@@ -150,7 +150,7 @@ _formatted = _Formatted()
 def images_in(texts: Iterable[str], known: Iterable[MLLMImage] = ()) -> list[MLLMImage]:
     """The images whose placeholders stand in these texts, in order of first use."""
     given = {image.id: image for image in known}
-    ids = dict.fromkeys(id for text in texts for id in PLACEHOLDER.findall(text))
+    ids = dict.fromkeys(id for text in texts if "[" in text for id in PLACEHOLDER.findall(text))
     return [image for id in ids if (image := _formatted.take(id, given.get(id)))]
 
 

@@ -99,6 +99,8 @@ def _written_out(name: str, value: Any) -> str:
 
 def as_list(name: str, value: Any) -> list[Any]:
     """The items of a collection. A text or a record alone is a list of one."""
+    if type(value) is list and len(value) <= MAX_ITEMS and set(map(type, value)) <= {str}:
+        return value.copy()  # Nearly always, and nothing below would change it.
     record = hasattr(value, "model_dump") or hasattr(value, "toDict")  # pydantic's or DSPy's
     single = record or isinstance(value, str | bytes | Mapping)
     items = list(map(native, value)) if isinstance(value, Iterable) and not single else [value]
