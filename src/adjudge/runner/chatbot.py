@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import re
 import uuid
@@ -37,7 +36,7 @@ def _argument(case: LLMTestCase, name: str) -> Any:
         case "input":
             return case.input
         case "turns":
-            return [*map(copy.copy, earlier), Turn("user", case.input)]
+            return [*map(_copied, earlier), Turn("user", case.input)]
         case "messages":
             return [*_argument(case, "history"), {"role": "user", "content": case.input}]
         case "history":
@@ -47,6 +46,13 @@ def _argument(case: LLMTestCase, name: str) -> Any:
         case "extra_documents":
             return as_texts("documents", parse_cell(given)) or []
     return given or ""
+
+
+def _copied(turn: Turn) -> Turn:
+    """Several times faster than `copy.copy`, which took a third of a long conversation's CPU."""
+    twin = object.__new__(type(turn))
+    twin.__dict__ = turn.__dict__.copy()
+    return twin
 
 
 def named(function: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, Any]:

@@ -148,7 +148,8 @@ async def converse(
         usage += ledger.usage
         if isinstance(said, str):
             break
-        asked = LLMTestCase(said.content, history=list(turns), metadata=given, **shared)
+        asked = LLMTestCase(said.content, metadata=given, **shared)
+        asked.history = list(turns)  # As an argument, each turn would be validated again.
         turns.append(said)
         reply = await _exchange(bot, asked, recording)
         latency += reply.latency or 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +13,7 @@ from adjudge.tracing.capture import cut
 from adjudge.tracing.instrumentation import take_spans
 from adjudge.tracing.updates import PendingSpan
 from adjudge.transcript import trace_fields
+from adjudge.transcript.tree import children_of
 
 _DERIVED = ("tools_called", "retrieval_context", "retrieved_ids", "system_prompt", "history")
 _KINDS_WITH_FIELDS = ("tool", "retriever", "reranker", "llm")
@@ -78,9 +78,7 @@ def _nested(observed: Span, joined: Sequence[Span]) -> Span:
 
 def _with_steps(recording: Recording, trace: Sequence[Span]) -> list[ScoredSpan]:
     """The spans to score, each with what the steps within it show."""
-    children = defaultdict[str | None, list[int]](list)
-    for n, span in enumerate(trace):
-        children[span.parent_id].append(n)
+    children = children_of(trace)
     places = {span.id: n for n, span in enumerate(trace)}
     parts = []
     for part in (one for given in tuple(recording.parts) for one in _resolved(given, trace)):

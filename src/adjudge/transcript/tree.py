@@ -33,14 +33,19 @@ def in_order(spans: Sequence[Span]) -> Iterator[tuple[int, int]]:
             stack += [(child, depth + 1) for child in reversed(children.pop(spans[n].id, []))]
 
 
+def children_of(spans: Sequence[Span]) -> defaultdict[str | None, list[int]]:
+    """The positions of the spans, by their parent's id."""
+    children = defaultdict[str | None, list[int]](list)
+    for n, span in enumerate(spans):
+        children[span.parent_id].append(n)
+    return children
+
+
 def _judging(spans: Sequence[Span]) -> set[int]:
     """The positions of the spans that ran inside a metric or a judge."""
     if not (parents := [span.id for span in spans if span.kind in JUDGING]):
         return set()
-    children = defaultdict[str | None, list[int]](list)
-    for n, span in enumerate(spans):
-        children[span.parent_id].append(n)
-    inside = set[int]()
+    children, inside = children_of(spans), set[int]()
     while parents:
         found = children.pop(parents.pop(), [])
         inside.update(found)
