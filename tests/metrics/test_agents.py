@@ -39,6 +39,14 @@ def score(expected, called, **options):
     return ToolCorrectnessMetric(**options).measure(case)
 
 
+def test_one_wrong_call_fails_by_default():
+    expected = [call("find", order="A1"), call("refund", order="A1")]
+    called = [call("find", order="A1"), call("refund", order="B2")]
+    metric = ToolCorrectnessMetric()
+    assert metric.measure(LLMTestCase("Go.", tools_called=called, expected_tools=expected)) == 0.5
+    assert metric.success is False
+
+
 @pytest.mark.parametrize("options", [{}, ARGUMENTS, ORDER, ARGUMENTS | ORDER, EXACT])
 def test_repeated_absent_and_argumentless_calls(options):
     assert score(["search", "search"], ["search", "search"], **options) == 1

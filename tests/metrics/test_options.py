@@ -97,8 +97,8 @@ def test_a_hand_written_constructor_passes_options_on():
 def test_a_definition_matches_the_one_that_an_old_run_holds(entry):
     """Or comparisons with that run would be refused. So a new option's default is `None`."""
     given = entry["given"]
-    if given["metric"] == "tool-correctness":  # Its default was to compare names alone.
-        given = {"evaluation_params": []} | given
+    if given["metric"] == "tool-correctness":  # Two of its defaults have changed.
+        given = {"evaluation_params": [], "threshold": 0.5} | given
     made = asdict(definition(create_metric(given, model="gpt-6-luna")))
     for options in (made["options"], made["options"].get("base_metric", {})):
         options.pop("instructions", None)

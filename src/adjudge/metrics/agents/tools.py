@@ -18,7 +18,7 @@ _TIE = 1e-9
 
 @dataclass
 class ToolCorrectnessMetric(TranscriptMetric):
-    """The share of the expected tool calls that were made.
+    """The share of the expected tool calls that were made. By default, all must be.
 
     Args:
         evaluation_params: What must agree besides the name: `input_parameters`, `output`, both or
@@ -30,6 +30,7 @@ class ToolCorrectnessMetric(TranscriptMetric):
     """
 
     name = "Tool Correctness"
+    threshold = 1.0
     fields = ("tools_called", "expected_tools")
     positional = ("available_tools", "threshold", "evaluation_params", "model")
 
