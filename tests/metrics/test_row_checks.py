@@ -60,6 +60,8 @@ def case(answer, *checks, **fields):
         ("number: 0.5", "About .5", "5"),
         ("number: 5", "3\u20135", "It is \u20135."),
         ("number: 2", "1/2 of 4 is 2.", "It is 1/2."),
+        ("number: 5", "Not 3, 5.", "Es kostet 3,5 Euro."),
+        ("number: 30", "Minutes: 30", "At 9:30."),
         ("contains-json", "None: []", "- [ ] Write it"),
         ("choice: B", "b", "A"),
         ("choice: B", '{"answer": "B"}', '{"answer": "A", "why": "not B"}'),

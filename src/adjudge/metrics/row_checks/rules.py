@@ -28,8 +28,8 @@ _NUMBER = (
     r"(?<![\w.])[-−\u2013]?[$€£]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))"
     r"(?:\.\d+)?(?:e[-+]?\d\d?\b)?"
 )
-_WRITTEN_NUMBER = re.compile(rf"({_NUMBER})((?:/\d+)*)", re.IGNORECASE)
-"""A number, and the rest of it if it is a fraction or a date, whose last part is no answer."""
+_WRITTEN_NUMBER = re.compile(rf"({_NUMBER})((?:[/,:]\d+)*)", re.IGNORECASE)
+"""A number, and the rest of it as in 1/2, 3,5 or 9:30, whose last part is no answer."""
 _TARGET = re.compile(rf"({_NUMBER})%?(?:\s*(?:±|\+/?-)\s*(\d*\.?\d+)\s*(%)?)?", re.IGNORECASE)
 _CITATION = re.compile(r"(?<=\S) ?\[\d\d?\]")
 _CHOSEN = (
