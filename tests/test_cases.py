@@ -89,3 +89,12 @@ def test_a_retrievers_own_shapes_are_read_as_chunks(chunks):
 def test_a_tools_arguments_may_be_json_text_or_be_called_input():
     call = ToolCall("a", input_parameters={"n": 1})
     assert ToolCall("a", input_parameters='{"n": 1}') == ToolCall("a", input={"n": 1}) == call
+
+
+def test_a_framework_s_message_and_nodes_are_read_as_their_text():
+    from langchain_core.messages import AIMessage
+    from llama_index.core.schema import NodeWithScore, TextNode
+
+    nodes = [TextNode(text="We open at 9."), NodeWithScore(node=TextNode(text="Closed."), score=1)]
+    case = LLMTestCase("When?", AIMessage("At 9."), retrieval_context=nodes)
+    assert (case.actual_output, case.retrieval_context) == ("At 9.", ["We open at 9.", "Closed."])

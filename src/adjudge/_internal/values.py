@@ -90,6 +90,10 @@ def _written_out(name: str, value: Any) -> str:
         return str(value)
     if isinstance(value, list) and any(isinstance(part, MLLMImage) for part in value):
         return "\n".join(map(str, value))
+    if hasattr(value, "response_metadata") and isinstance(value.content, str):  # LangChain's reply
+        return value.content
+    if hasattr(value, "get_content") and isinstance(text := value.get_content(), str):
+        return text  # LlamaIndex's node
     if not isinstance(value, str | int | float | Mapping | list | tuple) and not (
         dataclasses.is_dataclass(value) or hasattr(value, "model_dump")
     ):

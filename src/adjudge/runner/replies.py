@@ -164,7 +164,7 @@ def _parts(value: Any) -> Mapping[str, Any] | None:
     else:
         return None
     lists = {name: part for name, part in parts.items() if isinstance(part, list | tuple)}
-    has_context = "retrieval_context" in map(_field_of, lists) or sources_in(lists)
+    has_context = "retrieval_context" in map(_field_of, lists) or bool(sources_in(lists))
     has_context = has_context or any(  # Passages, and not file names. `_renamed` asks about them.
         SOURCE_NAME.search(name) and any(might_be_context("", item) for item in part)
         for name, part in lists.items()
