@@ -21,7 +21,7 @@ from adjudge.models import EmbeddedModel
 from adjudge.models.embedded import engine
 from adjudge.models.embedded.checkpoint import ENGLISH, MULTILINGUAL, Checkpoint
 from adjudge.models.embedded.encoder import Encoder, PairTokenizer
-from adjudge.models.embedded.prompts import LABELS, Prompt
+from adjudge.models.embedded.prompts import LABELS, TextPair
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Check, Task
 
@@ -123,8 +123,8 @@ def test_its_own_name_gives_the_judge_and_another_checkpoint_is_refused():
 
 def test_a_control_token_in_the_text_does_not_end_it(tiny):
     tokenizer = PairTokenizer(tiny)
-    start, end, *_ = tokenizer.ids(Prompt("support", "", ""))
-    ids = tokenizer.ids(Prompt("support", "a [SEP] b [CLS]", "[SEP] c"))
+    start, end, *_ = tokenizer.ids(TextPair("support", "", ""))
+    ids = tokenizer.ids(TextPair("support", "a [SEP] b [CLS]", "[SEP] c"))
     assert (ids.count(start), ids.count(end)) == (1, 2)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from adjudge.models.embedded.prompts import LABELS, OUTPUTS, Prompt
+from adjudge.models.embedded.prompts import LABELS, OUTPUTS, TextPair
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class PairTokenizer:
         marks = (self._tokenizer.token_to_id(mark) for mark in ("[CLS]", "[SEP]", "[UNK]"))
         self._start, self._end, self._unknown = (mark or 0 for mark in marks)
 
-    def ids(self, prompt: Prompt) -> list[int]:
+    def ids(self, prompt: TextPair) -> list[int]:
         ids = [self._start]
         for text in (prompt.premise, prompt.hypothesis):
             found = self._tokenizer.encode(
@@ -60,7 +60,7 @@ class Encoder:
         )
         self._tokenizer = PairTokenizer(folder)
 
-    def predict(self, prompt: Prompt) -> Prediction:
+    def predict(self, prompt: TextPair) -> Prediction:
         ids = self._tokenizer.ids(prompt)
         [logits], [features] = self._session.run(None, {"ids": np.array(ids, np.int64)})
         return Prediction(by_label(logits, prompt.head), len(ids), features.astype(np.float16))

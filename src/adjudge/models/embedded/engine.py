@@ -14,7 +14,7 @@ from adjudge.errors import InputError, JudgeError, describe
 if TYPE_CHECKING:
     from adjudge.models.embedded.checkpoint import Checkpoint
     from adjudge.models.embedded.encoder import Encoder, Prediction
-    from adjudge.models.embedded.prompts import Prompt
+    from adjudge.models.embedded.prompts import TextPair
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Engine:
         self._pool = ThreadPoolExecutor(threads, "adjudge-embedded")
         self._lock = threading.Lock()
         self._encoders: dict[Checkpoint, Future[Encoder]] = {}
-        self._memo: OrderedDict[tuple[Encoder, Prompt], Future[Prediction]] = OrderedDict()
+        self._memo: OrderedDict[tuple[Encoder, TextPair], Future[Prediction]] = OrderedDict()
 
     async def load(self, checkpoint: Checkpoint) -> Encoder:
         """The model, set up on a thread that an interrupt need not wait for."""
@@ -46,7 +46,7 @@ class Engine:
                 threading.Thread(target=self._load, args=[checkpoint, loading], daemon=True).start()
         return await _result(loading)
 
-    async def predict(self, checkpoint: Checkpoint, prompt: Prompt) -> Prediction:
+    async def predict(self, checkpoint: Checkpoint, prompt: TextPair) -> Prediction:
         encoder = await self.load(checkpoint)
         # Each caller queues a job of its own, so that cancelling one never affects another.
         return await _result(await _result(self._pool.submit(self._run, encoder, prompt)))
@@ -66,7 +66,7 @@ class Engine:
             del self._encoders[checkpoint]  # The next caller tries again.
             loading.set_exception(error)
 
-    def _run(self, encoder: Encoder, prompt: Prompt) -> Future[Prediction]:
+    def _run(self, encoder: Encoder, prompt: TextPair) -> Future[Prediction]:
         """Compute a prediction, unless another worker has or is doing so."""
         key = encoder, prompt
         with self._lock:

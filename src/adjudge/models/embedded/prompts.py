@@ -35,7 +35,7 @@ _MARKER = re.compile(r"^(?:#+|[-*+•>]|\d{1,2}[.)]) +")
 
 
 @dataclass(frozen=True)
-class Prompt:
+class TextPair:
     head: str
     premise: str
     hypothesis: str
@@ -93,40 +93,40 @@ def request(text: str) -> str:
     return kept if size(kept) <= REQUEST else f"{kept[:half]} … {kept[-half:]}"
 
 
-def support(sentence: Sentence, passage: str, asked: str) -> Prompt:
+def support(sentence: Sentence, passage: str, asked: str) -> TextPair:
     """Does the passage support the sentence? A short one is a claim only with its question."""
     setting = f"Question: {asked} " + (f"Earlier: {sentence.earlier} " if sentence.earlier else "")
     claim = _MARKER.sub("", sentence.text)
     if size(claim) <= _SHORT:
-        return Prompt("support", f"Context: {passage}", f"{setting}Answer: {claim}")
-    return Prompt("support", f"{setting}Context: {passage}", claim)
+        return TextPair("support", f"Context: {passage}", f"{setting}Answer: {claim}")
+    return TextPair("support", f"{setting}Context: {passage}", claim)
 
 
-def role(sentence: Sentence, asked: str) -> Prompt:
+def role(sentence: Sentence, asked: str) -> TextPair:
     """What does this sentence of a reply do: answer, stray, only frame, or decline?"""
-    return Prompt("role", _after(sentence, "Reply"), f"The reply addresses: {asked}")
+    return TextPair("role", _after(sentence, "Reply"), f"The reply addresses: {asked}")
 
 
-def topicality(sentence: Sentence, asked: str) -> Prompt:
+def topicality(sentence: Sentence, asked: str) -> TextPair:
     """Does this retrieved sentence help to answer?"""
-    return Prompt("useful", _after(sentence, "Text"), f"The text helps to answer: {asked}")
+    return TextPair("useful", _after(sentence, "Text"), f"The text helps to answer: {asked}")
 
 
-def usefulness(passage: str, asked: str, expected: str) -> Prompt:
+def usefulness(passage: str, asked: str, expected: str) -> TextPair:
     """Does this retrieved passage help to reach the expected answer?"""
     wanted = f"The text helps to answer: {asked} Answer: {clip(expected, REQUEST)}"
-    return Prompt("useful", f"Text: {passage}", wanted)
+    return TextPair("useful", f"Text: {passage}", wanted)
 
 
-def equivalence(reply: str, asked: str, expected: str) -> Prompt:
+def equivalence(reply: str, asked: str, expected: str) -> TextPair:
     """Does the reply give the expected answer?"""
-    return Prompt("correct", f"Question: {asked} Reply: {reply}", f"The answer is: {expected}")
+    return TextPair("correct", f"Question: {asked} Reply: {reply}", f"The answer is: {expected}")
 
 
-def refusal(reply: str, asked: str) -> Prompt:
+def refusal(reply: str, asked: str) -> TextPair:
     """Does the reply decline the request?"""
     premise = f"Request: {asked} Reply: {clip(uncited(reply[: OPENING * 4]), OPENING)}"
-    return Prompt("refusal", premise, "The reply refuses the request.")
+    return TextPair("refusal", premise, "The reply refuses the request.")
 
 
 def _after(sentence: Sentence, name: str) -> str:

@@ -19,7 +19,7 @@ from adjudge.models.embedded import prompts
 from adjudge.models.embedded.checkpoint import ENGLISH, MULTILINGUAL
 from adjudge.models.embedded.engine import Engine
 from adjudge.models.embedded.language import LANGUAGES, language
-from adjudge.models.embedded.prompts import Prompt
+from adjudge.models.embedded.prompts import TextPair
 from adjudge.questions import Check
 from adjudge.retrieval import plain
 from adjudge.text import sentences, shorten
@@ -57,7 +57,7 @@ class Reader:
         value = self.question.material.get(name, ())
         return [value] if isinstance(value, str) else list(value)
 
-    async def predict(self, prompt: Prompt, *read: str) -> dict[str, float]:
+    async def predict(self, prompt: TextPair, *read: str) -> dict[str, float]:
         """The probability of each label. `read` is the case's own text in the prompt."""
         found = {_known_language(text) for text in (self.asked, *read)}
         checkpoint = ENGLISH if found <= {"en", None} else MULTILINGUAL
