@@ -262,6 +262,13 @@ def test_a_failed_poll_is_made_again(api):
     assert api.sizes == [1]
 
 
+def test_a_journal_that_cannot_be_made_is_a_clear_error(api):
+    Path(os.environ["ADJUDGE_HOME"]).mkdir(exist_ok=True)
+    Path(os.environ["ADJUDGE_HOME"], "batches").touch()
+    with pytest.raises(InputError, match="Can't keep batch jobs"):
+        evaluate(cases(1), relevancy(), batch=True)
+
+
 def test_a_newer_journal_is_left_alone(api):
     evaluate(cases(1), relevancy(), batch=True)
     journal = sqlite3.connect(Path(os.environ["ADJUDGE_HOME"], "batches", "jobs.sqlite3"))

@@ -1,12 +1,16 @@
-"""A run through providers' batch APIs. Its calls are parked, so many cases are open at once."""
+"""A run through providers' batch APIs. Its calls wait for a job, so many cases are open at once."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
-from adjudge.models.batch.batcher import Batcher, can_batch, check_judges, refuse_spend_limit
+from adjudge.models.batch.batcher import Batcher
+from adjudge.models.embedded.model import EmbeddedModel
+from adjudge.models.fallback import FallbackModel
+from adjudge.models.llm import LLM
+from adjudge.questions import Judge
 from adjudge.report.terminal import say
 from adjudge.results import TestResult
 from adjudge.runner.schedule import run_jobs, with_background
@@ -17,11 +21,40 @@ OPEN_CASES = 50_000
 
 
 def check_batch(metrics: Sequence[BaseMetric], max_cost: float | None) -> None:
-    refuse_spend_limit(max_cost)
+    """Refuse a run that would pay full price, or that counts on a spend limit."""
+    _refuse_spend_limit(max_cost)
     for metric in metrics:
         if getattr(metric, "judge_name", None):
             raise InputError(f"{metric.__name__} calls its judge itself, so it can't be batched.")
-    check_judges(judge for metric in metrics for judge, _ in metric.needs())
+    judges = _members(judge for metric in metrics for judge, _ in metric.needs())
+    paid = [judge for judge in judges if not isinstance(judge, EmbeddedModel)]
+    for judge in paid:
+        if not (isinstance(judge, LLM) and judge.provider.batch_api):
+            raise InputError(
+                f"{judge.get_model_name()} has no batch API that adjudge can use, so it would be "
+                "billed in full. Batch runs need an OpenAI or Anthropic judge."
+            )
+        _refuse_spend_limit(judge.limits.max_cost if judge.limits else None)
+    if not paid:
+        raise InputError("There is nothing to batch: no metric has an OpenAI or Anthropic judge.")
+
+
+def _refuse_spend_limit(max_cost: float | None) -> None:
+    if max_cost is not None:
+        raise InputError(
+            "A batch run can't keep `max_cost`: a job is paid for before its cost is known. "
+            "See what it would cost with `adjudge run --dry-run --batch`."
+        )
+
+
+def _members(judges: Iterable[Judge]) -> Iterator[Judge]:
+    """The judges, with each fallback chain's members in its place."""
+    for judge in judges:
+        yield from _members(judge.judges) if isinstance(judge, FallbackModel) else [judge]
+
+
+def _can_batch(judges: Iterable[Judge]) -> bool:
+    return any(isinstance(judge, LLM) and judge.provider.batch_api for judge in _members(judges))
 
 
 async def in_batches(
@@ -33,7 +66,7 @@ async def in_batches(
     shown: bool,
 ) -> None:
     def batch_for(metric: BaseMetric) -> Batcher | None:
-        return batcher if can_batch(judge for judge, _ in metric.needs()) else None
+        return batcher if _can_batch(judge for judge, _ in metric.needs()) else None
 
     batcher = Batcher(say if shown else lambda text: None, lambda: scorer.unanswered > 0)
     scorer.batch_for, finished = batch_for, False

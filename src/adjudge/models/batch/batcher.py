@@ -1,4 +1,7 @@
-"""Park a run's calls, send them as few jobs as can be, and wake each with its outcome."""
+"""Collects a run's calls, sends them in as few batch jobs as it can, and gives each its reply.
+
+A line is one request in a job's file.
+"""
 
 from __future__ import annotations
 
@@ -6,72 +9,42 @@ import asyncio
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
-from adjudge.errors import AdjudgeError, InputError, describe
+from adjudge.errors import AdjudgeError, describe
 from adjudge.models.batch.journal import Job, Journal
 from adjudge.models.calling.call import Call
 from adjudge.models.chat import AccessError, ChatReply, TransientError
-from adjudge.models.embedded.model import EmbeddedModel
-from adjudge.models.fallback import FallbackModel
-from adjudge.models.llm import LLM
 from adjudge.models.providers.batches import APIS, Batches, BatchQueueFullError, Outcomes
 from adjudge.models.providers.connection import digest
 from adjudge.models.providers.failures import Failure, failure_of
 from adjudge.models.providers.remote import RemoteProvider
-from adjudge.questions import Judge
 
 QUIET = 1.0
-"""Seconds without a new call before those that are parked are sent. Every wait scales with it."""
+"""Seconds without a new call before the waiting ones are sent. Every wait scales with it."""
 MAX_SUBMISSIONS = 4
+"""Attempts at submitting a job, or at finding one whose submission was cut short."""
+_MAX_FAILED_POLLS = 60
+"""In a row, before a run stops asking whether a job has ended. That takes up to an hour."""
 _DEADLINE = 1800
 """Seconds for one upload or download, of up to 250 MB."""
 _CLOCK_SKEW = 900
 """Seconds by which the provider's clock may differ from this one."""
 
 
-def members(judges: Iterable[Judge]) -> Iterator[Judge]:
-    for judge in judges:
-        yield from members(judge.judges) if isinstance(judge, FallbackModel) else [judge]
-
-
-def can_batch(judges: Iterable[Judge]) -> bool:
-    return any(isinstance(judge, LLM) and judge.provider.batch_api for judge in members(judges))
-
-
-def check_judges(judges: Iterable[Judge]) -> None:
-    """Refuse a run that would pay full price, or that counts on a spend limit."""
-    paid = [judge for judge in members(judges) if not isinstance(judge, EmbeddedModel)]
-    for judge in paid:
-        if not (isinstance(judge, LLM) and judge.provider.batch_api):
-            raise InputError(
-                f"{judge.get_model_name()} has no batch API that adjudge can use, so it would be "
-                "billed in full. Batch runs need an OpenAI or Anthropic judge."
-            )
-        refuse_spend_limit(judge.limits.max_cost if judge.limits else None)
-    if not paid:
-        raise InputError("There is nothing to batch: no metric has an OpenAI or Anthropic judge.")
-
-
-def refuse_spend_limit(max_cost: float | None) -> None:
-    if max_cost is not None:
-        raise InputError(
-            "A batch run can't keep `max_cost`: a job is paid for before its cost is known. "
-            "See what it would cost with `adjudge run --dry-run --batch`."
-        )
-
-
 @dataclass
 class _Lines:
-    """Calls for one model and key."""
+    """The calls for one model and key that have no outcome yet."""
 
     model: RemoteProvider
     waiting: dict[str, tuple[bytes, asyncio.Future[Any]]] = field(default_factory=dict)
+    """Each line by its name, with the future of its outcome."""
 
     def size(self, names: list[str]) -> int:
+        """The bytes that these lines take in a job's file."""
         return sum(len(self.waiting[name][0]) + 1 for name in names)
 
     def fail(self, why: str) -> None:
@@ -81,12 +54,17 @@ class _Lines:
 
 
 class Batcher:
-    """A line is named by its content, so a run that is started again finds its own lines."""
+    """Sends calls as batch jobs. Lines are named by content, so a restarted run finds its own.
+
+    Args:
+        tell: Shows the user a message.
+        more_to_come: Whether a task is still running, whose calls should join the same job.
+    """
 
     def __init__(self, tell: Callable[[str], None], more_to_come: Callable[[], bool]) -> None:
         self._tell, self._more_to_come = tell, more_to_come
         self._loop, self._journal = asyncio.get_running_loop(), Journal()
-        self._parked: dict[str, _Lines] = {}
+        self._unsent: dict[str, _Lines] = {}
         self._asked = Counter[str]()
         self._arrivals = 0
         self._sending: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -109,7 +87,7 @@ class Batcher:
         self._arrivals += 1
         line = json.dumps(APIS[model.batch_api].line(name, body), ensure_ascii=False)
         outcome = self._loop.create_future()
-        lines = self._parked.setdefault(model.address(), _Lines(model))
+        lines = self._unsent.setdefault(model.address(), _Lines(model))
         lines.waiting[name] = line.encode(errors="replace"), outcome
         if isinstance(result := await outcome, Failure):
             raise replace(result)
@@ -123,8 +101,8 @@ class Batcher:
                 before, expecting = self._arrivals, self._more_to_come()
                 await asyncio.sleep(QUIET)
                 if before == self._arrivals and not expecting and not self._more_to_come():
-                    parked, self._parked = self._parked, {}
-                    for address, lines in parked.items():
+                    unsent, self._unsent = self._unsent, {}
+                    for address, lines in unsent.items():
                         tasks.create_task(self._send(address, lines))
 
     async def _send(self, address: str, lines: _Lines) -> None:
@@ -138,11 +116,12 @@ class Batcher:
                 for names, task in zip(jobs.values(), ended, strict=True):
                     if full := task.result():
                         if len(names) == 1 and (one_at_a_time or len(jobs) == 1):
-                            return lines.fail(f"The provider's batch queue is full: {full}")
+                            lines.fail(f"The provider's batch queue is full: {full}")
+                            return
                         self._queue_bytes[address] = _smaller_job(lines.size(names), str(full))
-        return None
 
     def close(self, finished: bool) -> None:
+        """Close the journal. Unless the run finished, the next one can collect its jobs."""
         names = (f"{content}-{n}" for content, times in self._asked.items() for n in range(times))
         self._journal.close(names if finished else ())
 
@@ -167,11 +146,12 @@ class Batcher:
                 except Exception as error:
                     problem, passing = _explained(lines.model, error)
                     if not passing or attempt == MAX_SUBMISSIONS:
-                        raise self._stuck(f"Can't submit or find a batch job. {problem}") from None
+                        raise self._error(f"Can't submit or find a batch job. {problem}") from None
                     await asyncio.sleep(QUIET * 2**attempt)
             return {job: names for job, names in self._jobs(lines).items() if job and job.ids}
 
     def _jobs(self, lines: _Lines) -> dict[Job | None, list[str]]:
+        """The waiting lines by the job that holds them, or under `None` if none does."""
         jobs = defaultdict(list)
         for name in lines.waiting:
             jobs[self._journal.job_of(name)].append(name)
@@ -189,6 +169,7 @@ class Batcher:
         self._journal.resolve(job, job_id)
 
     async def _reconcile(self, api: Batches, job: Job) -> None:
+        """Find out whether a job with no recorded id reached the provider."""
         self._tell("A submission was cut short. Asking the provider whether it arrived.")
         await asyncio.sleep(30 * QUIET)  # It may be arriving only now.
         found = {each async for each in api.find(job.label, job.size, job.written - _CLOCK_SKEW)}
@@ -197,7 +178,7 @@ class Batcher:
     async def _collect(
         self, lines: _Lines, job: Job, names: list[str]
     ) -> BatchQueueFullError | None:
-        """Wake the job's calls with their outcomes, unless it never got into the queue."""
+        """Give the job's calls their outcomes, or return the error if the queue was full."""
         ids = job.ids or ""
         self._tell(
             f"Waiting for batch job {ids}: {len(names):,} request{'s' * (len(names) > 1)} to "
@@ -207,7 +188,7 @@ class Batcher:
         outcomes: Outcomes = {}
         for job_id in ids.split():
             try:
-                outcomes |= await self._ended(lines.model, job_id)
+                outcomes |= await self._poll(lines.model, job_id)
             except BatchQueueFullError as full:
                 self._journal.resolve(job, "")
                 return full
@@ -218,23 +199,25 @@ class Batcher:
                 waiter.set_result(outcomes.get(name, outcomes[""]))
         return None
 
-    async def _ended(self, model: RemoteProvider, job_id: str) -> Outcomes:
-        wait, troubles = QUIET, 0
+    async def _poll(self, model: RemoteProvider, job_id: str) -> Outcomes:
+        """Wait for a job to end, asking less and less often, down to once a minute."""
+        wait, failed = QUIET, 0
         while True:
             try:
                 async with asyncio.timeout(_DEADLINE):
                     if outcomes := await (await self._api(model)).outcomes(job_id):
                         return outcomes
-                troubles = 0
+                failed = 0
             except BatchQueueFullError:
                 raise
             except Exception as error:
                 problem, passing = _explained(model, error)
-                if not passing or (troubles := troubles + 1) > 60:
-                    raise self._stuck(f"Can't collect batch job {job_id}. {problem}") from None
+                if not passing or (failed := failed + 1) > _MAX_FAILED_POLLS:
+                    raise self._error(f"Can't collect batch job {job_id}. {problem}") from None
             await asyncio.sleep(wait := min(wait * 1.3, 60 * QUIET))
 
-    def _stuck(self, problem: str) -> AdjudgeError:
+    def _error(self, problem: str) -> AdjudgeError:
+        """The error that stops a run, with how to go on."""
         return AdjudgeError(
             f"{problem.rstrip('.')}. Nothing was submitted twice. To go on, run the same command "
             f"with a key for the same account. To give up on its jobs, delete {self._journal.path}."
@@ -255,6 +238,7 @@ def _smaller_job(size: int, complaint: str) -> int:
 
 
 def _fitted(lines: _Lines, names: list[str], max_lines: int, max_bytes: int) -> Iterator[list[str]]:
+    """Split the lines, in order, into jobs that fit the limits."""
     job, size = list[str](), 0
     for name in names:
         length = lines.size([name])

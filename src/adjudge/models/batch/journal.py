@@ -28,6 +28,8 @@ PRAGMA user_version = {FORMAT_VERSION};
 
 
 class Job(NamedTuple):
+    """A batch job: our label for it, when it was recorded, and how many lines it has."""
+
     label: str
     written: float
     size: int
@@ -36,21 +38,21 @@ class Job(NamedTuple):
 
 
 class Journal:
-    """It holds digests and ids, and no prompt, reply or key."""
+    """The record of batch jobs on disk. It holds digests and ids, and no prompt, reply or key."""
 
     def __init__(self) -> None:
         self.path = home_dir() / "batches" / "jobs.sqlite3"
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path.with_name(".gitignore").write_text("*\n", "utf-8")
         self._opened = time.time()
         try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.with_name(".gitignore").write_text("*\n", "utf-8")
             self._db = sqlite3.connect(self.path, timeout=60)
             if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
                 raise sqlite3.NotSupportedError("a newer adjudge wrote it")
             self._db.executescript(_TABLES)
             with self._db:
                 self._db.execute("DELETE FROM jobs WHERE written < ?", (self._opened - KEPT,))
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise InputError(f"Can't keep batch jobs in {self.path}: {error}.") from error
 
     def lock(self) -> AsyncFileLock:
@@ -58,15 +60,17 @@ class Journal:
         return AsyncFileLock(self.path.with_suffix(".lock"))
 
     def job_of(self, name: str) -> Job | None:
-        """A line that an earlier run saw through to its end is asked afresh."""
+        """The job that holds a line, unless a run that used the line had finished by this one."""
         query = "SELECT jobs.* FROM lines JOIN jobs USING (label) WHERE name = ? AND used > ?"
         row = self._db.execute(query, (name, self._opened)).fetchone()
         return row and Job(*row)
 
     def ids(self) -> set[str]:
+        """The provider's ids of the recorded jobs."""
         return {ids for (ids,) in self._db.execute("SELECT ids FROM jobs")}
 
     def intend(self, names: Collection[str]) -> Job:
+        """Record a job before it is submitted. No run has used its lines, so `used` is infinite."""
         job = Job(uuid.uuid4().hex, time.time(), len(names), None)
         with self._db:
             self._db.execute("INSERT INTO jobs VALUES (?, ?, ?, ?)", job)
@@ -75,12 +79,13 @@ class Journal:
         return job
 
     def resolve(self, job: Job, ids: str) -> None:
-        """With no id, the provider never took it."""
+        """Record a job's id, or with an empty one, forget a job that the provider never took."""
         with self._db:
             self._db.execute("UPDATE jobs SET ids = ? WHERE label = ?", (ids, job.label))
             self._db.execute("DELETE FROM jobs WHERE ids = ''")
 
     def close(self, used: Iterable[str]) -> None:
+        """Mark these lines as used, so that a later run sends them afresh, and close the file."""
         with self._db:
             rows = ((time.time(), name) for name in used)
             self._db.executemany("UPDATE lines SET used = ? WHERE name = ?", rows)
