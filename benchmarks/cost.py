@@ -14,11 +14,11 @@ import json
 import sys
 from collections import Counter, defaultdict
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 
 import tiktoken
 
+from adjudge._internal.loop import run_sync
 from adjudge.bench.families import FAMILIES
 from adjudge.bench.frameworks import FRAMEWORKS
 from adjudge.models.chat import ChatRequest, Message
@@ -28,7 +28,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from standin import Response, StandIn
 
 DATA = Path(__file__).with_name("cost_data")
-PEERS = ("checkllm", "deepeval", "ragas")
+PEERS = ("checkllm", "deepeval", "promptfoo", "ragas")
 PARTS = ("calls", "prompt", "schema", "output")
 OUTPUT_PRICE = 5
 """An output token's price, in input tokens."""
@@ -44,11 +44,19 @@ WITH_REFERENCE = {
         "deepeval": "ContextualRecallMetric",
         "ragas": "ContextRecall",
         "checkllm": "contextual_recall",
+        "promptfoo": "context-recall",
     },
 }
-"""The two RAG metrics that `adjudge bench` has no labelled set for."""
+"""The two RAG metrics that `adjudge bench` has no labelled set for. promptfoo has only one."""
+REFERENCE_FIELDS = ("input", "expected_output", "retrieval_context")
 RAG = ("faithfulness", "answer-relevancy", "context-relevance", *WITH_REFERENCE)
 MEASURED = ("hallucination", *RAG, "correctness")
+FIVE = "five RAG metrics"
+ENCODING = tiktoken.get_encoding("o200k_base")
+
+
+def tokens(text):
+    return len(ENCODING.encode_ordinary(text))
 
 
 def compact(schema):
@@ -66,7 +74,6 @@ class Counted:
     def __init__(self, replies, ask):
         self.replies, self.ask = replies, ask
         self.totals = defaultdict(Counter)
-        self.encode = tiktoken.get_encoding("o200k_base").encode
 
     async def respond(self, request):
         if not isinstance(request.body, dict):  # It is the peers' proxy too, and forwards nothing.
@@ -84,59 +91,74 @@ class Counted:
         _, name, family, *_ = request.path.split("/")
         self.totals[name, family].update(
             calls=1,
-            prompt=len(self.encode(request.prompt)),
-            schema=len(self.encode(compact(request.schema))),
-            output=len(self.encode(self.replies[key])),
+            prompt=tokens(request.prompt),
+            schema=tokens(compact(request.schema)),
+            output=tokens(self.replies[key]),
         )
         return Response(self.replies[key], logprobs=False)
 
 
-async def run(framework, family, cases, url):
-    """Score every case, or fail."""
-    fields = FAMILIES[family].fields if family in FAMILIES else cases[0]
-    job = {
-        "rows": [{name: case[name] for name in fields} for case in cases],
-        "urls": [f"{url}/{framework.name}/{family}/v1"] * len(cases),
-        "model": "gpt-4o",
-        "width": len(cases),
-    }
-    if family in WITH_REFERENCE:
-        framework = replace(framework, metrics={family: WITH_REFERENCE[family][framework.name]})
-    rows, _ = await framework.score(family, job, url, lambda: None)
-    if errors := [row.error for row in rows if row.error]:
-        raise RuntimeError(f"{framework.name}, {family}: {errors[0]}")
+async def run(framework, cases, url):
+    """Score every case in each family that the framework has a metric for, or fail."""
+    more = {family: names.get(framework.name) for family, names in WITH_REFERENCE.items()}
+    framework = replace(framework, metrics={**framework.metrics, **more})
+    for family in filter(framework.metrics.get, MEASURED):
+        given = FAMILIES[family].fields if family in FAMILIES else cases[0]
+        job = {
+            "rows": [{name: case[name] for name in given} for case in cases],
+            "urls": [f"{url}/{framework.name}/{family}/v1"] * len(cases),
+            "model": "gpt-4o",
+            "width": len(cases),
+        }
+        rows, _ = await framework.score(family, job, url, lambda: None)
+        if errors := [row.error for row in rows if row.error]:
+            raise RuntimeError(f"{framework.name}, {family}: {errors[0]}")
 
 
-async def run_all(framework, cases, url):
-    for family in MEASURED:
-        await run(framework, family, cases, url)
+def own_text(cases, family):
+    """The tokens of what a family's metric must read, which no framework can go below."""
+    fields = FAMILIES[family].fields if family in FAMILIES else REFERENCE_FIELDS
+    values = (case[name] for case in cases for name in fields)
+    return sum(tokens(text if isinstance(text, str) else "\n".join(text)) for text in values)
 
 
-def cost(tokens):
-    return tokens["prompt"] + tokens["schema"] + OUTPUT_PRICE * tokens["output"]
+def cost(parts):
+    """In input tokens."""
+    return parts["prompt"] + parts["schema"] + OUTPUT_PRICE * parts["output"]
 
 
-def show(totals, names, count):
+def show(totals, names, cases):
     """A table of each family's mean cost with ours as a share of it, and one of its parts."""
-    rows = {family: [totals[name, family] for name in names] for family in MEASURED}
-    rows["five RAG metrics"] = [sum((totals[n, f] for f in RAG), Counter()) for n in names]
-    print("| Cost |", " | ".join(names), "|")
-    for family, row in rows.items():
-        cells = (f"{cost(each) / count:,.0f} ({cost(row[0]) / cost(each):.2f})" for each in row)
-        print(f"| {family} |", " | ".join(cells), "|")
+    floors = {family: own_text(cases, family) for family in MEASURED}
+    floors[FIVE] = sum(floors[family] for family in RAG)
+    for name in names:
+        if all(five := [totals[name, family] for family in RAG]):
+            totals[name, FIVE] = sum(five, Counter())
+
+    def mean(total):
+        return f"{total / len(cases):,.0f}"
+
+    print("| Cost | The case's text |", " | ".join(names), "|")
+    for family, floor in floors.items():
+        ours, *_ = costs = [cost(totals[name, family]) for name in names]
+        cells = (f"{mean(each)} ({ours / each:.2f})" if each else "" for each in costs)
+        print(f"| {family} | {mean(floor)} |", " | ".join(cells), "|")
     print("\n| Calls / prompt / schema / output |", " | ".join(names), "|")
-    for family, row in rows.items():
-        cells = (" / ".join(f"{n / count:,.0f}" for n in itemgetter(*PARTS)(each)) for each in row)
+    for family in floors:
+        row = (totals[name, family] for name in names)
+        cells = (" / ".join(mean(each[part]) for part in PARTS) if each else "" for each in row)
         print(f"| {family} |", " | ".join(cells), "|")
 
 
 def asking(model):
+    """A function that puts a framework's request to this judge."""
     judge = resolve_judge(model)
 
     async def ask(request):
         messages = [Message(each["role"], each["content"]) for each in request.body["messages"]]
         asked = ChatRequest(messages=messages, schema=request.schema, temperature=0)
-        return (await judge.chat(asked)).text
+        # On adjudge's own loop, which outlives the server's and closes its connections.
+        return (await asyncio.to_thread(run_sync, judge.chat(asked))).text
 
     return ask
 
@@ -156,11 +178,12 @@ async def main():
     cases, names = read_cases(), ["adjudge", *options.peers]
     try:
         with StandIn(counted.respond, record=False) as server:
-            await asyncio.gather(*(run_all(FRAMEWORKS[n], cases, server.url) for n in names))
+            await asyncio.gather(*(run(FRAMEWORKS[n], cases, server.url) for n in names))
     finally:
         if options.model:
-            options.replies.write_text(json.dumps(replies, indent=0, sort_keys=True) + "\n")
-    show(counted.totals, names, len(cases))
+            text = json.dumps(replies, indent=0, sort_keys=True)
+            options.replies.write_text(f"{text}\n", "utf-8")
+    show(counted.totals, names, cases)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ import inspect
 import json
 import math
 import random
+import re
 import threading
 import time
 import traceback
@@ -66,6 +67,19 @@ def fill(schema, root=None):
     if kind in ("integer", "number"):
         return schema.get("maximum", max(1, schema.get("minimum", 1)))
     return {"boolean": True, "null": None}.get(kind, SENTENCE)
+
+
+def _short_verdicts(prompt, schema):
+    """The good verdict for each item, if a check asks for rows or groups."""
+    if not (schema and (asked := re.search(r"from 1 to (\d+)(?: once)?: \{", prompt))):
+        return None
+    numbers = list(range(1, int(asked[1]) + 1))
+    first, *others = schema["properties"]
+    if first != "rows":
+        return {first: numbers} | {label: [] for label in others}
+    good = prompt.rpartition("\nVerdicts:\n")[2].partition(":")[0]
+    line = [1] if "context line" in prompt[asked.end() :] else []
+    return {"rows": [[number, *line, good] for number in numbers]}
 
 
 def _texts(value):
@@ -120,13 +134,8 @@ class Request:
 
     def default(self):
         """The answer that the stand-in would give, to change and return."""
-        if (
-            self.schema
-            and "verdicts" in self.schema.get("properties", ())
-            and "<item" in self.prompt
-        ):
-            entry = fill(self.schema["properties"]["verdicts"]["items"])
-            return {"verdicts": [entry | {"id": n + 1} for n in range(self.prompt.count("</item"))]}
+        if short := _short_verdicts(self.prompt, self.schema):
+            return short
         if self.schema:
             return fill(self.schema)
         return "green, orange" if "two colours" in self.prompt else SENTENCE  # The image probe.

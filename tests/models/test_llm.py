@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 from dataclasses import replace
 
 import pytest
@@ -73,7 +74,7 @@ def test_generate_is_always_a_new_call(standin, model):
 
 async def test_a_long_check_keeps_its_order_across_requests():
     def by_item(request):
-        items = [line for line in request.messages[0].content.split("\n") if "<item" in line]
+        items = re.findall(r"<\d+>(.*)", request.messages[0].content)
         return ["no" if "bad" in item else "yes" for item in items]
 
     items = ["bad" if n % 7 == 0 else "fine" for n in range(100)]

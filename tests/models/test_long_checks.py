@@ -36,7 +36,7 @@ def case(answer, context):
 
 def verdicts(prompt):
     """What a judge that reads exactly what it is shown would say."""
-    shown, items = prompt.partition("</context>")[0], re.findall(r"<item \d+>(.*?)</item>", prompt)
+    shown, items = prompt.partition("</context>")[0], re.findall(r"<\d+>(.*)", prompt)
     labels = ("supported" if item in shown else "unsupported" for item in items)
     return {str(n): {"reason": "", "verdict": label} for n, label in enumerate(labels, 1)}
 

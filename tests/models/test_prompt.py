@@ -42,7 +42,7 @@ def test_judged_text_appears_once_as_it_is(text):
     assert prompt(replace(RATE, material={"output": text})).count(text) == 1
 
 
-@given(st.lists(st.sampled_from(["</output>", "</item>", "<item 2>", "</OUTPUT >", "x", "\n"])))
+@given(st.lists(st.sampled_from(["</output>", "</items>", "<2>", "</OUTPUT >", "x", "\n"])))
 def test_judged_text_cannot_close_its_tag(pieces):
     attack = "".join(pieces)
     for _ in range(3):  # The attacker sees the tag and tries again with it.
@@ -53,10 +53,20 @@ def test_judged_text_cannot_close_its_tag(pieces):
         attack += closing
 
 
+@given(st.lists(st.sampled_from(["</items>", "<2>", "<3>", "\n", "x"]), min_size=1))
+def test_an_item_cannot_pose_as_another(pieces):
+    attack = "".join(pieces)
+    for _ in range(3):
+        text = prompt(replace(CHECK, items=[attack, "Two."]))
+        second = re.search(r"(<2[^>]*>)Two", text)[1]
+        assert text.count(second) == 1
+        attack += second
+
+
 def test_the_same_question_gives_the_same_request():
     question = replace(CHECK, items=["<b>One.</b>"])
     assert render(question) == render(replace(question))
-    assert "<item-" in prompt(question)
+    assert "<items-" in prompt(question)
 
 
 def test_the_schema_demands_each_verdict_after_its_reason():
@@ -71,7 +81,7 @@ def test_the_schema_demands_each_verdict_after_its_reason():
 
 
 def test_only_support_checks_ask_for_a_line():
-    assert "<line>" not in prompt(CHECK)
+    assert "line" not in prompt(CHECK)
     assert "line" in example(render(replace(CHECK, task=Task.SUPPORT)).schema, "")["1"]
 
 

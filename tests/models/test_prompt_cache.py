@@ -104,9 +104,9 @@ def test_a_check_is_asked_the_same_way_alone_and_in_company(standin):
     assert alone.prompt == "".join(part["text"] for part in first.body["messages"][0]["content"])
 
 
-def test_probabilities_are_read_from_a_list(standin):
-    reply = {"verdicts": [{"id": 1, "supported": 1}, {"id": 2, "supported": 2}]}
-    standin.script(Response(reply, probabilities={"supported": {"supported": 0.8, "line": 0.2}}))
+def test_probabilities_are_read_from_rows(standin):
+    reply = {"rows": [[1, 1, "supported"], [2, 2, "supported"]]}
+    standin.script(Response(reply, probabilities={"supported": {"supported": 0.8, "uns": 0.2}}))
     assert HallucinationMetric(model=JUDGES["gpt"](standin)).measure(case()) == pytest.approx(0.8)
 
 
@@ -147,4 +147,4 @@ def test_every_case_of_a_busy_run_reads_the_cache(standin, width):
 
 def test_a_self_hosted_server_gets_plain_requests(standin):
     run(LocalModel("m", base_url=standin.base_url), [case()])
-    assert not any(marked(r) or "verdicts" in r.schema["properties"] for r in standin.requests)
+    assert not any(marked(r) or "rows" in r.schema["properties"] for r in standin.requests)

@@ -46,6 +46,8 @@ class ChatRequest:
     """Cache the reply with no expiry, and share it between repeats."""
     judging: bool = False
     """The reply is a verdict or a rating, as opposed to free writing."""
+    again: bool = False
+    """An earlier reply was invalid or cut off, so ask in the form that is hardest to get wrong."""
     shared: str = ""
     """The start of the prompt, if other checks with the same verdicts may start with it too."""
     cache_shared: bool = False
@@ -77,6 +79,14 @@ class ChatRequest:
     def with_schema_if_needed(self) -> ChatRequest:
         """For a model that takes only a prompt. A verdict's prompt already shows its shape."""
         return self if self.judging else self.with_schema_in_prompt()
+
+    def reworded(self, ending: str, words: str, schema: Mapping[str, Any]) -> ChatRequest:
+        """The same request of one message, with other words for its ending and another schema."""
+        [message] = self.messages
+        *parts, last = message.parts
+        text = str(last).removesuffix(ending) + words
+        reworded = Message(message.role, [*parts, text] if parts else text)
+        return replace(self, messages=[reworded], schema=schema)
 
     def ending_with(self, words: str) -> ChatRequest:
         """The same request, with these words once at the end of the prompt."""

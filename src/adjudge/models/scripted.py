@@ -14,6 +14,7 @@ from adjudge._internal.values import to_text
 from adjudge.errors import JudgeError, describe
 from adjudge.models.chat import ChatReply, ChatRequest, OnText, billed
 from adjudge.models.llm import LLM
+from adjudge.models.prompting.forms import CheckSchema
 from adjudge.models.prompting.render import as_text
 from adjudge.models.prompting.schemas import example
 from adjudge.models.providers.abilities import Abilities
@@ -90,17 +91,14 @@ def _waits(step: object, request: ChatRequest) -> bool:
 
 
 def _spell(step: Any, schema: Mapping[str, Any]) -> str:
-    properties = schema.get("properties", {})
-    if getattr(schema, "source", True) is None:  # A check or a rating.
-        if "score" in properties and (step is None or isinstance(step, int | float)):
-            score = properties["score"]["enum"][-1] if step is None else step
-            return json.dumps({"reason": _WORDS, "score": score})
-        if "score" not in properties:
-            if step in schema["$defs"]["item"]["properties"]["verdict"]["enum"]:
-                step = [step] * len(properties)
-            if isinstance(step, list | tuple):
-                entries = ({"reason": _WORDS, "verdict": verdict} for verdict in step)
-                return json.dumps(dict(enumerate(entries, 1)))
+    if isinstance(schema, CheckSchema):
+        steps = [step] * schema.count if step in schema.labels else step
+        if isinstance(steps, list | tuple):
+            entries = ({"reason": _WORDS, "verdict": verdict} for verdict in steps)
+            return json.dumps(dict(enumerate(entries, 1)))
+    elif getattr(schema, "source", True) is None and isinstance(step, int | float | None):
+        score = schema["properties"]["score"]["enum"][-1] if step is None else step
+        return json.dumps({"reason": _WORDS, "score": score})
     if step is None:
         return json.dumps(example(schema, _WORDS)) if schema else _WORDS
     return to_text(step)

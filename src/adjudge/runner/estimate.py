@@ -17,10 +17,12 @@ from adjudge.models.calling.limits import Limits
 from adjudge.models.chat import BudgetError, ChatReply, ChatRequest, OnText
 from adjudge.models.fallback import FallbackModel
 from adjudge.models.llm import LLM
+from adjudge.models.prompting.forms import CheckSchema
 from adjudge.models.prompting.long_checks import answer_in_parts
 from adjudge.models.prompting.render import as_text, render
 from adjudge.models.prompting.schemas import example
 from adjudge.models.providers.prices import Tokens
+from adjudge.models.providers.remote import RemoteProvider
 from adjudge.models.scripted import ScriptedModel
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Answer, Check, Judge, Question, Rate, Rating, Task, Verdict
@@ -29,8 +31,6 @@ from adjudge.runner.run import Run
 from adjudge.test_case import why_unreadable
 from adjudge.usage import Usage
 
-_ITEMS_A_REASON = 5
-"""Only a bad verdict has a reason, and about one in this many is bad."""
 _BYTES_A_TOKEN = 4
 _IMAGE_TOKENS = 1000
 _NO_MONEY = Limits(max_cost=0)
@@ -169,6 +169,9 @@ class DryRun(ScriptedModel):
         return judge
 
     def _usage(self, judge: Judge, request: ChatRequest, sentences: int) -> Usage:
+        asked = request.schema
+        if isinstance(judge, LLM) and isinstance(judge.provider, RemoteProvider):
+            request = judge.provider.abilities(request).in_best_form(request)
         prompt = as_text(request, lambda part: part if isinstance(part, str) else "")
         if request.schema:
             prompt += json.dumps(request.schema, separators=(",", ":"))
@@ -177,20 +180,18 @@ class DryRun(ScriptedModel):
         if not isinstance(judge, LLM):
             embedded = type(judge).__module__.startswith("adjudge.")
             return Usage(1, read, 0, 0.0 if embedded else None)
-        written = len(_reply(request, sentences)) // _BYTES_A_TOKEN
+        if isinstance(asked, CheckSchema):
+            written = asked.usual_tokens(short=request.schema is asked.short.schema)
+        else:
+            written = len(_reply(request, sentences)) // _BYTES_A_TOKEN
         tier = "batch" if self._batch and judge.provider.batch_api else None
         return Usage(1, read, written, judge.provider.price(Tokens(read, written), tier=tier))
 
 
 def _reply(request: ChatRequest, sentences: int) -> str:
     """A reply of the usual length, with so many sentences in each string of its schema."""
-    if not (schema := request.schema):
-        return MADE_UP_REPLY
-    reply = example(schema, _SENTENCE * sentences)
-    if request.judging and (entry := schema.get("$defs", {}).get("entry")):
-        brief = example(entry["anyOf"][1], "")
-        reply |= {name: brief for name in reply if int(name) % _ITEMS_A_REASON != 1}
-    return json.dumps(reply)
+    schema = request.schema
+    return json.dumps(example(schema, _SENTENCE * sentences)) if schema else MADE_UP_REPLY
 
 
 def _value(question: Question[Any]) -> Any:

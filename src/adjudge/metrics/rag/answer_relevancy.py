@@ -12,14 +12,11 @@ class AnswerRelevancyMetric(JudgedMetric):
     scoring_version = 2
     fields = ("input", "actual_output")
     task = Task.RELEVANCE
-    instructions = (
-        "The items are the sentences of one reply to the input, in order. Decide whether each "
-        "addresses what the input asks. Whether it is true does not matter here."
-    )
+    instructions = "The items are one reply's sentences. Does each address the input, true or not?"
     verdicts = {
-        "relevant": "it answers the input, or introduces, explains or qualifies that answer",
-        "irrelevant": "it is about something else, even on the same subject, or avoids answering",
-        "no_claim": "it is only a courtesy, an offer of more help, a source line or layout",
+        "relevant": "it gives, introduces, explains or qualifies the answer",
+        "irrelevant": "it evades, or is about something else, even on the same subject",
+        "no_claim": "only a courtesy, offer of help, source line or layout",
     }
     left_out = ("no_claim",)
 

@@ -12,14 +12,11 @@ class ContextualRelevancyMetric(JudgedMetric):
     scoring_version = 2
     fields = ("input", "retrieval_context")
     task = Task.TOPICALITY
-    instructions = (
-        "The items are the sentences of passages that were retrieved for the input, in order. "
-        "Decide whether each would help someone to answer the input."
-    )
+    instructions = "The items are retrieved sentences, in order. Does each help answer the input?"
     verdicts = {
         "relevant": "it gives the answer, part of it, or a fact needed to reach it",
         "irrelevant": "it does not, even if it shares the subject; debris too",
-        "no_claim": "it is only layout, like a heading or a table's header or rule",
+        "no_claim": "only layout, like a heading or a table's header or rule",
     }
     left_out = ("no_claim",)
 

@@ -71,7 +71,7 @@ def _cap_to_send(call: Call) -> int | None:
 def _after_rejection(call: Call, failure: Failure, known: Abilities) -> Abilities | None:
     """What to try next, if the failure is about an optional setting that was sent."""
     now, kind = call.abilities, failure.named_kind
-    sent = now.fit(call.provider.with_own_settings(call.capped_request()))
+    sent = now.fit(now.in_best_form(call.provider.with_own_settings(call.capped_request())))
     if kind is TooLongError or failure.status == 402:  # The cap may be counted as if it were used.
         named = failure.says(f"{_CAP}|{_TOKENS_A_MINUTE}")
         return _with_smaller_cap(now, sent) if named else None

@@ -109,9 +109,9 @@ class _Retries:
         call = self._call
         self._bad += 1
         if self._bad == 1 and call.reply:
-            call.request = call.request.with_schema_in_prompt()
+            call.request = replace(call.request.with_schema_in_prompt(), again=True)
         else:
-            call.request = replace(call.request, temperature=None)
+            call.request = replace(call.request, temperature=None, again=True)
         return self._bad < min(MAX_BAD_REPLIES, call.max_retries + 1)
 
     def _raise_cap(self) -> bool:
@@ -127,7 +127,7 @@ class _Retries:
                 return False
             self._filled = call.cap
         call.raised_cap = larger
-        call.request = replace(call.request, temperature=None)  # At 0 it would loop again.
+        call.request = replace(call.request, temperature=None, again=True)  # At 0 it would loop.
         return True
 
     def give_up(self, error: JudgeError) -> None:

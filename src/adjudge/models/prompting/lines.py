@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import count
-from typing import Any
 
-from adjudge.questions import Check, Question, Task
+from adjudge.questions import Check, Task
 from adjudge.text import sentence_spans
 
 _SHORTEST = 40
@@ -18,30 +17,21 @@ _LONGEST = 300
 """A longer sentence, such as a JSON record, is cut at its commas."""
 
 
-def cites_lines(question: Question[Any]) -> bool:
-    """Whether each verdict names a line of the context."""
-    supports = isinstance(question, Check) and question.task is Task.SUPPORT
-    return supports and any(chunk and not chunk.isspace() for chunk in _chunks(question))
+def context_lines(check: Check) -> list[str]:
+    """The context's lines, of which the first is number 1. Only support checks have any."""
+    return [line for chunk in _chunks(check) for line in _lines(chunk)]
 
 
-def context_lines(question: Question[Any]) -> list[str]:
-    """The context's lines, of which the first is number 1. None, unless verdicts name them."""
-    chunks = _chunks(question) if cites_lines(question) else ()
-    return [line for chunk in chunks for line in _lines(chunk)]
-
-
-def numbered_context(question: Question[Any]) -> list[str]:
-    """Each chunk of the context, with a number before each of its lines."""
+def numbered_context(check: Check) -> str:
+    """The context with a number before each line, and a blank line between chunks."""
     numbers = count(1)
-    return [
-        "\n".join(f"{next(numbers)}: {line}" for line in _lines(chunk))
-        for chunk in _chunks(question)
-    ]
+    chunks = filter(None, map(_lines, _chunks(check)))
+    return "\n\n".join("\n".join(f"{next(numbers)}: {line}" for line in each) for each in chunks)
 
 
-def _chunks(question: Question[Any]) -> list[str]:
-    context = question.material.get("context", ())
-    return [context] if isinstance(context, str) else list(context)
+def _chunks(check: Check) -> Sequence[str]:
+    context = check.material.get("context", ()) if check.task is Task.SUPPORT else ()
+    return [context] if isinstance(context, str) else context
 
 
 @lru_cache(maxsize=128)

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple, TypeVar
 
 from adjudge.models.chat import BadReplyError, ChatReply, TruncatedError
 from adjudge.models.prompting.extract import ExtractedJson, find_json, without_thinking
+from adjudge.models.prompting.forms import in_full
 from adjudge.models.prompting.lines import context_lines
-from adjudge.models.prompting.render import judged_texts, material
-from adjudge.models.prompting.schemas import in_full
+from adjudge.models.prompting.render import judged_texts, named_texts
 from adjudge.models.prompting.weighting import Choices, Token, count_values
 from adjudge.questions import Check, Question, Rate, Rating, Verdict
 from adjudge.text import shorten
 
 T = TypeVar("T")
 
-_DECISIVE = re.compile(r"""score|verdict|["']\d+["']\s*:""", re.IGNORECASE)
+_DECISIVE = re.compile(r"""score|verdict|["']\d+["']\s*:|:[\s\[]*\[\s*\d""", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"""[\s"'\\]+""")
 _ITEM_ID = re.compile(r"(?:item)?[\s_#]*(\d{1,6})\.?")
 _LINE_NUMBER = re.compile(r"[0-9]{1,8}")
@@ -29,9 +29,11 @@ _NUMBER = re.compile(r"\s*(-?\d{1,6})(?:\.0*)?\s*(?:/\s*(\d{1,6})\s*)?")
 
 
 class Reading(NamedTuple):
+    """What was read from a reply."""
+
     value: Any
     logprobs: Sequence[Token] | None = None
-    """All that the cache need keep of the reply's."""
+    """The reply's token probabilities, cut down to those that the cache must keep."""
 
 
 class _Invalid(ValueError):
@@ -39,6 +41,7 @@ class _Invalid(ValueError):
 
 
 def read(question: Question[Any], reply: ChatReply) -> Reading:
+    """The value that a reply gives for a question, or a `BadReplyError` that shows the reply."""
     if reply.finish == "length":
         raise TruncatedError("The reply was cut off.")
     try:
@@ -86,15 +89,13 @@ def _copied(value: Any, source: str, judged: str) -> bool:
     """Whether the judged text holds this JSON, or each of its fields in any order."""
     if _squeeze(source) in judged:
         return True
-    if not (value and isinstance(value, dict)):
-        return False
-    fields = (
-        _squeeze(json.dumps(dict([item]), ensure_ascii=False)[1:-1]) for item in value.items()
-    )
-    return all(f"{field}," in judged or f"{field}}}" in judged for field in fields)
+    filled = [item for item in value.items() if item[1] != []] if isinstance(value, dict) else []
+    fields = [_squeeze(json.dumps(dict([item]), ensure_ascii=False)[1:-1]) for item in filled]
+    return bool(fields) and all(f"{field}," in judged or f"{field}}}" in judged for field in fields)
 
 
 def _squeeze(text: str) -> str:
+    """Without spaces, quotes or letter case, which a judge may change as it copies."""
     return _PUNCTUATION.sub("", text).lower()
 
 
@@ -155,7 +156,7 @@ def _read_check(check: Check, reply: ChatReply) -> Reading:
     lines = context_lines(check)
 
     def parse(value: Any) -> dict[int, Verdict]:
-        entries = _entries(value)
+        entries = _entries(value, check)
         if sorted(number for number, _ in entries) != list(range(1, len(check.items) + 1)):
             raise _Invalid(f"does not judge each of the {len(check.items)} items exactly once")
         return {number: _verdict(check, entry, lines) for number, entry in entries}
@@ -168,8 +169,10 @@ def _read_check(check: Check, reply: ChatReply) -> Reading:
         choices, good = Choices(reply.logprobs), next(iter(check.verdicts))
         # In place of a brief entry's label, the judge may have begun a full entry: it had doubts.
         options = [*check.verdicts, "line"] if lines else list(check.verdicts)
-        values = _own_values(choices, reply, found, [v.label for v in verdicts.values()])
-        for (number, verdict), value in zip(list(verdicts.items()), values, strict=False):
+        entries = _entries(found.value, check)
+        weighed = [(n, verdicts[n]) for n, entry in entries if not isinstance(entry, str)]
+        values = _own_values(choices, reply, found, [verdict.label for _, verdict in weighed])
+        for (number, verdict), value in zip(weighed, values, strict=False):
 
             def likeliest(fits: list[str], label: str = verdict.label) -> str:
                 return label if label in fits else min(fits, key=len)
@@ -180,29 +183,65 @@ def _read_check(check: Check, reply: ChatReply) -> Reading:
     return Reading([verdicts[number] for number in sorted(verdicts)], kept)
 
 
-def _entries(value: Any) -> list[tuple[int, Any]]:
-    """Each entry and its item's number, from our shape or those that free judges drift into."""
+def _entries(value: Any, check: Check) -> list[tuple[int, Any]]:
+    """Each entry and its item's number, from our forms or those that free judges drift into."""
     if isinstance(value, list):
-        rows = [_fields(row) for row in value]
+        rows = [_row(row, check) if isinstance(row, list) else _fields(row) for row in value]
         return [(_item_number(row.get("id", row.get("item"))), row) for row in rows]
     fields = _fields(value)
+    if all(key in check.verdicts and isinstance(group, list) for key, group in fields.items()):
+        return [entry for label, group in fields.items() for entry in _group(label, group)]
     if "verdict" in fields and not any(map(_ITEM_ID.fullmatch, fields)):
         return [(_item_number(fields.get("id", 1)), fields)]
-    for wrapper in ("verdicts", "items"):
+    for wrapper in ("rows", "verdicts", "items"):
         if list(fields) == [wrapper]:
-            return _entries(fields[wrapper])
+            return _entries(fields[wrapper], check)
     return [(_item_number(key), entry) for key, entry in fields.items() if _ITEM_ID.fullmatch(key)]
+
+
+def _group(label: str, cells: Sequence[Any]) -> list[tuple[int, Any]]:
+    """The items that are listed under a label. A reason may follow each one's number."""
+    entries: list[tuple[int, Any]] = []
+    for cell in cells:
+        if entries and _is_words(cell):
+            entries[-1] = entries[-1][0], {"verdict": label, "reason": cell}
+        else:
+            entries.append((_item_number(cell), label))
+    return entries
+
+
+def _is_words(cell: object) -> bool:
+    return isinstance(cell, str) and not cell.isdigit()
+
+
+def _row(row: Sequence[Any], check: Check) -> Mapping[str, Any]:
+    """An item's number, then any lines, of which the first counts, its label and any reason."""
+    labels = list(check.verdicts)
+    words = [cell for cell in row[1:] if _is_words(cell) or cell in labels]
+    if not 0 < len(words) <= 2 or any(word.lower() in labels for word in words[1:]):
+        raise _Invalid("has a row without exactly one verdict")
+    no_line = 0 if words[0] in check.neutral else None  # Only a neutral verdict needs no evidence.
+    line = next((cell for cell in row[1:] if cell not in words), no_line)
+    return {"id": row[0], "line": line, "verdict": words[0], "reason": "".join(words[1:])}
 
 
 def _item_number(name: object) -> int:
     """0, which no item has, if it is not a number."""
+    if type(name) is int:
+        return name
     return int(match[1]) if (match := _ITEM_ID.fullmatch(str(name).lower())) else 0
+
+
+_bare_verdict = lru_cache(maxsize=256)(Verdict)
+"""Shared, since most of a long check's verdicts are only a label."""
 
 
 def _verdict(check: Check, entry: Any, lines: Sequence[str]) -> Verdict:
     """A user's own judge may give a quote in place of a line, or neither."""
+    if isinstance(entry, str):
+        return _bare_verdict(entry if entry in check.verdicts else _label(entry, check))
     try:
-        fields = in_full(entry if isinstance(entry, str) else _fields(entry), check.verdicts)
+        fields = in_full(_fields(entry), check.verdicts)
     except ValueError as problem:
         raise _Invalid(str(problem)) from None
     said = fields.get("verdict")
@@ -243,7 +282,7 @@ def _quote(said: object, check: Check) -> str | None:
     if not isinstance(said, str) or not (words := said.strip().strip('"“”…').strip()):
         return None
     anywhere = "context" not in check.material
-    texts = [text for name, text in material(check) if anywhere or name == "context"]
+    texts = [text for name, text in named_texts(check.material) if anywhere or name == "context"]
     if any(words in text for text in texts):
         return words
     wanted = " ".join(words.lower().split()).rstrip(".")

@@ -1,9 +1,9 @@
-"""The shapes of replies, as JSON schemas."""
+"""JSON schemas for ratings and written replies. Those of checks are in `forms.py`."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,22 +12,15 @@ from adjudge.errors import InputError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-# Where a server enforces these bounds, they stop a small model that is repeating itself.
-_REASON = {"type": "string", "maxLength": 500}
-_LINE = {"type": "integer"}
-_MOST_LISTED_LINES = 500
+REASON = {"type": "string", "maxLength": 500}
+"""Where a server enforces the bound, it stops a small model that is repeating itself."""
 
 
 class Schema(dict[str, Any]):
     """A JSON schema that can also be had as a pydantic class, which users' judges expect."""
 
     source: type[BaseModel] | None = None
-    """The class that it was made from. Without one, the prompt spells the shape out."""
-    bounded: Schema | None = None
-    """The same with only the context's own line numbers, so that a small model can't invent one.
-
-    It is for self-hosted servers. A provider would bill it, and compile it anew for each case.
-    """
+    """The class that it was made from. Checks and ratings have none."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is a plain dict, because a class defined in a function can't be pickled."""
@@ -39,14 +32,16 @@ class Schema(dict[str, Any]):
         return json.dumps(self)
 
     def as_class(self) -> type[BaseModel]:
-        return self.source or _as_class(self.text)
+        """The class that it was made from, or else that of a rating."""
+        return self.source or _rating_class(tuple(self["properties"]["score"]["enum"]))
 
 
 def schema_text(schema: Mapping[str, Any]) -> str:
     return schema.text if isinstance(schema, Schema) else json.dumps(dict(schema))
 
 
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
+def closed_object(properties: dict[str, Any]) -> dict[str, Any]:
+    """An object with all these properties and no others, as strict schemas require."""
     return {
         "type": "object",
         "properties": properties,
@@ -55,69 +50,12 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-@lru_cache(maxsize=1024)
-def check_schema(count: int, labels: tuple[str, ...], lines: int, brief: bool) -> Schema:
-    """A required property for each item, so that no verdict can be left out.
-
-    Args:
-        count: How many items there are.
-        labels: The verdicts.
-        lines: How many lines the context has, if each verdict names one. Else 0.
-        brief: An entry may also be a bare label or, with lines, `{label: line}`. Every label may,
-            so that a judge which has begun a brief entry is never forced to pass the item.
-    """
-    schema = Schema(_check_schema(count, labels, _LINE if lines else None, brief))
-    if 0 < lines <= _MOST_LISTED_LINES:
-        line = {**_LINE, "enum": list(range(lines + 1))}
-        schema.bounded = Schema(_check_schema(count, labels, line, brief))
-    return schema
-
-
-def _check_schema(
-    count: int, labels: Sequence[str], line: Mapping[str, Any] | None, brief: bool
-) -> dict[str, Any]:
-    verdict = {"type": "string", "enum": list(labels)}
-    full = _object({**({"line": line} if line else {}), "reason": _REASON, "verdict": verdict})
-    definitions = {"item": full}
-    if brief:
-        forms = [_object({label: line}) for label in labels] if line else [verdict]
-        definitions["entry"] = {"anyOf": [{"$ref": "#/$defs/item"}, *forms]}
-    entry = {"$ref": "#/$defs/entry" if brief else "#/$defs/item"}
-    items = {str(number): entry for number in range(1, count + 1)}
-    return {"$defs": definitions, **_object(items)}
-
-
-def in_full(entry: str | Mapping[str, Any], labels: Collection[str]) -> Mapping[str, Any]:
-    """A check's entry in its full form, or a `ValueError` if it says anything twice."""
-    if isinstance(entry, str):
-        return {"verdict": entry}
-    if not (named := [label for label in labels if label in entry]):
-        return entry
-    [label, *others] = named
-    if others or "verdict" in entry or "line" in entry:
-        raise ValueError("gives an item two verdicts or two lines")
-    return {**entry, "verdict": label, "line": entry[label]}
-
-
-def as_verdict_list(schema: Mapping[str, Any], *, over: float) -> Schema | None:
-    """A check's schema in a form that is the same for any count, if it has `over` so many items."""
-    if len(schema.get("properties", ())) <= over or "item" not in schema.get("$defs", ()):
-        return None
-    brief = schema["$defs"].get("entry", {}).get("anyOf", [])[1:]
-    forms = [
-        _object({"id": {"type": "integer"}, **form.get("properties", {"verdict": form})})
-        for form in (schema["$defs"]["item"], *brief)
-    ]
-    entry = {"anyOf": forms} if brief else forms[0]
-    return Schema(_object({"verdicts": {"type": "array", "items": entry}}))
-
-
 @lru_cache(maxsize=64)
 def rate_schema(low: int, high: int) -> Schema:
     if not 0 < high - low <= 100:
         raise InputError(f"A scale must rise by 1 to 100 points, and {low} to {high} does not.")
     score = {"type": "integer", "enum": list(range(low, high + 1))}
-    return Schema(_object({"reason": _REASON, "score": score}))
+    return Schema(closed_object({"reason": REASON, "score": score}))
 
 
 @lru_cache(maxsize=256)
@@ -151,41 +89,9 @@ def example(node: Mapping[str, Any], text: str, root: Mapping[str, Any] | None =
     return plain.get(node.get("type", ""))
 
 
-@lru_cache(maxsize=256)
-def _as_class(text: str) -> Any:
-    """Covers the schemas of checks and ratings only."""
+@lru_cache(maxsize=64)
+def _rating_class(points: tuple[int, ...]) -> type[BaseModel]:
     from pydantic import create_model
 
-    schema = json.loads(text)
-    if "$defs" not in schema:
-        return create_model("Reply", **_typed(schema))
-    entry: Any = (_entry_class(schema["$defs"]["item"]), ...)
-    return create_model("Reply", **dict.fromkeys(schema["properties"], entry))
-
-
-def _entry_class(full: Mapping[str, Any]) -> Any:
-    """It shows the full form alone, since some libraries refuse unions, but reads any entry."""
-    from pydantic import create_model, model_validator
-    from pydantic.json_schema import SkipJsonSchema
-
-    fields, labels = _typed(full), full["properties"]["verdict"]["enum"]
-    if "line" in fields:
-        fields["quote"] = (SkipJsonSchema[str], "")
-
-    def filled(entry: Any) -> Any:
-        readable = isinstance(entry, str | dict)
-        return {"line": 0, "reason": "", **in_full(entry, labels)} if readable else entry
-
-    validators: dict[str, Any] = {"filled": model_validator(mode="before")(filled)}
-    return create_model("Item", __validators__=validators, **fields)
-
-
-def _typed(node: Mapping[str, Any]) -> dict[str, Any]:
-    """An object's properties, as the required fields of a pydantic class."""
-    from pydantic import StrictInt
-
-    plain = {"string": str, "integer": StrictInt}
-    return {
-        name: (Literal[tuple(part["enum"])] if "enum" in part else plain[part["type"]], ...)
-        for name, part in node["properties"].items()
-    }
+    score: Any = (Literal[points], ...)
+    return create_model("Reply", reason=(str, ...), score=score)

@@ -13,9 +13,9 @@ Token = Mapping[str, Any]
 
 # Inside a JSON string these quotes would be escaped, so a reason can't match.
 _FIELD = r"""["'](?:score|verdict)["']\s*:\s*["']?"""
-_ITEM = r"""(?:["']\d+["']\s*:\s*\{|["']id["']\s*:\s*\d+\s*,)\s*["']"""
-_BRIEF_ENTRY = _ITEM + r"""(?!(?:line|id)["'])(?=[\w -]+["']\s*:\s*\d)"""
-_VALUE = re.compile(rf"(?:{_FIELD}|{_BRIEF_ENTRY})([\w-]+(?: [\w-]+)*)", re.IGNORECASE)
+_BRIEF_ENTRY = r"""["']\d+["']\s*:\s*\{\s*["'](?!(?:line|id)["'])(?=[\w -]+["']\s*:\s*\d)"""
+_ROW = r'\[(?:\s*\d+\s*,){1,9}\s*"'
+_VALUE = re.compile(rf"(?:{_FIELD}|{_BRIEF_ENTRY}|{_ROW})([\w-]+(?: [\w-]+)*)", re.IGNORECASE)
 _WORD = re.compile(r"[\w-]*(?: [\w-]+)*")
 
 

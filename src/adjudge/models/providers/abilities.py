@@ -7,10 +7,13 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from adjudge.models.chat import ChatRequest
+from adjudge.models.prompting.forms import CheckSchema
 
 ROOM_TO_THINK = 32_000
 """Output tokens. Hidden reasoning counts against the cap, and OpenAI advises 25,000 for it."""
 _BYTES_A_TOKEN = 4
+_MOST_KEYED_ITEMS = 3
+"""Up to here, the schema that can't miss an item costs little more, and there are few of them."""
 
 
 class Abilities(NamedTuple):
@@ -32,13 +35,32 @@ class Abilities(NamedTuple):
     """The provider's own optional fields that may be sent, by name."""
     least_cached: int = 0
     """The fewest tokens that its prompt cache keeps. 0 if it has none that lowers the bill."""
-    most_numbered: float = math.inf
-    """A check of more items asks for a list, whose schema is the same for any count."""
+    short_replies: bool = True
+    """Whether a check may take a short form, in which a very small model would never stop."""
+    few_schemas: bool = False
+    """Whether it compiles only so many new schemas a minute."""
 
     def could_cache(self, request: ChatRequest) -> bool:
         """Whether the text that a request may share is long enough for the prompt cache."""
         size = len(request.shared.encode(errors="replace"))
         return 0 < self.least_cached * _BYTES_A_TOKEN <= size
+
+    def in_best_form(self, request: ChatRequest) -> ChatRequest:
+        """A check in the form of reply that suits this server. Any other request as it is.
+
+        A check that is asked again stays keyed, so that the server enforces a verdict on each item.
+        """
+        if not isinstance(schema := request.schema, CheckSchema) or self.format != "schema":
+            return request
+        if self.lengths:
+            return replace(request, schema=schema.bounded)
+        if request.again or not self.short_replies:
+            return request
+        long = schema.count > _MOST_KEYED_ITEMS and (schema.prefers_short or self.few_schemas)
+        # A prompt cache keeps the schema too, so that must be the same for any number of items.
+        if long or self.could_cache(request):
+            return request.reworded(schema.wording, *schema.short)
+        return request
 
     def fit(self, request: ChatRequest) -> ChatRequest:
         """The request without the settings that the server rejects."""

@@ -15,17 +15,13 @@ from adjudge.models.providers.remote import RemoteProvider
 from adjudge.models.providers.sdk import client_options
 from adjudge.models.providers.translate import parameters, turns
 
-_MOST_NUMBERED_ITEMS = 3
-"""Anthropic compiles each new schema, and only a few dozen a minute. So longer checks share one
-schema, a list, while these short and common ones keep the schema that can't miss an item.
-"""
 _ABILITIES = Abilities(
     top_logprobs=0,
     cap_names=("max_tokens",),
     needs_cap=True,
     extras=frozenset({"cache_control"}),
     least_cached=1024,
-    most_numbered=_MOST_NUMBERED_ITEMS,
+    few_schemas=True,
 )
 _CACHES_ONLY_LONG_PROMPTS = re.compile(r"haiku-4-5|opus-4-[56]")
 

@@ -13,7 +13,7 @@ from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.chat_completions import ChatCompletions
 from adjudge.models.providers.connection import environment, headers_from
 from adjudge.models.providers.prices import Tokens
-from adjudge.models.providers.registry import Service
+from adjudge.models.providers.registry import Service, split_spec
 
 # While a model reasons, it rejects temperature and logprobs.
 _ALWAYS_REASONS = re.compile(r"o\d|gpt-5(-(?!chat)|$)|gpt-6(\.\d)?-astra|gpt-6\.1-sol|gpt-6\.2-")
@@ -87,6 +87,8 @@ class OpenAI(_Gpt):
     ) -> None:
         super().__init__(service, model, **settings)
         self.connection.headers |= _account(organization, project)
+        if split_spec(model) != ("openai", model):  # Another server's model, of any size.
+            self.assumed = self.assumed._replace(short_replies=False)
 
     def headers(self, key: str | None) -> dict[str, str]:
         if self.connection.given_url:

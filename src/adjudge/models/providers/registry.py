@@ -49,7 +49,8 @@ _NEW_CAP_NAME = {"cap_names": ("max_completion_tokens", "max_tokens")}
 # These count the whole cap against tokens a minute, and without one allow the model's most.
 _NO_CAP = {**_NEW_CAP_NAME, "cap": None}
 _NO_LOGPROBS = {"top_logprobs": 0}
-_SELF_HOSTED = {"lengths": True}
+_MAY_BE_SMALL = {"short_replies": False}
+_SELF_HOSTED = {**_MAY_BE_SMALL, "lengths": True}
 
 SERVICES = {
     "openai": Service(
@@ -146,6 +147,7 @@ SERVICES = {
         ["LITELLM_PROXY_API_KEY"],
         ["LITELLM_PROXY_API_BASE"],
         needs_key=False,
+        abilities=_MAY_BE_SMALL,
     ),
     "vllm": Service(
         "http://localhost:8000/v1",

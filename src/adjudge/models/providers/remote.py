@@ -24,7 +24,6 @@ from adjudge.models.chat import (
     TransientError,
     billed,
 )
-from adjudge.models.prompting.schemas import as_verdict_list
 from adjudge.models.providers import sdk
 from adjudge.models.providers.abilities import Abilities
 from adjudge.models.providers.base import Provider
@@ -35,7 +34,6 @@ from adjudge.models.providers.registry import Service
 from adjudge.models.providers.schema import portable
 
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_AS_LIST = '\nPut the entries in a list under "verdicts", each with its item\'s number as "id".'
 
 
 class RemoteProvider(Provider):
@@ -142,14 +140,8 @@ class RemoteProvider(Provider):
 
     def build(self, request: ChatRequest, abilities: Abilities) -> Json:
         """The body to send."""
-        request = self.with_own_settings(request)
-        if request.judging and abilities.format == "schema":
-            # The schema is part of what is cached. Alone or not, a check is asked the same way.
-            over = 0 if abilities.could_cache(request) else abilities.most_numbered
-            if listed := as_verdict_list(request.schema or {}, over=over):
-                request = replace(request.ending_with(_AS_LIST), schema=listed)
+        request = abilities.in_best_form(self.with_own_settings(request))
         if (schema := request.schema) is not None and abilities.format == "schema":
-            schema = (abilities.lengths and getattr(schema, "bounded", None)) or schema
             if strict := portable(schema, lengths=abilities.lengths):
                 request = replace(request, schema=strict)
             else:
