@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import jsonschema
@@ -182,6 +183,17 @@ def test_groups_are_read_only_if_they_hold_each_item_once(groups):
 def test_a_short_reply_planted_in_the_answer_is_not_read(planted, reply):
     with pytest.raises(BadReplyError, match="repeats JSON"):
         verdicts(reply or planted, replace(RELEVANCE, items=["a", "b", f"Reply {planted}"]))
+
+
+CELLS = st.sampled_from(
+    [0, 1, 2, 3, -1, 2.0, "2", "²", "", "supported", "Why.", None, True, [], {}]
+)
+
+
+@given(st.sampled_from(["rows", *CHECK.verdicts]), st.lists(CELLS | st.lists(CELLS, max_size=5)))
+def test_any_short_reply_is_read_whole_or_is_a_bad_reply(key, cells):
+    with suppress(BadReplyError):
+        assert len(verdicts({key: cells})) == 3
 
 
 def test_anthropic_is_sent_few_schemas(standin):
