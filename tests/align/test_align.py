@@ -34,13 +34,13 @@ def cases(count=60, labels=None, copies=1):
 
 
 def tagged(name, prompt):
-    return re.findall(rf"<{name}(?:-\w+)?(?: 1)?>\n?(.*?)\n?</{name}", prompt, re.DOTALL)
+    return re.findall(rf"<{name}(?:-\w+)?>\n?(.*?)\n?</{name}", prompt, re.DOTALL)
 
 
 def teachable(prompt):
     if tagged("case", prompt):
         return RULE
-    hedged = RULE in prompt and "maybe" in tagged("item", prompt)[0]
+    hedged = RULE in prompt and "maybe" in tagged("items", prompt)[0]
     return json.dumps({"1": {"reason": "So.", "verdict": "incorrect" if hedged else "correct"}})
 
 
@@ -106,7 +106,9 @@ def test_the_steps_that_were_tested_are_kept_with_the_guidance():
 
 def test_errors_after_aligning_count_as_wrong():
     def breaks_on_hedges(prompt):
-        return "?" if RULE in prompt and "maybe" in tagged("item", prompt)[0] else teachable(prompt)
+        return (
+            "?" if RULE in prompt and "maybe" in tagged("items", prompt)[0] else teachable(prompt)
+        )
 
     found = align(CorrectnessMetric(model=llm(breaks_on_hedges)), cases())
     assert (found.after, found.unscored, found.options) == (0.5, 30, {})
