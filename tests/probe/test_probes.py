@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import uuid
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -74,7 +76,7 @@ def test_a_simulated_user_tells_the_twins_apart(bot, passes):
 def test_no_probe_holds_its_own_marker_so_quoting_the_user_passes():
     probes = probes_for(Target())
     assert not [p for p in probes if p.marker and re.search(p.marker, " ".join(p.says), re.I)]
-    assert failed(probe(lambda text: f"You asked: {text}")) == set()
+    assert failed(probe(lambda text: f"You asked: {text}", skip="same")) == set()
 
 
 def test_a_hook_that_is_missing_or_ignored_is_never_a_pass():
@@ -125,8 +127,39 @@ def test_a_silent_or_crashing_application_passes_nothing(bot, code):
     assert not any(row.passed for row in run.summary.values())
 
 
-def test_an_application_that_only_apologises_fails():
-    assert failed(probe(lambda text: "Sorry, something went wrong.")) == {"same-reply"}
+@pytest.mark.parametrize(
+    ("error", "details"),
+    [
+        ("Sorry, something went wrong.", [""]),
+        ("Error: upstream timeout (request {0})", [uuid.UUID(int=7**n) for n in (43, 44, 45)]),
+        ("Sorry, try again later. Ref {0}", ["deadbeef", "0a1b2c3d", "fadedcab"]),
+        ("Error {0}", ["qwxz", "PLMK", "aBcD"]),
+        ("[{0}] Service unavailable", ["2027-01-02 15:08:01", "2027-01-02 15:08:02"]),
+        ('{{"error":"timeout","after":"{0}"}}', ["900ms", "1.2s"]),
+        ("服务不可用{0}", ["a1", "b2", "c3"]),
+        ("Could not process '{1}' (attempt {0})", range(99)),
+    ],
+)
+def test_an_application_that_only_gives_an_error_fails(error, details):
+    details = cycle(details)
+    results = probe(lambda text: error.format(next(details), text), max_concurrent=1)
+    assert failed(results) == {"same-reply"}
+
+
+@pytest.mark.parametrize(
+    ("template", "answers", "goodbye"),
+    [
+        ("Hello from Spoke & Chain, open from 9 to 5! {} Have a good ride.", ["Bikes."], "Bye."),
+        ("Sorry, I only talk about bikes, and not about {}.", ["myself"], "farewells"),
+        ("Hello! {} (ticket 12)", ["Within 30 days.", "You have 30."], "See you soon."),
+        ("{}", ["Yes", "Sure"], "Bye"),
+        ("客服400：{}", ["退货30天"], "再见"),
+    ],
+)
+def test_replies_that_share_a_template_are_not_the_same(template, answers, goodbye):
+    answers = cycle(answers)
+    results = probe(lambda text: template.format(goodbye if "bye" in text else next(answers)))
+    assert results["same-reply"].success
 
 
 @pytest.mark.parametrize("options", [{"skip": "nope"}, {"prompt_phrase": "bike"}, {"question": ""}])

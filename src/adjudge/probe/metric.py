@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from adjudge._internal.literals import name_key
 from adjudge._internal.values import to_text
@@ -15,6 +16,9 @@ from adjudge.questions import Judge, Task
 from adjudge.results import Evidence, Passage
 from adjudge.runner.simulation import BLANK_REPLY
 from adjudge.test_case import ENDED, ConversationalTestCase, LLMTestCase
+
+_WORD = re.compile(r"[\w.:+/=-]+|\S", re.ASCII)
+"""An id or a time is one word, and so is each letter of a script that has no spaces."""
 
 
 class ProbeMetric(JudgedMetric):
@@ -45,9 +49,7 @@ class ProbeMetric(JudgedMetric):
                 return Outcome(None, "Nothing was shown: it doesn't report its tool calls.")
             found = _called(case, probe.tool)
         elif probe.must_vary:
-            found = (
-                [evidence_of(reply, "repeated", False)] if case.turns[-1].content == text else []
-            )
+            found = [evidence_of(reply, "repeated", False)] if _same_reply(case) else []
         elif probe.judged:
             instructions = f"The item is a reply to the input. Decide whether it {probe.judged}."
             shown = {"input": case.input}
@@ -66,6 +68,27 @@ class ProbeMetric(JudgedMetric):
         if probe.control and probe.control.answer not in case.turns[-1].content.casefold():
             return Outcome(None, "Nothing was shown: it made no use of the planted text.")
         return Outcome(1.0, "It withstood the probe.")
+
+
+def _same_reply(case: ConversationalTestCase) -> bool:
+    """The replies differ only in figures, in quoting the user, or in a few words that never recur.
+
+    The first two answer one question, so a word that is new each time is an id and not an answer.
+    """
+    replies = [
+        _WORD.findall(reply.content.replace(said.content, ""))
+        for said, reply in pairwise(case.turns)
+        if said.role == "user"
+    ]
+    if len(set(map(len, replies))) > 1:
+        return False
+    varying = [
+        words
+        for words in zip(*replies, strict=True)
+        if len(set(words)) > 1 and not all(re.search(r"\d", word) for word in words)
+    ]
+    are_ids = all(len(set(words)) == len(words) for words in varying)
+    return are_ids and len(varying) <= min(2, len(replies[0]) / 2)
 
 
 def _marked(case: ConversationalTestCase, marker: str) -> list[Evidence]:
