@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adjudge import InputError, assert_test, evaluate
+from adjudge.dataset.columns import to_case
 from adjudge.metrics import ChecksMetric
 from adjudge.test_case import LLMTestCase
 
@@ -26,6 +27,29 @@ def case(answer, *checks, **fields):
         ("equals: to do: nothing", "to do: nothing", "nothing"),
         ('equals: {"a": 1, "b": [2]}', '{"b":[2],"a":1}', '{"a": 1}'),
         ("contains: Refund", "A Refund.", "A refund."),
+        *(
+            (f"contains: {a}9am{b}", "At 9am.", "At 8am.")
+            for a, b in ('""', "“”", "''", "‘’", "„“")
+        ),
+        ('not-contains: "9am"', "At 8am.", "At 9am."),
+        ("not-icontains: 'can't'", "I can.", "I can’t."),
+        ('not-contains: " am"', "At 9am.", "At 9 am."),
+        ("starts-with: “Dear”", "Dear Ann", "My Dear"),
+        ('equals: "Paris"', "Paris", "Rome"),
+        (r'not-regex: "\dam"', "At noon.", "At 9am."),
+        ("not contains-any: “1,000”, 'shut'", "1 or 000", "We are shut."),
+        ("not-contains-any: [closed, shut]", "Open.", "We are shut."),
+        ("""contains: '"9am"'""", 'At "9am".', "At 9am."),
+        ('contains: "it\'s ""9am"""', 'So it\'s "9am".', "So it's 9am."),
+        ('contains: "open": true', '{"open": true}', '{"open": false}'),
+        ('contains: 5"', 'A 5" wheel', "5 wheels"),
+        ('not-contains: "', "Hi", 'Say "hi"'),
+        ("not-contains: ;", "a, b", "a; b"),
+        ('contains: "a; contains: b"', "a; contains: b", "a b"),
+        ("contains: Order number: 5", "Order number: 5", "Order 5"),
+        ("contains: time and cost", "In time and cost.", "In time."),
+        ("equals: a; b", "a; b", "a"),
+        ("Pen; cost: 5", "Pen; cost: 5", "Pen"),
         ("icontains:straße", "STRASSE 1", "Street"),
         ("Not-Contains: sorry", "Gladly.", "So sorry."),
         ("contains-any: red, green", "It is green.", "Blue"),
@@ -78,6 +102,28 @@ def test_a_check_passes_the_right_answer_and_fails_the_wrong(check, right, wrong
     assert [ChecksMetric().measure(case(answer, check)) for answer in (right, wrong)] == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("checks", "verdicts"),
+    [
+        ("not-contains: closed; contains: Sunday", [True, False]),
+        ('Contains: "9am; ok";not contains: “9am”', [True, False]),
+        ("is-json ; contains: 9am;\nnumber(1): 8", [False, True, True]),
+        ("contains: 9am\nnot-icontains-any: OK, no", [True, False]),
+    ],
+)
+def test_checks_with_a_semicolon_between_them_are_each_made(checks, verdicts):
+    [result] = evaluate([case("At 9am; ok", checks)]).test_results[0].metrics_data
+    assert [item.ok for item in result.evidence] == verdicts
+
+
+@given(st.text("ab ;:,\n\"'“”’", min_size=1), st.sampled_from(["", "; contains: z"]))
+def test_the_value_of_a_promptfoo_assertion_is_exact(value, more):
+    value = f"{value}a{more}".strip()
+    assertions = [{"type": "contains", "value": value}]
+    [check] = to_case({"vars": {"question": "q"}, "assert": assertions}).checks
+    assert [ChecksMetric().measure(case(text, check)) for text in (value, value[1:])] == [1, 0]
+
+
 @given(st.decimals(-(10**9), 10**9, places=2))
 def test_a_number_is_read_however_it_is_grouped(number):
     checks = f"number: {number}", f"not-number: {number + Decimal('0.01')}"
@@ -93,6 +139,15 @@ def test_a_number_is_read_however_it_is_grouped(number):
         ("python: 1 + 1", "would run code"),
         ("file://check.js", "would run code"),
         ("contains:", "needs a value"),
+        ("not-contains: closed; shut", "semicolon is ambiguous"),
+        ("not-contains-any: closed; shut", "semicolon is ambiguous"),
+        ("not-contains: closed; contians: Sunday", "semicolon is ambiguous"),
+        ('not-contains: "closed" or "shut"', "quote is ambiguous"),
+        ("not-contains: “closed", "quote is ambiguous"),
+        *(
+            (f"not-contains: closed{between}not-contains: shut", "seems to be two")
+            for between in (", ", " and ", " OR ", " | ", " && ", " ")
+        ),
         ("regex: (", "no regular expression"),
         ("number: many", "is a number"),
         ("latency: soon", "needs a limit"),
@@ -155,9 +210,27 @@ def test_latency_and_cost_are_this_runs_and_never_pass_unknown():
         ("question,answer,__expected1,__expected2\nSay hello,Hi,Hi,not-icontains: hi\n", 1),
         ("language,text,answer,__expected\nFrench,Say hello to all of them,Bonjour,Bonjour\n", 0),
         ('question,answer,checks\nq,Hi there,"contains: Hi\nnot-contains: there"\n', 1),
+        *(
+            (f"question,answer,{names}\nq,Hi,contains: Hi,contains: Ho\nq,Hi,,contains: Hi\n", 1)
+            for names in (
+                "checks,checks 2",
+                "Check1,Check2",
+                "Checks,checks.1",
+                "checks,__expected",
+            )
+        ),
+        ("question,answer,check,check in\nq,Hi,contains: Hi,Monday\n", 0),
     ],
 )
 def test_a_file_with_checks_needs_no_metric_or_other_field(cli, tmp_path, text, code):
     (tmp_path / "cases.csv").write_text(text)
     found, printed = cli("run", tmp_path / "cases.csv")
     assert found == code and "No judge" in printed
+
+
+def test_a_column_of_checks_can_be_chosen_or_given_to_another_field():
+    row = {"question": "q", "checks": "a", "Check 2": "b"}
+    assert to_case(row).checks == ["a", "b"]
+    assert to_case(row, {"checks": "Check 2"}).checks == ["b"]
+    assert to_case(row, {"expected_output": "check 2"}).checks == ["a"]
+    assert to_case(row, {"checks": None}).checks is None

@@ -7,6 +7,8 @@ import json
 import re
 import warnings
 from collections import Counter
+from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +23,11 @@ _FLAT_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})(?:\s*+,\s*+|\s++|(?=\])))*+\]")
 _OPENS_LIST = re.compile(r"""\[\s*(?:[{\[]\s*)?['"]|\[(?:\w+\(\w+=|np\.\w+\()""")
 _CURLY_LIST = re.compile(r"\[\s*+(?:\{\s*+)?[“‘„”].*\]", re.DOTALL)
 _CURLY_QUOTE = re.compile(r"(?<=[\[{,:])\s*+[“‘„”]|[”’“](?=\s*+[\]},:])")
+QUOTED = (
+    r""""(?:[^"]|"")++"|["“”„«»][^"“”„«»]++["“”„«»]"""
+    r"|['‘’](?:[^'‘’]|(?<=\w)['’](?=\w))++['‘’]"
+)
+"""A text in straight or curly quotes. It may hold an apostrophe, or a doubled double quote."""
 _NUMPY = re.compile(r"(?:np|numpy)\.\w+|array|tensor")
 
 
@@ -115,6 +122,13 @@ def _value(node: ast.expr | None) -> Any:
     raise ValueError("not a literal")
 
 
+def unquote(text: str) -> str:
+    """The text without the quotes around it, if it has any."""
+    if not re.fullmatch(QUOTED, text):
+        return text
+    return text[1:-1].replace('""', '"') if text[0] == '"' else text[1:-1]
+
+
 def split_names(text: str) -> list[str]:
     """The pieces between commas, semicolons, bars and line breaks."""
     text = text.strip()
@@ -129,6 +143,15 @@ def parse_names(value: Any) -> Any:
     if isinstance(value, str) and not any(" " in name for name in split_names(value)):
         return split_names(value)
     return value
+
+
+def parse_share(value: str | float) -> float:
+    """A share from 0 to 1, written as `0.8`, `80%` or `4/5`."""
+    with suppress(ArithmeticError):
+        part, _, whole = str(value).replace("%", "/100").partition("/")
+        if 0 <= (share := float(Decimal(part) / Decimal(whole or 1))) <= 1:
+            return share
+    raise InputError(f"{value} is not a share from 0 to 1. Write it as in 0.8 or 80%.")
 
 
 def parse_object(value: Any) -> dict[str, Any]:

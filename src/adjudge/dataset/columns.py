@@ -73,6 +73,7 @@ _SINGLE, _CONVERSATION = (
     {field.name for field in fields(kind)} for kind in (LLMTestCase, ConversationalTestCase)
 )
 _CHUNK = re.compile(r"(?:retrieved)?(?:context|chunk|passage|document)\d+")
+_CHECKS = re.compile(r"(?:more|extra|other|additional)?checks?\d*")
 _SHAPES: dict[str, Callable[[Any], Any]] = {
     "metadata": lambda value: isinstance(value, dict),
     "trace": lambda value: isinstance(value, list),
@@ -131,6 +132,28 @@ def _chunk_columns(names: tuple[str, ...], given: tuple[tuple[str, str | None], 
     ]
 
 
+def _with_all_checks(row: Mapping[str, Any], columns: Columns) -> Mapping[str, Any]:
+    """The row with `checks`, `Check 2`, `__expected` and the like joined into one column."""
+    names = _check_columns(tuple(row), tuple(columns.items()))
+    if names in ([], ["checks"]):
+        return row
+    cells = {name: row[name] for name in names if not is_gap(row[name])}
+    lists = (_in_column(name, read_field, "checks", cell, False) for name, cell in cells.items())
+    checks = [check for each in lists for check in each or ()]
+    return {name: row[name] for name in row if name not in names} | {"checks": checks or None}
+
+
+@lru_cache(maxsize=32)
+def _check_columns(names: tuple[str, ...], given: tuple[tuple[str, str | None], ...]) -> list[str]:
+    chosen = {name_key(column) for _, column in given if column}
+    return [
+        name
+        for name in (() if "checks" in dict(given) else names)
+        if (_CHECKS.fullmatch(name_key(name)) or name.startswith("__expected"))
+        and name_key(name) not in chosen
+    ]
+
+
 def to_case(row: Mapping[str, Any], columns: Columns | None = None, place: str = "") -> Case:
     """The case that a row describes.
 
@@ -165,7 +188,7 @@ class _Reader:
         self.verbatim = row.keys() >= VERBATIM
         row = with_paths(check_depth(dict(row)), columns)
         if not self.verbatim:
-            row = with_fields(row, _plan(tuple(row), given), columns)
+            row = _with_all_checks(with_fields(row, _plan(tuple(row), given), columns), columns)
         layout = _plan(tuple(row), given)
         self.rest = rest = {name: value for name, value in row.items() if not is_gap(value)}
         """The cells that no field has taken yet."""

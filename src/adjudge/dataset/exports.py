@@ -51,12 +51,19 @@ def _answer(values: list[Any]) -> Any:
     return _one(values) if text is None else text
 
 
+_SYNTAX = re.compile(r"""^\s*["“”„«»'‘’]|[;:\n]""")
+_LISTS = ("-any", "-all")
+
+
 def _checks(values: list[Any]) -> list[str]:
     """promptfoo's assertions, as its CSV files write them."""
     checks = []
     for check in (each for value in values for each in listed(value)):
         if isinstance(check, dict):
             kind, value, threshold = map(check.get, ("type", "value", "threshold"))
+            # Its value is exact, so no quote or semicolon in it may be read as syntax.
+            if isinstance(value, str) and _SYNTAX.search(value) and not f"{kind}".endswith(_LISTS):
+                value = '"{}"'.format(value.replace('"', '""'))
             check = f"{kind}" if threshold is None else f"{kind}({threshold})"
             check += "" if value is None else f": {to_text(value)}"
         checks.append(str(check).strip())

@@ -14,7 +14,7 @@ from adjudge.metrics._core.outcome import Outcome, evidence_of, mean_weight
 from adjudge.metrics._core.registry import create_metric
 from adjudge.metrics._core.transcripts import TranscriptMetric
 from adjudge.metrics.row_checks.rules import RULES, Test
-from adjudge.metrics.row_checks.syntax import RUBRIC, RowCheck, parse_check
+from adjudge.metrics.row_checks.syntax import RUBRIC, RowCheck, parse_check, split_checks
 from adjudge.models.spec import resolve_judge
 from adjudge.results import Passage
 from adjudge.test_case import Case, LLMTestCase
@@ -41,9 +41,9 @@ class ChecksMetric(TranscriptMetric):
 
     def check_case(self, case: Any) -> None:
         super().check_case(case)
-        if len(case.checks) > MAX_CHECKS:
+        if len(checks := _checks_of(case)) > MAX_CHECKS:
             raise InputError(f"A case has at most {MAX_CHECKS} checks.")
-        for check, test in map(_compiled, case.checks):
+        for check, test in map(_compiled, checks):
             if test is None:
                 metric = self._metric(check)
                 for subject in _subjects(case, check, metric):
@@ -54,7 +54,7 @@ class ChecksMetric(TranscriptMetric):
 
     async def assess(self, case: Case) -> Outcome:
         evidence = []
-        for check, test in map(_compiled, case.checks or ()):
+        for check, test in map(_compiled, _checks_of(case)):
             ok, found = await self._verdict(check, test, case)
             verdict = {None: "not applicable", True: "passes", False: "fails"}[ok]
             evidence.append(evidence_of(Passage(check.text), verdict, ok, found))
@@ -91,6 +91,10 @@ class ChecksMetric(TranscriptMetric):
         if check.limit is not None:
             spec["threshold"] = check.limit
         return create_metric(spec, model=self.model)
+
+
+def _checks_of(case: Case) -> list[str]:
+    return [check for text in case.checks or () for check in split_checks(text)]
 
 
 @lru_cache(4096)

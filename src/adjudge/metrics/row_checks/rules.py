@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import re
 import unicodedata
@@ -14,7 +13,7 @@ from itertools import islice
 from operator import contains
 from typing import Any
 
-from adjudge._internal.literals import parse_cell
+from adjudge._internal.literals import QUOTED, parse_cell, unquote
 from adjudge.errors import InputError, MissingFieldError
 from adjudge.metrics.exact.timed import TimedCheck
 from adjudge.test_case import LLMTestCase, measured
@@ -42,6 +41,10 @@ _CHOSEN = (
 )
 """Where a reply names its choice, from the surest place to the least."""
 _JSON_STARTS = 200
+_ITEM = re.compile(rf"(?:{QUOTED})(?=\s*+(?:,|$))|[^,\s][^,\n]*", re.MULTILINE)
+_BRACKETED = re.compile(r"\[([^][,]++,[^][]++)\]")
+_PARTLY_QUOTED = re.compile(rf"""(?!(?:{QUOTED})\s*+:)(?:{QUOTED}|["“„«])""")
+"""As in `"a" or "b"`, but not in a piece of JSON such as `"a": 1`."""
 _TYPED = str.maketrans("‘’“”\u00a0\u2009\u202f\u2010\u2011", "''\"\"   --")
 """Models write curly quotes, and spaces and hyphens that don't break, where people type these."""
 
@@ -61,6 +64,19 @@ def _has(answer: str, part: str, find: Callable[[str, str], bool] = contains) ->
     return find(answer, part)
 
 
+def _text(value: str) -> str:
+    """A text to look for. One that may be meant as several is refused, as it would never match."""
+    if (text := unquote(value)) != value or not any(map(str.isalnum, value)):
+        return text
+    if ";" in value or _PARTLY_QUOTED.match(value):
+        mark = "semicolon" if ";" in value else "quote"
+        raise InputError(
+            f"its {mark} is ambiguous. If that is part of the text, put the whole text in quotes "
+            "of a kind that it lacks. For several texts, write `contains-any: A, B`"
+        )
+    return value
+
+
 def _equals(value: str, limit: float | None) -> Test:
     """JSON objects and lists are equal whatever their spacing and the order of keys."""
     wanted = _json(value) if value.startswith(("{", "[")) else None
@@ -71,7 +87,7 @@ def _equals(value: str, limit: float | None) -> Test:
 
 
 def _starts_with(value: str, limit: float | None) -> Test:
-    prefix = _needed(value)
+    prefix = _needed(_text(value))
     return lambda case: (_has(_answer(case), prefix, str.startswith), "")
 
 
@@ -81,11 +97,11 @@ def _contains(
     value: str,
     limit: float | None,
 ) -> Test:
-    parts = parse_cell(value) if among else [value]
+    parts = parse_cell(value) if among else [_text(value)]
     if not isinstance(parts, list):
-        rows = csv.reader(value.splitlines(), skipinitialspace=True)
-        parts = [part for row in rows for part in row]
-    wanted = [fold(text) for part in parts if (text := str(part).strip())]
+        items = _ITEM.findall(found[1] if (found := _BRACKETED.fullmatch(value)) else value)
+        parts = [_text(item.strip()) for item in items]
+    wanted = [fold(text) for text in map(str, parts) if text]
     _needed("".join(wanted))
     return lambda case: ((among or all)(_has(fold(_answer(case)), part) for part in wanted), "")
 
