@@ -39,7 +39,7 @@ class Gate:
         shares = {"min_scored": self.min_scored, "min_paired": self.min_paired}
         for name, share in (shares | {"min_pass_rate": self.min_pass_rate or 0}).items():
             if not (isinstance(share, int | float) and 0 <= share <= 1):
-                raise InputError(f"`{name}` is a number from 0 to 1, not {share!r}.")
+                raise InputError(f"`{name}` is a number from 0 to 1, such as 0.8, not {share!r}.")
 
     def changed(self, **settings: Any) -> Gate:
         """A copy with other settings.

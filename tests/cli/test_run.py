@@ -43,6 +43,9 @@ def llm(standin):
         ((1, 0.6), (), 0),
         ((1, 0.2), (), 1),
         ((1, 0.2), ("--min-pass-rate", 0.5), 0),
+        ((1, 0.2), ("--min-pass-rate", "50%"), 0),
+        ((1, 0.2), ("--min-pass-rate", "50.1 %"), 1),
+        ((1, 1, 0.2), ("--min-pass-rate", "2/3"), 0),
         ((1, 0.6), ("--threshold", 0.7), 1),
         ((1, "x"), ("--min-pass-rate", 0), 3),
         ((), (), 2),
@@ -54,6 +57,18 @@ def llm(standin):
 )
 def test_exit_codes(cli, values, flags, code):
     assert cli(*scores(*values), *flags)[0] == code
+
+
+@pytest.mark.parametrize("flag", ["--min-pass-rate", "--min-scored", "--min-paired", "--threshold"])
+@pytest.mark.parametrize("share", ["80", "0,8", "101%", "nan", "1/0"])
+def test_a_share_that_is_unclear_is_refused_with_a_hint(cli, flag, share):
+    code, printed = cli(*scores(1), flag, share)
+    assert code == 2 and "0.8 or 80%" in printed
+
+
+def test_a_config_file_takes_a_percentage(cli):
+    Path("gate.yaml").write_text("min_pass_rate: 50%")
+    assert cli(*scores(1, 0), "--config", "gate.yaml")[0] == 0
 
 
 def test_the_columns_choose_the_metrics_and_json_has_the_python_shape(cli, standin):

@@ -142,12 +142,36 @@ def test_a_baseline_fails_a_session_whose_tests_all_pass(tmp_path, monkeypatch):
     assert session("0.9", "--adjudge-baseline=absent.json")[1] == 4
 
 
+KNOWN = """
+@pytest.mark.parametrize("error", [RuntimeError, AssertionError])
+@pytest.mark.parametrize("raises", [None, AssertionError, Exception])
+def test_crash(request, raises, error):
+    def crash(question):
+        raise error("down")
+
+    request.applymarker(pytest.mark.xfail(raises=raises))
+    assert_test(LLMTestCase("q", checks=["a"]), task=crash)
+
+@pytest.mark.xfail(raises=AssertionError, strict=True)
+def test_wrong():
+    assert_test(LLMTestCase("q", "b", checks=["a"]))
+"""
+
+
+def test_a_crash_is_no_expected_failure_unless_the_mark_names_it(tmp_path):
+    (tmp_path / "test_it.py").write_text(TESTS + KNOWN)
+    session = start(tmp_path, "--tb=no")
+    printed = session.communicate()[0]
+    assert session.returncode == 1 and "4 failed, 3 xfailed" in printed
+    assert "Gate failed: 4 of 4 cases had errors" in printed
+
+
 def test_a_metric_that_scores_too_few_tests_fails_the_session(tmp_path):
     (tmp_path / "test_it.py").write_text(
         TESTS + "def test_it():\n"
         "    silent = FaithfulnessMetric(model=ScriptedModel('no_claim'))\n"
         "    assert_test(CASE, [FaithfulnessMetric(model=ScriptedModel()), silent])\n"
     )
-    strict, lenient = start(tmp_path), start(tmp_path, "--adjudge-min-scored=0")
+    strict, lenient = start(tmp_path), start(tmp_path, "--adjudge-min-scored=0%")
     assert "scored only 0 of 1 case" in strict.communicate()[0] and strict.returncode == 1
     assert "Gate passed" in lenient.communicate()[0] and lenient.returncode == 0

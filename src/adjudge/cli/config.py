@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from adjudge._internal.atomic import atomic_write
+from adjudge._internal.literals import parse_share
 from adjudge._internal.values import to_text
 from adjudge.cli.options import judge_from
 from adjudge.errors import InputError
@@ -23,18 +24,16 @@ class Config:
     metrics: list[str | dict[str, Any]] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     matrix: dict[str, Any] | None = None
-    min_pass_rate: float | None = None
-    min_scored: float | None = None
-    min_paired: float | None = None
+    min_pass_rate: float | str | None = None
+    min_scored: float | str | None = None
+    min_paired: float | str | None = None
     fail_on_new_failure: bool = False
 
     def gate(self, has_baseline: bool) -> Gate:
         """The file also serves the first run, which has no baseline to fail against."""
-        return Gate(fail_on_new_failure=self.fail_on_new_failure and has_baseline).changed(
-            min_pass_rate=self.min_pass_rate,
-            min_scored=self.min_scored,
-            min_paired=self.min_paired,
-        )
+        given = {key: vars(self)[key] for key in ("min_pass_rate", "min_scored", "min_paired")}
+        shares = {key: parse_share(value) for key, value in given.items() if value is not None}
+        return Gate(fail_on_new_failure=self.fail_on_new_failure and has_baseline).changed(**shares)
 
     def metrics_under(self, **flags: object) -> list[str | dict[str, Any]]:
         """The metrics, without the options of their own that a flag sets for all."""

@@ -35,7 +35,7 @@ def command(
     criteria: options.Criteria = None,
     host: options.Host = "127.0.0.1",
     port: options.Port = 4318,
-    sample: Annotated[float, Option(min=0, max=1, help="The share of traces to score.")] = 1.0,
+    sample: Annotated[float, options.share("The share of traces to score.")] = 1.0,
     name: Annotated[str, Option(metavar="TEXT", help="The name of its runs.")] = "monitor",
     config: options.ConfigFile = None,
     model: options.Model = None,

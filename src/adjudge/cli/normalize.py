@@ -60,9 +60,7 @@ def command(
     output: Annotated[
         list[Path] | None, Option("--output", "-o", help="A .csv, .json or .jsonl.")
     ] = None,
-    min_pass_rate: Annotated[
-        float, Option(min=0, max=1, help="The share of claims that must pass.")
-    ] = 1.0,
+    min_pass_rate: Annotated[float, options.share("The share of claims that must pass.")] = 1.0,
     column: options.Columns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,

@@ -12,10 +12,17 @@ from typing import Annotated, Any
 
 import typer
 
+from adjudge._internal.literals import parse_share
 from adjudge.errors import InputError, describe
 from adjudge.models.spec import resolve_judge
 from adjudge.questions import Judge
 from adjudge.report import OUTPUT_ENDINGS
+
+
+def share(help: str) -> Any:
+    """An option that takes a share, as in 0.8 or 80%."""
+    return typer.Option(parser=parse_share, metavar="SHARE", help=help)
+
 
 Model = Annotated[
     str | None,
@@ -69,19 +76,13 @@ Baseline = Annotated[
 ]
 MinPassRate = Annotated[
     float | None,
-    typer.Option(
-        min=0,
-        max=1,
-        help="The share of cases that must pass. Default: all, unless there is a baseline.",
-    ),
+    share("The share of cases that must pass. Default: all, unless there is a baseline."),
 ]
 MinScored = Annotated[
-    float | None,
-    typer.Option(min=0, max=1, help="The share of cases each metric must score. Default: 0.5."),
+    float | None, share("The share of cases each metric must score. Default: 0.5.")
 ]
 MinPaired = Annotated[
-    float | None,
-    typer.Option(min=0, max=1, help="The share of the baseline's cases to find. Default: 2/3."),
+    float | None, share("The share of the baseline's cases to find. Default: 2/3.")
 ]
 FailOnNewFailure = Annotated[
     bool, typer.Option("--fail-on-new-failure", help="Fail if any case newly fails.")
@@ -89,9 +90,7 @@ FailOnNewFailure = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MaxConcurrent = Annotated[int | None, typer.Option(min=1, help="Judge calls at once.")]
 MaxCost = Annotated[float | None, typer.Option(help="Spend at most this many dollars.")]
-Threshold = Annotated[
-    float | None, typer.Option(min=0, max=1, help="The score that passes. Default: 0.5.")
-]
+Threshold = Annotated[float | None, share("The score that passes. Default: 0.5.")]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
 
 

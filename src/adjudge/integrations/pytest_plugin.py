@@ -42,7 +42,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         ("scored", "The share of its cases that each metric must score. Default: 0.5."),
         ("paired", "The share of the baseline's cases that must run. Default: 2/3."),
     ):
-        group.addoption(f"--adjudge-min-{name}", type=float, metavar="SHARE", help=meaning)
+        group.addoption(f"--adjudge-min-{name}", metavar="SHARE", help=meaning)
     group.addoption(
         "--adjudge-slice",
         action="append",
@@ -90,11 +90,13 @@ class _Collector:
                 raise pytest.UsageError(str(error)) from None
 
     def _start(self) -> SessionRun:
+        from adjudge._internal.literals import parse_share
         from adjudge.gate import Gate
         from adjudge.integrations.pytest_run import SessionRun
 
         option, folder = self.config.option, self.config.invocation_params.dir
-        floors = {"min_scored": option.adjudge_min_scored, "min_paired": option.adjudge_min_paired}
+        given = {"min_scored": option.adjudge_min_scored, "min_paired": option.adjudge_min_paired}
+        floors = {name: parse_share(text) for name, text in given.items() if text}
         return SessionRun(
             [folder / path for path in option.adjudge_output],
             save=not option.adjudge_no_save,
@@ -105,15 +107,24 @@ class _Collector:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if hasattr(report, "wasxfail") and report.skipped and self._crashed_unexpectedly(item):
+            report.outcome = "failed"
+            del report.wasxfail
         if self.heard and call.when == "teardown":
             from adjudge.integrations.pytest_run import packed
 
             vars(report)["adjudge"] = [packed(*heard) for heard in self.heard]
             self.heard.clear()
         return report
+
+    def _crashed_unexpectedly(self, item: pytest.Item) -> bool:
+        """`xfail` expects a low score, and an error only if it names one in `raises`."""
+        expected = {mark.kwargs.get("raises") for mark in item.iter_markers("xfail")}
+        results = (data for result, _ in self.heard[-1:] for data in result.metrics_data)
+        return bool(expected & {None, AssertionError}) and any(data.error for data in results)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
