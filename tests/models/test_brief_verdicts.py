@@ -145,6 +145,25 @@ def test_after_a_bad_short_reply_the_server_enforces_each_item(standin, host, ba
     assert "rows" not in again.prompt
 
 
+@pytest.mark.parametrize(("every", "short_requests"), [(1, 6), (8, 40)])
+def test_a_model_that_often_fails_the_short_form_is_no_longer_sent_it(
+    standin, every, short_requests
+):
+    short = []
+
+    def respond(request):
+        if "rows" in request.schema["required"]:
+            short.append(request)
+            return Response({"rows": []} if len(short) % every == 0 else None)
+        return Response()
+
+    standin.respond = respond
+    metric = FaithfulnessMetric(model=HOSTS["gpt"](standin))
+    for number in range(40):
+        assert metric.measure(replace(LONGER, input=f"Question {number}?")) == 1
+    assert len(short) == short_requests
+
+
 @pytest.mark.parametrize("prefix", ["local", "ollama", "vllm", "litellm", "openai"])
 def test_a_model_that_may_be_small_is_asked_in_the_keyed_form(standin, prefix):
     evidence(LLM(f"{prefix}:smollm2", "key", standin.base_url), LONGER)

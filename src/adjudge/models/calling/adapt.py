@@ -14,6 +14,8 @@ from adjudge.models.providers.failures import Failure
 
 _SMALLEST_CAP = 1000
 """A cap that is too large is halved no further than this."""
+_MAX_SHORT_FORM_LOSS = 6
+"""Wasted calls, after which a model is taken to be unable to reply in rows or groups."""
 
 _CAP = r"max_?(completion_|output_?|new_)?tokens|\d in the (completion|output)|\d output tokens"
 _FORMAT = (
@@ -28,7 +30,10 @@ _NO_ROUTE = r"no endpoints found that can handle the requested parameters"
 async def adapted(call: Call, send: Send) -> ChatReply:
     """Send with the abilities known so far, and with fewer each time that one is rejected."""
     assumed = call.provider.abilities(call.request)
-    known = call.abilities = call.endpoint.learned.get(assumed, assumed)
+    known = call.endpoint.learned.get(assumed, assumed)
+    if call.endpoint.short_form_loss >= _MAX_SHORT_FORM_LOSS:
+        known = known._replace(short_replies=False)
+    call.abilities = known
     if call.raised_cap:  # The cap may have been too large only beside another, longer prompt.
         call.abilities = known._replace(rejected_cap=math.inf)
     lasting = True

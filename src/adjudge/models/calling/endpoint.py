@@ -43,6 +43,8 @@ class Endpoint:
         """Failed attempts since the last success."""
         self.cache_misses = 0
         """Calls that its prompt cache should have served and did not, less those that it did."""
+        self.short_form_loss = 0.0
+        """Calls that invalid short replies have lately cost, less what valid ones have saved."""
         self.queue = SlotQueue[Slot]()
         self.paused_until = -math.inf
         self._pace = Pace()

@@ -27,16 +27,23 @@ MAX_ATTEMPTS = 50
 """Ends a call that is throttled for ever while others get through."""
 MAX_BAD_REPLIES = 3
 """As asked, then with the schema spelled out, then at the server's own temperature."""
+_SHORT_FORM_SAVING = 0.25
+"""The share of a call's cost that a valid reply in rows or groups saves."""
 MAX_CUT_REPLIES = 5
 LARGEST_CAP = 64_000
 """The most output that all current frontier models allow."""
 
 
 async def parsed(call: Call, send: Send) -> ChatReply:
-    """Read the reply into `call.value`."""
+    """Read the reply into `call.value`, and count whether a short form of reply paid."""
     call.reply = None
     reply = call.reply = await send(call)
-    call.value = call.read(reply)
+    loss = 1.0
+    try:
+        call.value, loss = call.read(reply), -_SHORT_FORM_SAVING
+    finally:
+        if call.abilities.takes_short_form(call.request):
+            call.endpoint.short_form_loss = max(call.endpoint.short_form_loss + loss, 0)
     return reply
 
 

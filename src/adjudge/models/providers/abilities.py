@@ -45,22 +45,26 @@ class Abilities(NamedTuple):
         size = len(request.shared.encode(errors="replace"))
         return 0 < self.least_cached * _BYTES_A_TOKEN <= size
 
-    def in_best_form(self, request: ChatRequest) -> ChatRequest:
-        """A check in the form of reply that suits this server. Any other request as it is.
+    def takes_short_form(self, request: ChatRequest) -> bool:
+        """Whether this is a check to ask for in rows or groups.
 
         A check that is asked again stays keyed, so that the server enforces a verdict on each item.
         """
         if not isinstance(schema := request.schema, CheckSchema) or self.format != "schema":
-            return request
-        if self.lengths:
-            return replace(request, schema=schema.bounded)
-        if request.again or not self.short_replies:
-            return request
+            return False
+        if self.lengths or request.again or not self.short_replies:
+            return False
         long = schema.count > _MOST_KEYED_ITEMS and (schema.prefers_short or self.few_schemas)
         # A prompt cache keeps the schema too, so that must be the same for any number of items.
-        if long or self.could_cache(request):
+        return long or self.could_cache(request)
+
+    def in_best_form(self, request: ChatRequest) -> ChatRequest:
+        """A check in the form of reply that suits this server. Any other request as it is."""
+        if not isinstance(schema := request.schema, CheckSchema) or self.format != "schema":
+            return request
+        if self.takes_short_form(request):
             return request.reworded(schema.wording, *schema.short)
-        return request
+        return replace(request, schema=schema.bounded) if self.lengths else request
 
     def fit(self, request: ChatRequest) -> ChatRequest:
         """The request without the settings that the server rejects."""
