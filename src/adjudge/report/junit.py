@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import tempfile
 from collections import Counter
 from xml.sax.saxutils import escape, quoteattr
@@ -52,8 +53,6 @@ class JUnitWriter(FileWriter):
         verdict, counts = run.verdict, self._counts
         if not (verdict.passed or counts["failed"] or counts["error"]):
             self._test("The gate", verdict.status, str(verdict), str(verdict), 0)
-        allowed = counts.pop("failed", 0) if verdict.passed else 0
-        counts["not_applicable"] += allowed
         totals = (
             f'name={quoteattr(self._suite)} tests="{counts.total()}" failures="{counts["failed"]}" '
             f'errors="{counts["error"]}" time="{run.duration:.3f}"'
@@ -68,7 +67,7 @@ class JUnitWriter(FileWriter):
         )
         with self._tests:
             self._tests.seek(0)
-            self.file.writelines(map(_as_skipped, self._tests) if allowed else self._tests)
+            shutil.copyfileobj(self._tests, self.file)
         self.file.write(b"</testsuite>\n</testsuites>\n")
 
     def _test(self, name: str, ended: str, message: str, text: str, seconds: float) -> None:
@@ -77,12 +76,6 @@ class JUnitWriter(FileWriter):
         body = f"<{tag} message={quoteattr(message)}>{escape(text)}</{tag}>" if tag else ""
         names = f"classname={quoteattr(self._suite)} name={quoteattr(name)}"
         self._tests.write(_encode(f'<testcase {names} time="{seconds:.3f}">{body}</testcase>\n'))
-
-
-def _as_skipped(xml: bytes) -> bytes:
-    """A failure that the gate allows must not fail the build, so it is written as `xfail` is."""
-    xml = re.sub(rb"<failure (message=.)", rb"<skipped \1Failed, but the gate passed: ", xml)
-    return xml.replace(b"</failure>", b"</skipped>")
 
 
 def _headline(data: MetricResult) -> str:

@@ -43,21 +43,6 @@ def test_junit_and_csv_are_not_green_when_the_gate_is_red(cli):
     assert (rows[1]["case_success"], rows[1]["case_failure"]) == ("false", "The answer is blank.")
 
 
-def test_junit_skips_the_failures_that_a_passing_gate_allows(cli):
-    command = *cases([GOOD, INVENTED]), *GROUNDING, "-o", "out.xml"
-    for flags, code, tag in (
-        (("-o", "base.json"), 1, "failure"),
-        (("--baseline", "base.json", "--fail-on-new-failure"), 0, "skipped"),
-        (("--min-pass-rate", 0.5), 0, "skipped"),
-    ):
-        assert cli(*command, *flags)[0] == code
-        suite = ElementTree.parse("out.xml").getroot()[0]
-        assert (suite.get("failures"), suite.get("skipped")) == (str(code), str(1 - code))
-        [shown] = suite.findall("testcase/*")
-        assert shown.tag == tag and INVENTED in shown.text
-        assert shown.get("message").startswith("Failed, but the gate passed") == (code == 0)
-
-
 def test_compare_and_calibrate_say_that_a_run_was_interrupted(cli):
     cli(*cases([GOOD, INVENTED], label=[1, 0]), *GROUNDING, "-o", "whole.json")
     whole = json.loads(Path("whole.json").read_text())
