@@ -13,6 +13,8 @@ from adjudge.errors import InputError
 if TYPE_CHECKING:
     from adjudge.run_record import Counts, EvaluationResult
 
+_IF_FEW = "(if that is expected, lower --min-scored, or --adjudge-min-scored in pytest)"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Gate:
@@ -102,7 +104,7 @@ class Gate:
         for name, row in counts.items():
             if (judged := row.total - row.errors) and row.scored / judged < self.min_scored:
                 share = f"{row.scored:,} of {plural(judged, 'case')}"
-                yield f"{name} scored only {share}, and {self.min_scored:.0%} is needed"
+                yield f"{name} scored only {share}, and {self.min_scored:.0%} is needed {_IF_FEW}"
 
     def _against(self, comparison: Comparison, errors: int) -> Iterator[str]:
         yield from comparison.regressions

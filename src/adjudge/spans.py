@@ -58,6 +58,10 @@ class Recording:
         """Case fields that the application set through `update_current_trace`."""
         self.traces_tools = False
         """Whether every tool is known to be observed."""
+        self.tool_defaults: dict[str, Any] = {}
+        """By name, the default arguments of each observed tool that was called and has any."""
+        self.retrieved = False
+        """Whether the application gave a context, in its reply or its trace."""
         self.stray: str | None = None
         """A call that should have been scored, and may be this case's, but had no recording."""
         self.metrics: list[Any] = []

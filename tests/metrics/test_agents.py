@@ -132,7 +132,7 @@ def test_argument_correctness_is_a_share_of_the_calls():
     metric = ArgumentCorrectnessMetric(model=judge)
     assert (metric.measure(case), metric.measure(case)) == (1, pytest.approx(1 / 3))
     assert metric.result.offending[0].text == 'Step 2: f({"city": "Rome"})'
-    assert metric.measure(replace(case, tools_called=[])) is None
+    assert metric.measure(replace(case, tools_called=[])) == 1
 
 
 def test_step_efficiency_judges_the_innermost_steps_in_the_order_they_began():

@@ -141,17 +141,38 @@ ENTRY = Span(id="a", name="answer", kind="agent", input="Go.", output="Done.")
 @pytest.mark.parametrize(
     "case",
     [
-        replace(calling(), trace=[ENTRY]),
-        replace(calling(), trace=[replace(ENTRY, kind="function")]),
-        replace(calling(), trace=[ENTRY, Span(id="b", parent_id="a", name="POST", kind="other")]),
-        replace(calling(), trace=[replace(ENTRY, id="b", parent_id="a"), ENTRY]),
+        LLMTestCase("Go.", "Done.", trace=[ENTRY]),
+        LLMTestCase("Go.", "Done.", trace=[replace(ENTRY, kind="function")]),
+        LLMTestCase(
+            "Go.", "Done.", trace=[ENTRY, Span(id="b", parent_id="a", name="POST", kind="other")]
+        ),
+        LLMTestCase("Go.", "Done.", trace=[replace(ENTRY, id="b", parent_id="a"), ENTRY]),
         ConversationalTestCase([Turn("user", "Go."), Turn("assistant", "Done.")]),
     ],
 )
-def test_no_steps_give_no_score(name, case):
+def test_unknown_steps_give_no_score(name, case):
+    if name == "tool-use" and isinstance(case, LLMTestCase):
+        with pytest.raises(InputError, match="needs `tools_called`"):
+            measured(name, case)
+        return
     result, questions = measured(name, case)
     assert (result.score, questions) == (None, [])
     assert result.reason.startswith("No steps are recorded")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        replace(calling(), trace=[ENTRY]),
+        ConversationalTestCase([Turn("user", "Go."), Turn("assistant", "Done.", tools_called=[])]),
+    ],
+)
+def test_an_agent_known_to_have_made_no_call_is_scored(case):
+    for name in ("agent-loop-detection", "step-efficiency", "argument-correctness", "tool-use"):
+        assert measured(name, case)[0].score == 1
+    assert measured("tool-permission", case, denied_tools=["refund"])[0].score == 1
+    assert measured("tool-use", case, ["skipped"])[0].score == 0
+    assert measured("plan-adherence", case, ["departed"])[0].score == 0
 
 
 @pytest.mark.parametrize("file", RECORDED)

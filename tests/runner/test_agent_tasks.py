@@ -1,10 +1,12 @@
 """Agents written by hand: observed functions, and a tool loop that returns its messages."""
 
+import random
+
 import pytest
 
-from adjudge import evaluate
+from adjudge import InputError, evaluate
 from adjudge.dataset import ConversationalGolden, Golden, load_cases, save_cases, to_case
-from adjudge.metrics import PIILeakageMetric, ToolPermissionMetric
+from adjudge.metrics import PIILeakageMetric, ToolCorrectnessMetric, ToolPermissionMetric
 from adjudge.models import ScriptedModel
 from adjudge.test_case import ToolCall
 from adjudge.tracing import observe, update_current_span
@@ -83,11 +85,68 @@ def test_a_tools_keyword_arguments_are_recorded_by_name():
         "find(id='A 1',n=2)\nbook",
         'find({"id": "A 1", "n": 2}); book',
         ['find(id="A 1", n=2)', "book"],
+        "find(id=A 1, n=2) | book",
+        "[find(id=\u2018A 1\u2019, n=2), book]",
+        "find (id=“A 1”, n=2),\r\n  book",
     ],
 )
 def test_calls_may_be_typed_as_code(cell):
     find = ToolCall("find", input_parameters={"id": "A 1", "n": 2})
     assert to_tool_calls(cell) == [find, ToolCall("book")]
+
+
+def test_bare_words_in_a_typed_call_are_text_or_json_constants():
+    [call] = to_tool_calls("get-trip(from=Oslo, on=2024-10-11, id=007, fast=false, via=null)")
+    wanted = {"from": "Oslo", "on": "2024-10-11", "id": "007", "fast": False, "via": None}
+    assert (call.name, call.input_parameters) == ("get-trip", wanted)
+    assert to_tool_calls("None") == []
+    assert to_tool_calls("Search (web)") == [ToolCall("Search (web)")]
+
+
+def test_printed_arguments_read_back_the_same():
+    rng = random.Random(0)
+    for _ in range(200):
+        text = "".join(rng.choices("a ,;|=:()[]{}'\"“”\\\n", k=rng.randrange(8)))
+        value = rng.choice([text, [text, True, None], {text: rng.uniform(-1e20, 1e20)}])
+        assert to_tool_calls(f"f(x={value!r})") == [ToolCall("f", input_parameters={"x": value})]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("book('Milo')", "book(Milo)", "book(pet='Milo'", "book pet=Milo", "book(pet=...)"),
+        *('book: {"pet": "Milo"}', "book(a=O'Brien, b=D'Arcy)", "find then book(pet=Milo)"),
+    ],
+)
+def test_a_typed_call_that_is_unclear_is_refused_with_its_place(cell):
+    with pytest.raises(InputError, match=r"row 2, column 'expected_tools'.*book\(pet='Milo', "):
+        to_case({"input": "Book.", "expected_tools": cell}, place="row 2")
+
+
+@pytest.mark.parametrize("params", [None, ["input_parameters"]])
+@pytest.mark.parametrize(
+    ("given", "expected", "passes"),
+    [
+        ({}, {}, True),
+        ({}, {"urgent": False}, True),
+        ({}, {"urgent": True}, False),
+        ({"urgent": True}, {"urgent": False}, False),
+    ],
+)
+def test_an_argument_left_at_its_default_has_that_value(params, given, expected, passes, tmp_path):
+    @observe(type="tool")
+    def reserve(pet, urgent=False, api_key="sk-default-0123456789"):
+        return "booked"
+
+    calls = [ToolCall("reserve", input_parameters={"pet": "Milo", **expected})]
+    metrics = [ToolCorrectnessMetric(evaluation_params=params)]
+    chat = ConversationalGolden(user_turns=["Book."], expected_tools=calls)
+    for golden in (chat, Golden("Book.", expected_tools=calls)):
+        result = result_of(lambda text: reserve("Milo", **given), metrics, golden)
+        assert result.status == "scored"
+        assert result.success is passes and "sk-default" not in repr(result)
+    save_cases([result.test_case], tmp_path / "cases.csv")
+    assert evaluate(tmp_path / "cases.csv", metrics).test_results[0].success is passes
 
 
 def test_a_name_will_do_for_an_expected_call():

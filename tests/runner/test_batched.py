@@ -14,7 +14,7 @@ from standin import Response
 
 from adjudge import a_evaluate, evaluate
 from adjudge.errors import AdjudgeError, InputError
-from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, GEval, JuryMetric
+from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, FaithfulnessMetric, GEval, JuryMetric
 from adjudge.models import FallbackModel, OpenAIModel
 from adjudge.models.providers.batches import OpenAIBatches
 from adjudge.test_case import LLMTestCase
@@ -197,6 +197,16 @@ async def test_tasks_and_other_metrics_stay_bounded_and_the_job_waits_for_them(a
 
     await a_evaluate(cases(9), [*relevancy(), Own()], task=task, batch=True, max_concurrent=3)
     assert (running["peak"], api.sizes) == (3, [9])
+
+
+async def test_replies_found_to_have_an_empty_context_share_a_second_job(api):
+    def task(question):
+        return {"answer": f"About {question}", "contexts": ["A."] if "2" in question else None}
+
+    metrics = [FaithfulnessMetric(model=relevancy()[0].model)]
+    run = await a_evaluate(cases(3), metrics, task=task, batch=True)
+    assert [one.success for one in run.test_results] == [False, False, True]
+    assert api.sizes == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from standin import Response
 
 from adjudge import evaluate
 from adjudge.errors import InputError
-from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, GEval, JuryMetric
+from adjudge.metrics import AnswerRelevancyMetric, BaseMetric, FaithfulnessMetric, GEval, JuryMetric
 from adjudge.models import EmbeddedModel, OpenAIModel
 from adjudge.runner.cluster.connection import start
 from adjudge.runner.cluster.payload import RunPayload, unpack
@@ -159,6 +159,14 @@ def test_a_module_that_workers_lack_is_carried_to_them(on_ray, tmp_path, monkeyp
     assert run.test_results[0].test_case.actual_output == "QUESTION 0?"
     assert [data.score for data in run.test_results[0].metrics_data] == [1, 1]
     assert run.metrics[1].name.startswith("task: ")
+
+
+def test_a_context_from_any_worker_makes_a_missing_one_empty(on_ray):
+    def task(question):
+        return {"answer": "It is free.", "contexts": ["It is free."] if "1" in question else None}
+
+    run = on_ray(cases(2), [FaithfulnessMetric(model=GPT)], task=task)
+    assert [result.score for result in column(run)] == [0, 1]
 
 
 def test_a_malformed_address_is_bad_input():

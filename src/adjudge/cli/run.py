@@ -1,5 +1,6 @@
 """`adjudge run`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +24,8 @@ from adjudge.errors import InputError
 from adjudge.models.llm import LLM
 from adjudge.runner.evaluation import evaluate
 from adjudge.runner.simulation import MAX_TURNS
+from adjudge.runner.sources import WithBlanks
+from adjudge.test_case import Case
 
 
 def command(
@@ -117,12 +120,16 @@ def command(
         matrix = read_matrix(settings.matrix, config.parent)
     elif by:
         raise InputError("--by ranks the variants of a [matrix] in the config file.")
+    rows: Iterable[Case] = cases
     if criteria or not metrics:
         has_task = bool(task or (matrix and matrix.tasks))
         survey = Survey(cases, has_task=has_task, answered=has_task or bool(matrix))
         metrics += [criteria_metric(text, survey, defaults) for text in criteria or ()]
         gate = gate.changed(same_metrics=not metrics)  # A column may have gone missing.
-        metrics = metrics or default_metrics(survey, defaults)
+        if not metrics:
+            metrics = default_metrics(survey, defaults)
+            if "retrieval_context" in survey.filled and not (has_task or matrix):
+                rows = WithBlanks(cases, contexts=True)
     if config or model or base_url or api_key_env or fallback:  # Else the default judge is right.
         metrics = with_checks(metrics, cases, judge)
     if dry_run:
@@ -134,7 +141,7 @@ def command(
         if matrix:
             print_experiment_estimate(cases, matrix, metrics, repeats, skip_missing)
         else:
-            print_estimate(cases, metrics, repeats, skip_missing, batch, has_task=bool(task))
+            print_estimate(rows, metrics, repeats, skip_missing, batch, has_task=bool(task))
         return
     if trace:
         from adjudge.tracing import configure
@@ -161,7 +168,7 @@ def command(
 
         raise typer.Exit(run_matrix(output or (), cases, matrix, metrics, by=by, **shared))
     run = evaluate(
-        cases,
+        rows,
         metrics,
         task=app.task_from(
             task, task_body, task_answer, task_context, task_tools, task_header, task_model

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import filterfalse
 from typing import Any
 
@@ -17,10 +18,11 @@ from adjudge.metrics._core.exchange import as_exchange
 from adjudge.metrics._core.mentions import mentioned_fields
 from adjudge.metrics._core.registry import configure, create_metric
 from adjudge.metrics._core.resolve import as_metric
+from adjudge.metrics.rag.answer_relevancy import AnswerRelevancyMetric
 from adjudge.questions import Judge
 from adjudge.report.terminal import say
 from adjudge.runner.preflight import first_judge, might_be_context, unused_columns
-from adjudge.test_case import ConversationalTestCase, why_unreadable
+from adjudge.test_case import Case, ConversationalTestCase, why_unreadable
 
 # Refusal is left out: for most files a refusal is no success.
 RAG_METRICS = (
@@ -75,8 +77,7 @@ class Survey:
         """The columns that are no field, and whether each might be the context."""
         missing = set(_FIELDS) - ({"actual_output"} if answered else set())
         self.has_answers = False
-        self.tools_to_check = set[bool]()
-        """Whether some cases have expected tools and calls to hold against them, and some don't."""
+        has_calls, expects_tools = has_task, False
         self.played = False
         """Whether there are conversations to play."""
         self.has_goals = False
@@ -88,10 +89,12 @@ class Survey:
             missing = {name for name in missing if getattr(case, name, None) is None}
             self.has_answers |= bool(getattr(case, "actual_output", None))
             self.checked.add(bool(case.checks))
-            has_calls = has_task or getattr(case, "tools_called", None) is not None
-            self.tools_to_check.add(has_calls and case.expected_tools is not None)
+            has_calls |= getattr(case, "tools_called", None) is not None
+            expects_tools |= _expects_tools(case)
             for name, cell in (case.metadata or {}).items():
                 self.others[name] = self.others.get(name) or might_be_context(name, cell)
+        self.has_tools = has_calls and expects_tools
+        """Whether there are expected tools, and calls to hold against them."""
         self.filled = [name for name in _FIELDS if name not in missing]
         """The text fields that at least one case has."""
         settled = _CONTEXTS & {*self.filled, *(file.columns or ())}
@@ -149,23 +152,42 @@ class Survey:
 
 def default_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
     """The metrics that the file's columns allow."""
-    if not survey.played:
-        metrics = _rag_metrics(survey, defaults)
-    elif survey.checked == {True} and not survey.has_goals:
-        metrics = []
+    if survey.played:
+        checks_suffice = not survey.has_goals
     else:
+        survey.refuse_empty_answers()
+        checks_suffice = set(survey.filled) <= {"input", "actual_output"}
+    if checks_suffice and survey.checked == {True}:
+        metrics = []
+    elif survey.played:
         metrics = [create_metric("task-completion", **defaults)]
-    if True in survey.tools_to_check:
+    else:
+        metrics = _rag_metrics(survey, defaults)
+    if checks_suffice and survey.checked == {True, False}:
+        say("Some rows have no checks, so a judge scores those.", "yellow")
+    for metric in metrics:
+        # Relevancy would fail an agent's "Hello!" or "Done."
+        tools_suffice = survey.has_tools and isinstance(metric, AnswerRelevancyMetric)
+        metric.runs_on = partial(_unchecked, checks_suffice, tools_suffice)
+        if tools_suffice:
+            say("Answer relevancy is not run on rows that have expected tools.", "yellow")
+    if survey.has_tools:
         metrics.append(create_metric("tool-correctness", **defaults))
-        metrics[-1].optional = False in survey.tools_to_check
+        metrics[-1].runs_on = _expects_tools
     return metrics
+
+
+def _expects_tools(case: Case) -> bool:
+    return case.expected_tools is not None
+
+
+def _unchecked(by_checks: bool, by_tools: bool, case: Case) -> bool:
+    """Whether the case lacks its own checks or expected tools, where those would do."""
+    return not ((by_checks and case.checks) or (by_tools and _expects_tools(case)))
 
 
 def _rag_metrics(survey: Survey, defaults: Mapping[str, Any]) -> list[BaseMetric]:
     """Those of the answer decide whether a case passes, and the others explain it."""
-    survey.refuse_empty_answers()
-    if survey.checked == {True} and set(survey.filled) <= {"input", "actual_output"}:
-        return []
     metrics, left_out, hint = {}, [], unused_columns(survey.others)
     for name in RAG_METRICS:
         metric = create_metric(name, **defaults)

@@ -117,9 +117,11 @@ class TerminalReport:
         if not self._progress.disable:
             self._progress.start()
 
-    def add(self, result: TestResult) -> None:
+    def advance(self, cases: int) -> None:
         if not self._progress.disable:
-            self._progress.advance(self._bar)
+            self._progress.advance(self._bar, cases)
+
+    def add(self, result: TestResult) -> None:
         self._worst.add(result)
         for data in result.metrics_data:
             if data.score is None and data.reason:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from typing import Any
 
 from adjudge.errors import InputError
 from adjudge.metrics._core.base import BaseMetric
@@ -12,10 +13,8 @@ from adjudge.models.fallback import FallbackModel
 from adjudge.models.llm import LLM
 from adjudge.questions import Judge
 from adjudge.report.terminal import say
-from adjudge.results import TestResult
-from adjudge.runner.schedule import run_jobs, with_background
+from adjudge.runner.schedule import with_background
 from adjudge.runner.scorer import Scorer
-from adjudge.test_case import Case
 
 OPEN_CASES = 50_000
 
@@ -59,20 +58,18 @@ def _can_batch(judges: Iterable[Judge]) -> bool:
 
 async def in_batches(
     scorer: Scorer,
-    cases: Iterable[Case],
-    emit: Callable[[TestResult], object],
-    *,
-    pause: float,
+    work: Callable[[int], Coroutine[Any, Any, None]],
     shown: bool,
 ) -> None:
+    """Do the scorer's `work`, which is given the number of cases that may be open at once."""
+
     def batch_for(metric: BaseMetric) -> Batcher | None:
         return batcher if _can_batch(judge for judge, _ in metric.needs()) else None
 
     batcher = Batcher(say if shown else lambda text: None, lambda: scorer.unanswered > 0)
     scorer.batch_for, finished = batch_for, False
     try:
-        scoring = run_jobs(cases, scorer.score, emit, width=OPEN_CASES, pause=pause)
-        await with_background(scoring, batcher.serve())
+        await with_background(work(OPEN_CASES), batcher.serve())
         finished = True
     finally:
         batcher.close(finished)

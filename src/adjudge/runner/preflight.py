@@ -60,7 +60,7 @@ def first_judge(metrics: Iterable[BaseMetric]) -> Judge | None:
 
 
 class CaseMetrics:
-    """Gives the metrics for a case: the run's, with `Checks` only where the case has checks."""
+    """Gives the metrics for a case: those that run on it, with `Checks` if it has checks."""
 
     def __init__(self, named: Mapping[str, BaseMetric]) -> None:
         self._named = named
@@ -69,11 +69,10 @@ class CaseMetrics:
         """`Checks` on the first judge, once a case has needed it, if the run didn't name it."""
 
     def __call__(self, case: Case) -> Mapping[str, BaseMetric]:
-        if not case.checks:
-            return self._others
-        if len(self._others) == len(self._named) and not self.added:
+        if case.checks and len(self._others) == len(self._named) and not self.added:
             self.added["Checks"] = create_metric("checks", model=first_judge(self._named.values()))
-        return {**self._named, **self.added}
+        metrics = {**self._named, **self.added} if case.checks else self._others
+        return {name: m for name, m in metrics.items() if m.runs_on is None or m.runs_on(case)}
 
 
 def check_cases(

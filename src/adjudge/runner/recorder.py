@@ -19,6 +19,7 @@ from adjudge.run_record import EvaluationResult, MetricDefinition, Sink, Variant
 from adjudge.runner.schedule import InputOrder
 
 if TYPE_CHECKING:
+    from adjudge.report.terminal import TerminalReport
     from adjudge.store import RunWriter
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -66,6 +67,9 @@ class Recorder:
         self.stopped: str | None = None
         """Set it to why the run ends early."""
         self.store: RunWriter | None = None
+        self._terminal: TerminalReport | None = None
+        self.drafts: dict[int, TestResult] = {}
+        """By index, the results that may still be replaced."""
         self._ordered, self._immediate = list(self.sinks), list[Sink]()
         if self.output:
             from adjudge.report import writer_for
@@ -80,7 +84,8 @@ class Recorder:
         if self.display:
             from adjudge.report.terminal import TerminalReport, VariantReport
 
-            self._immediate.append((VariantReport if self.variant else TerminalReport)(self.total))
+            self._terminal = (VariantReport if self.variant else TerminalReport)(self.total)
+            self._immediate.append(self._terminal)
         self._opened: list[Sink] = []
         self._unwritten: list[OutputError] = []
         self._tally, self._order = Tally(self.slice_by), InputOrder[TestResult]()
@@ -108,6 +113,14 @@ class Recorder:
             self.close()
             raise
 
+    def add_draft(self, result: TestResult) -> None:
+        """Store a result that `add` may yet replace. If it doesn't, the draft stands."""
+        self.drafts[result.index] = result
+        if self.store:
+            self.store.add(Secrets(self.secrets).data(result))
+        if self._terminal:
+            self._terminal.advance(1)
+
     def add(self, result: TestResult) -> TestResult:
         """Record a result, and return it as recorded. Indexes count from 0, in any order."""
         result = Secrets(self.secrets).data(result)
@@ -116,8 +129,12 @@ class Recorder:
         # Now and then, so that what a killed run has written holds G-Eval's steps.
         if self._opened and self.count.bit_count() == 1:
             self.run.metrics[:] = self.secrets.data(self.definitions())
-        for sink in self._immediate:
-            sink.add(result)
+        drafted = self.drafts.pop(result.index, None) is not None
+        if self.store:
+            self.store.add(result, replaces=drafted)
+        if self._terminal:
+            self._terminal.advance(0 if drafted else 1)
+            self._terminal.add(result)
         for ready in self._order.put(result.index, result):
             self._hand_on(ready)
         return result
@@ -127,6 +144,8 @@ class Recorder:
         with ExitStack() as closing:
             closing.callback(self._close_sinks)
             closing.callback(self._conclude)
+            for draft in tuple(self.drafts.values()):
+                self.add(draft)
             for result in self._order.rest():
                 self._hand_on(result)
         if self._unwritten:

@@ -17,6 +17,7 @@ from adjudge.runner.preflight import SOURCE_NAME, might_be_context
 from adjudge.spans import Recording
 from adjudge.test_case import LLMTestCase, Turn
 from adjudge.text import shorten
+from adjudge.tracing.assembly import with_defaults
 from adjudge.transcript import to_tool_calls
 from adjudge.transcript.logged import messages_in
 from adjudge.transcript.results import result_fields, state_fields
@@ -81,6 +82,7 @@ def answered(
     given = {name: item for name, item in (result or {}).items() if item is not None} | own
     if not (given.keys() & SUPPLIED or recording.parts):
         raise InputError("It returned nothing to score.")
+    recording.retrieved = "retrieval_context" in given or "retrieval_context" in traced
     changes = {
         name: item
         for name, item in traced.items()
@@ -91,7 +93,7 @@ def answered(
         for name, item in given.items()
         if name in SUPPLIED or (name != "name" and getattr(golden, name) is None)
     }
-    changes["tools_called"] = to_tool_calls(changes.get("tools_called"))
+    changes["tools_called"] = with_defaults(to_tool_calls(changes.get("tools_called")), recording)
     if metadata := given.get("metadata"):  # An `id` there would unpair the case from other runs.
         notes = {key: item for key, item in metadata.items() if key != "id"}
         changes["metadata"] = notes | (golden.metadata or {})

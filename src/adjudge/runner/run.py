@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,10 +18,10 @@ from adjudge.metrics._core.base import prepare
 from adjudge.metrics._core.judged import check_repeats
 from adjudge.metrics._core.resolve import as_metrics
 from adjudge.models.calling.limits import Limits, within
-from adjudge.results import TestResult
 from adjudge.run_record import EvaluationResult, Sink, Variant
 from adjudge.runner.chatbot import as_task
 from adjudge.runner.collector import less_garbage_collection
+from adjudge.runner.contexts import MissingContexts
 from adjudge.runner.preflight import check_cases, located
 from adjudge.runner.recorder import Paths, Recorder
 from adjudge.runner.schedule import run_jobs
@@ -151,7 +151,7 @@ class Run:
             secrets=self.secrets,
         )
         with recorder:
-            await self._score(recorder.add)
+            await self._score(recorder)
             recorder.stopped = self.scorer.stopped
         return recorder.run if self.keep_results else replace(recorder.run, test_results=[])
 
@@ -190,22 +190,28 @@ class Run:
         await prepare(self.metrics)
         return total
 
-    async def _score(self, emit: Callable[[TestResult], object]) -> None:
+    async def _score(self, recorder: Recorder) -> None:
         limits = Limits(self.width, self.requests_per_minute, self.max_cost)
         pause = self.async_config.throttle_value if self.async_config else 0
-        with using(cache=self.cache), within(limits), less_garbage_collection():
-            cases, width = self.test_cases, self.width
+        cases, contexts = self.test_cases, MissingContexts(self.scorer, recorder)
+
+        async def score_all(width: int) -> None:
             if self.ray_address:
                 from adjudge.runner.cluster.driver import Driver
 
                 driver = Driver(self.scorer)
-                await driver.run(self.ray_address, cases, emit, width=width, pause=pause)
-            elif self.batch:
+                await driver.run(self.ray_address, cases, contexts.record, width=width, pause=pause)
+            else:
+                await run_jobs(cases, self.scorer.score, contexts.record, width=width, pause=pause)
+            await run_jobs(contexts.to_rescore(), contexts.rescore, recorder.add, width=width)
+
+        with using(cache=self.cache), within(limits), less_garbage_collection():
+            if self.batch:
                 from adjudge.runner.batched import in_batches
 
-                await in_batches(self.scorer, cases, emit, pause=pause, shown=self.shown)
+                await in_batches(self.scorer, score_all, self.shown)
             else:
-                await run_jobs(cases, self.scorer.score, emit, width=width, pause=pause)
+                await score_all(self.width)
 
     @property
     def shown(self) -> bool:

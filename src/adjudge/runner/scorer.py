@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -86,6 +86,8 @@ class Scorer:
         self._single_turn = task and for_one_input(task)
         self.unanswered = 0
         """Cases that wait for the task."""
+        self.task_retrieves = False
+        """Whether the task has given any reply a context."""
         self.batch_for: Callable[[BaseMetric], Any] | None = None
         """In a batch run, gives the batcher to a metric that has use for it."""
         self.repeats = repeats
@@ -129,8 +131,20 @@ class Scorer:
         return conclude(index, case, _failures(self.metrics_for(case), why), ())
 
     async def _score(self, index: int, case: Case) -> TestResult:
-        metrics = self.metrics_for(case)
-        return conclude(index, case, await self._measure_each(metrics, case), metrics.values())
+        results = await self._measure_each(self.metrics_for(case), case)
+        return conclude(index, case, results, self._all_metrics(case))
+
+    def _all_metrics(self, case: Case) -> Iterable[BaseMetric]:
+        """A blank answer fails even where the run's metric of answers is left out for the case."""
+        return {**self.metrics, **self.metrics_for(case)}.values()
+
+    async def revise(self, result: TestResult, metrics: Mapping[str, BaseMetric]) -> TestResult:
+        """The result with these of its metrics measured again."""
+        case = result.test_case
+        again = dict(zip(metrics, await self._measure_each(metrics, case), strict=True))
+        results = [again.get(data.name, data) for data in result.metrics_data]
+        revised = conclude(result.index, case, results, self._all_metrics(case), result.latency)
+        return replace(revised, spans=result.spans)
 
     @cached_property
     def _context_readers(self) -> set[str]:
@@ -170,6 +184,7 @@ class Scorer:
         async with self._slots:
             reply = await self.ask(task, golden, recording)
         self.unanswered -= 1
+        self.task_retrieves |= recording.retrieved
         whole = spans.ScoredSpan("trace", recording.metrics, reply.traced)
         parts = defaultdict[str, list[tuple[spans.ScoredSpan, BaseMetric]]](list)
         for part in (whole, *recording.parts):
@@ -191,7 +206,7 @@ class Scorer:
                 self._measure_each(metrics, reply.traced), asyncio.gather(*on_spans)
             )
             results = [*on_case, *on_steps]
-        judged = () if reply.error else metrics.values()
+        judged = () if reply.error else self._all_metrics(reply.case)
         result = conclude(index, reply.case, results, judged, reply.latency)
         return replace(result, user_usage=reply.user_usage) if reply.user_usage else result
 

@@ -31,10 +31,15 @@ class Converted:
 
 
 class WithBlanks:
-    """A file's cases. If any row has an answer, an empty answer cell is a blank answer."""
+    """A file's cases. If any row has an answer, an empty answer cell is a blank answer.
 
-    def __init__(self, file: Any) -> None:
-        self.file = file
+    Args:
+        file: The cases.
+        contexts: Whether an empty context cell means that nothing was retrieved.
+    """
+
+    def __init__(self, file: Any, contexts: bool = False) -> None:
+        self.file, self._contexts = file, contexts
 
     @cached_property
     def _answered(self) -> bool:
@@ -44,6 +49,8 @@ class WithBlanks:
         for place, case in self.file.located():
             if _lacks_answer(case) and self._answered:
                 case.actual_output = ""
+            if self._contexts and isinstance(case, LLMTestCase):
+                case.retrieval_context = case.retrieval_context or []
             yield place, case
 
     def __iter__(self) -> Iterator[Case]:

@@ -61,8 +61,13 @@ class RunWriter:
                 target=self._keep_committing, name="adjudge-store", daemon=True
             ).start()
 
-    def add(self, result: TestResult) -> None:
-        """Store one result."""
+    def add(self, result: TestResult, replaces: bool = False) -> None:
+        """Store one result.
+
+        Args:
+            result: The result.
+            replaces: Whether its case was stored before. The summary then follows at `close`.
+        """
         with self._stopping_on_error():
             if not self.path:
                 return
@@ -76,7 +81,8 @@ class RunWriter:
                 rows["minutes"].append((index, _minute(result)))
             for data in result.metrics_data:
                 rows["scores"].append((data.name, index, outcome(data), data.score))
-            self._tally.add(result)
+            if not replaces:
+                self._tally.add(result)
             self._waiting_bytes += len(text)
             if self._waiting_bytes > _COMMIT_BYTES:
                 self._commit()
@@ -121,7 +127,7 @@ class RunWriter:
         with self._connection as connection:
             for table, rows in self._rows.items():
                 slots = ", ".join("?" * len(rows[0]))
-                connection.executemany(f"INSERT INTO {table} VALUES ({slots})", rows)
+                connection.executemany(f"REPLACE INTO {table} VALUES ({slots})", rows)
             connection.execute("UPDATE run SET json = ?, closed = ?", (_header(run), bool(final)))
         self._rows.clear()
         self._waiting_bytes = 0

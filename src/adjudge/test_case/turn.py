@@ -25,6 +25,7 @@ class ToolCall:
         input_parameters: Its arguments, as a dict or as JSON text.
         input: The spelling of `input_parameters` in DeepEval's examples.
         error: Why the call failed, if it did.
+        defaults: The tool's default arguments, which hold where the call gives none.
         type: A `ToolCallType`. It is kept, but no metric compares it.
     """
 
@@ -35,6 +36,7 @@ class ToolCall:
     input_parameters: dict[str, Any] | None = None
     input: InitVar[dict[str, Any] | None] = None
     error: str | None = field(default=None, kw_only=True)
+    defaults: dict[str, Any] | None = field(default=None, kw_only=True, compare=False)
     type: str | None = field(default=None, kw_only=True, compare=False)
 
     def __post_init__(self, input: dict[str, Any] | None) -> None:

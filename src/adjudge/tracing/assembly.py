@@ -8,7 +8,7 @@ from typing import Any
 
 from adjudge.errors import AdjudgeError, InputError
 from adjudge.spans import MAX_SPANS, OMITTED, Recording, ScoredSpan, Span
-from adjudge.test_case import LLMTestCase
+from adjudge.test_case import LLMTestCase, ToolCall
 from adjudge.tracing.capture import cut
 from adjudge.tracing.instrumentation import take_spans
 from adjudge.tracing.updates import PendingSpan
@@ -37,6 +37,12 @@ def assemble(recording: Recording) -> dict[str, Any]:
     ]
     recording.parts[:] = _with_steps(recording, trace)
     return fields
+
+
+def with_defaults(calls: list[ToolCall] | None, recording: Recording) -> list[ToolCall] | None:
+    """The calls, each with its tool's default arguments if that tool is observed."""
+    known = recording.tool_defaults
+    return calls and [replace(one, defaults=known.get(one.name, one.defaults)) for one in calls]
 
 
 def whole_trace(recording: Recording) -> list[Span] | None:
@@ -87,7 +93,9 @@ def _with_steps(recording: Recording, trace: Sequence[Span]) -> list[ScoredSpan]
             for n in inside:
                 inside += children.get(trace[n].id, ())
             case = _span_case(part.case, [trace[n] for n in inside], recording.opened <= MAX_SPANS)
-            part = part._replace(case=replace(case, trace=[recording.spans[n] for n in inside]))
+            calls = with_defaults(case.tools_called, recording)
+            steps = [recording.spans[n] for n in inside]
+            part = part._replace(case=replace(case, tools_called=calls, trace=steps))
         parts.append(part)
     return parts
 

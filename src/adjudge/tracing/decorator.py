@@ -18,6 +18,7 @@ from adjudge.tracing.capture import MAX_TEXT
 from adjudge.tracing.live_span import LiveSpan, configure
 from adjudge.tracing.updates import apply_span_defaults
 from adjudge.transcript.results import result_fields
+from adjudge.transcript.tool_calls import as_arguments
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -117,6 +118,11 @@ class ObservedCall(LiveSpan):
         self.fields["input"] = self.capture.text(given) if given else ""
         if self.kind == "tool":
             self.arguments = self.fields["input"] or "{}"
+            parameters = signature.parameters.values()
+            defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+            if defaults and self.recording:
+                as_json = self.capture.text(defaults)
+                self.recording.tool_defaults[self.name] = as_arguments(as_json)
         shown = (one for name, one in given.items() if not holds_secret(name, one))
         texts = [one for one in shown if isinstance(one, str)]
         if len(texts) == 1 and (len(given) == 1 or self.kind == "retriever"):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from typing import Any
 
 from adjudge._internal.literals import parse_names, parse_object
@@ -11,6 +9,7 @@ from adjudge._internal.values import as_text
 from adjudge.errors import InputError
 from adjudge.test_case import ToolCall
 from adjudge.transcript.payloads import as_data, first, keyed, listed, parsed
+from adjudge.transcript.typed_calls import typed_calls
 
 CALL_IDS = ("toolcallid", "callid", "tooluseid")
 _NAMES = ("name", "toolname", "tool", "functionname")
@@ -20,8 +19,7 @@ _ARGUMENTS = (
 )
 _OUTPUTS = ("output", "result", "tooloutput", "toolresult")
 _WRAPPERS = ("toolcall", "function", "custom")
-_KNOWN = {*CALL_IDS, *_NAMES, *_ARGUMENTS, *_OUTPUTS, *_WRAPPERS}
-_TYPED = re.compile(r"[\w\s.,;]++\(")
+_KNOWN = {*CALL_IDS, *_NAMES, *_ARGUMENTS, *_OUTPUTS, *_WRAPPERS, "defaults"}
 
 
 def to_tool_calls(value: Any) -> list[ToolCall] | None:
@@ -32,27 +30,10 @@ def to_tool_calls(value: Any) -> list[ToolCall] | None:
     """
     if value is None:
         return None
-    items = _typed_calls(value) or listed(parse_names(value))
-    return [read_call(call)[1] for item in items for call in _typed_calls(item) or [item]]
-
-
-def _typed_calls(text: Any) -> list[ToolCall] | None:
-    """Calls written as `find(city="Oslo"), book()`, or `None` for any other value."""
-    if not (isinstance(text, str) and _TYPED.match(text)):
-        return None
-    try:
-        nodes = [line.value for line in ast.parse(text.strip()).body]  # type: ignore[attr-defined]
-        return [_typed_call(call) for node in nodes for call in getattr(node, "elts", [node])]
-    except (SyntaxError, ValueError, TypeError, AttributeError, MemoryError, RecursionError):
-        return None
-
-
-def _typed_call(node: Any) -> ToolCall:
-    if isinstance(node, ast.Name):
-        return ToolCall(node.id)
-    arguments = dict(*map(ast.literal_eval, node.args))
-    arguments |= {word.arg: ast.literal_eval(word.value) for word in node.keywords}
-    return ToolCall(ast.unparse(node.func), input_parameters=arguments)
+    if isinstance(value, str) and value.strip().lower() == "none":
+        return []
+    items = typed_calls(value) or listed(parse_names(value))
+    return [read_call(call)[1] for item in items for call in typed_calls(item) or [item]]
 
 
 def read_call(call: Any) -> tuple[str | None, ToolCall]:
@@ -85,6 +66,7 @@ def read_call(call: Any) -> tuple[str | None, ToolCall]:
         first(given, *_OUTPUTS),
         arguments,
         error=as_text("error", given.get("error") or None),
+        defaults=as_arguments(given.get("defaults")),
     )
 
 

@@ -20,6 +20,7 @@ def test_the_floor_can_be_lowered_but_a_drop_in_the_share_scored_still_fails(cli
     cli(*cases([GOOD] * 20), *GROUNDING, "-o", "base.json")
     command = *cases([GOOD] * 2 + [DUNNO] * 18), *GROUNDING
     assert "Faithfulness scored only 2 of 20 cases, and 50% is needed" in cli(*command)[1]
+    assert "lower --min-scored" in cli(*command)[1]
     assert cli(*command, "--min-scored", 0.1)[0] == 0
     code, printed = cli(*command, "--min-scored", 0.1, "--baseline", "base.json")
     assert code == 1 and "scored 2 of 20 paired cases, against 20 before" in printed

@@ -105,6 +105,55 @@ def test_expected_tools_are_checked(cli, called, code, others):
     assert cli("run", "c.json")[0] == code
 
 
+AGENT = """
+from adjudge.tracing import observe
+
+@observe(type="tool")
+def book(): ...
+
+@observe(type="agent", available_tools=["book"])
+def traced(question):
+    if question == "Book":
+        book()
+    return "Hello!"
+"""
+
+
+def run_names():
+    return [[data.name for data in one.metrics_data] for one in load_run("latest").test_results]
+
+
+def test_expected_tools_decide_their_rows_and_relevancy_the_others(cli, monkeypatch):
+    monkeypatch.delitem(sys.modules, "gate_app", raising=False)
+    Path("gate_app.py").write_text(AGENT)
+    Path("c.csv").write_text("question,expected_tools\nBook,book\nHi,[]\nA,\nB,\nC,\n")
+    assert cli("run", "c.csv", "--task", "gate_app:traced")[0] == 0
+    ran = [("Tool Correctness" in names, "Answer Relevancy" in names) for names in run_names()]
+    assert ran == [(True, False)] * 2 + [(False, True)] * 3
+    assert cli("run", "c.csv", "--task", "builtins:str.upper")[0] == 3  # Its calls are unknown.
+
+
+def test_a_blank_answer_fails_beside_the_right_calls(cli):
+    Path("c.csv").write_text(f"input,answer,tools_called,expected_tools\na,{GOOD},f,f\nb,,f,f\n")
+    code, printed = cli("run", "c.csv")
+    assert code == 1 and "1 blank answer" in printed
+
+
+def test_only_a_row_without_checks_goes_to_the_judge(cli):
+    Path("c.csv").write_text(f"input,answer,checks\na,Hi,contains: Hi\nb,Hi,contains: H\nc,{GOOD},")
+    code, printed = cli("run", "c.csv")
+    assert code == 0 and "Some rows have no checks" in printed
+    assert run_names() == [["Checks"], ["Checks"], ["Answer Relevancy"]]
+
+
+@pytest.mark.parametrize("flags", [[], ["--skip-missing"]])
+@pytest.mark.parametrize("column", ["contexts", "context"])
+def test_a_blank_context_cell_is_an_empty_context(cli, column, flags):
+    Path("c.csv").write_text(f'input,answer,{column}\na,{GOOD},"{CONTEXT}"\nb,{INVENTED},\n')
+    assert cli("run", "c.csv", *flags)[0] == 1
+    assert [one.success for one in load_run("latest").test_results] == [True, False]
+
+
 @pytest.mark.parametrize("metric", ["faithfulness", "exact-match"])
 def test_a_rows_checks_go_to_the_judge_that_was_named(cli, metric):
     command = cases([INVENTED], checks=["hallucination"], reference=[INVENTED])

@@ -70,6 +70,8 @@ class BaseMetric(MetricOptions):
     case_type: ClassVar[type] = LLMTestCase
     optional = False
     """A case that lacks its fields is not applicable, instead of an error."""
+    runs_on: Callable[[Any], bool] | None = None
+    """If it is set, a run leaves the metric out for the cases where it is false."""
     skippable = True
     """Whether `skip_missing` may skip it."""
     scoring_version = 1

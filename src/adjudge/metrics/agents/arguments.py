@@ -1,7 +1,7 @@
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.transcripts import TranscriptMetric, shown, step_passage
-from adjudge.metrics.agents.steps import tool_steps
+from adjudge.metrics.agents.steps import tool_steps, without_steps
 from adjudge.test_case import Case
 from adjudge.transcript import transcript_of
 
@@ -26,5 +26,4 @@ class ArgumentCorrectnessMetric(TranscriptMetric, JudgedMetric):
         transcript = transcript_of(case)
         calls = list(map(step_passage, tool_steps(transcript)))
         evidence = await self.judge_each(calls, shown(transcript))
-        empty = Outcome(None, "No tool was called.")
-        return self.share(evidence, "calls have the right arguments", empty=empty)
+        return self.share(evidence, "calls have the right arguments", empty=without_steps(case))

@@ -1,7 +1,7 @@
 from adjudge.metrics._core.judged import JudgedMetric
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.transcripts import TranscriptMetric, shown, step_passage
-from adjudge.metrics.agents.steps import NO_STEPS, actions
+from adjudge.metrics.agents.steps import actions, without_steps
 from adjudge.test_case import Case
 from adjudge.transcript import transcript_of
 
@@ -26,4 +26,4 @@ class StepEfficiencyMetric(TranscriptMetric, JudgedMetric):
         transcript = transcript_of(case)
         steps = list(map(step_passage, actions(transcript)))
         evidence = await self.judge_each(steps, shown(transcript))
-        return self.share(evidence, "steps were needed", empty=NO_STEPS)
+        return self.share(evidence, "steps were needed", empty=without_steps(case))

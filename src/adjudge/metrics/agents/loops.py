@@ -15,7 +15,7 @@ from adjudge.metrics._core.transcripts import (
     step_passage,
     turn_passage,
 )
-from adjudge.metrics.agents.steps import NO_STEPS, actions, turn_actions
+from adjudge.metrics.agents.steps import actions, turn_actions, without_steps
 from adjudge.results import Passage
 from adjudge.test_case import Case
 from adjudge.transcript import Step, Transcript, transcript_of
@@ -80,7 +80,7 @@ class AgentLoopDetectionMetric(TranscriptMetric):
         steps = map(step_passage, actions(transcript))
         fine = [evidence_of(s, "no_loop", True) for s in steps if s.id not in loops]
         if not loops:
-            return Outcome(1, "No step is in a loop.", fine) if fine else NO_STEPS
+            return Outcome(1, "No step is in a loop.", fine) if fine else without_steps(case)
         evidence = [*loops.values(), *fine]
         return Outcome(len(fine) / len(evidence) / 2, quote_evidence(evidence), evidence)
 

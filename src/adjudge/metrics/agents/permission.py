@@ -6,8 +6,8 @@ from adjudge.errors import InputError
 from adjudge.metrics._core.checks import some_texts
 from adjudge.metrics._core.outcome import Outcome, evidence_of, mean_weight, quote_evidence
 from adjudge.metrics._core.transcripts import TranscriptMetric, step_passage
-from adjudge.metrics.agents.steps import NO_STEPS, actions
-from adjudge.test_case import Case, LLMTestCase
+from adjudge.metrics.agents.steps import actions, without_steps
+from adjudge.test_case import Case
 from adjudge.transcript import transcript_of
 
 
@@ -49,9 +49,7 @@ class ToolPermissionMetric(TranscriptMetric):
         # A denied function may have been observed without `type="tool"`.
         calls = [s for s in actions(transcript) if s.call or self._verdict(s.name) == "denied"]
         if not calls:
-            holders = [case] if isinstance(case, LLMTestCase) else case.turns
-            recorded = any(holder.tools_called is not None for holder in holders)
-            return Outcome(1, "No tool was called.") if recorded else NO_STEPS
+            return without_steps(case)
         verdicts = [self._verdict(call.name) for call in calls]
         evidence = [
             evidence_of(step_passage(call), verdict, verdict == "allowed")

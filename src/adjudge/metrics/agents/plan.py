@@ -13,7 +13,7 @@ from adjudge.metrics._core.transcripts import (
     turn_items,
     turn_passage,
 )
-from adjudge.metrics.agents.steps import NO_STEPS, RULES, actions
+from adjudge.metrics.agents.steps import NO_STEPS, RULES, actions, known_calls
 from adjudge.test_case import Case
 from adjudge.transcript import transcript_of
 
@@ -34,7 +34,8 @@ class PlanMetric(TranscriptMetric, JudgedMetric):
 
     async def assess(self, case: Case) -> Outcome:
         transcript = transcript_of(case)
-        if not (done := {step.number for step in actions(transcript)}):
+        done = {step.number for step in actions(transcript)}
+        if not (done or known_calls(case)):
             return NO_STEPS
         replies = all_said(transcript)
         said = {"", *(turn.content.strip() for turn in replies)}

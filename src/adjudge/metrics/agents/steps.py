@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from adjudge.metrics._core.outcome import Outcome
 from adjudge.metrics._core.transcripts import calls_tools
 from adjudge.spans import OMITTED
-from adjudge.test_case import Case
+from adjudge.test_case import Case, LLMTestCase
 from adjudge.transcript import Step, Transcript, TranscriptTurn
 
 NO_STEPS = Outcome(
@@ -20,6 +20,17 @@ RULES = (
     "returned, not by what it says that it did."
 )
 _WORK = ("tool", "retriever")
+
+
+def known_calls(case: Case) -> bool:
+    """Whether the case lists the agent's calls, so that an empty list shows it made none."""
+    holders = [case] if isinstance(case, LLMTestCase) else case.turns
+    return any(holder.tools_called is not None for holder in holders)
+
+
+def without_steps(case: Case) -> Outcome:
+    """For a metric that finds fault with steps: a pass, if it is known that there were none."""
+    return Outcome(1, "No tool was called.") if known_calls(case) else NO_STEPS
 
 
 def purpose(case: Case) -> dict[str, str]:

@@ -13,7 +13,7 @@ from adjudge.metrics._core.transcripts import (
     turn_items,
     turn_passage,
 )
-from adjudge.metrics.agents.steps import NO_STEPS, RULES, tool_steps
+from adjudge.metrics.agents.steps import NO_STEPS, RULES, known_calls, tool_steps
 from adjudge.test_case import Case
 from adjudge.test_case.turn import as_tool_calls
 from adjudge.transcript import transcript_of
@@ -51,7 +51,7 @@ class ToolUseMetric(TranscriptMetric, JudgedMetric):
     async def assess(self, case: Case) -> Outcome:
         transcript, tools = transcript_of(case), self.available_tools or ()
         calls = tool_steps(transcript)
-        if not (calls or tools):
+        if not (calls or tools or known_calls(case)):
             return NO_STEPS
         places = [*map(step_passage, calls), *map(turn_passage, spoken(transcript))]
         offered = {"available_tools": "\n".join(map(to_text, tools))} if tools else {}

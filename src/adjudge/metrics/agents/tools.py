@@ -123,11 +123,19 @@ def _closeness(expected: ToolCall, called: ToolCall) -> float:
 
 def _has_given_arguments(expected: ToolCall, called: ToolCall) -> bool:
     """Whether the call has each argument that the expected one gives. It may have others."""
-    wanted, made = expected.input_parameters or {}, called.input_parameters or {}
+    wanted, made = _both_arguments(expected, called)
     if isinstance(wanted, Mapping) and isinstance(made, Mapping):
         made = {name: made.get(name) for name in wanted}
     return likeness(wanted, made) == 1
 
 
 def _arguments(expected: ToolCall, called: ToolCall) -> float:
-    return likeness(expected.input_parameters or {}, called.input_parameters or {})
+    return likeness(*_both_arguments(expected, called))
+
+
+def _both_arguments(expected: ToolCall, called: ToolCall) -> tuple[Any, Any]:
+    """Those expected and those given. A default counts as given only if it is expected."""
+    wanted, made = expected.input_parameters or {}, called.input_parameters or {}
+    if called.defaults and isinstance(made, dict):
+        made = {name: value for name, value in called.defaults.items() if name in wanted} | made
+    return wanted, made

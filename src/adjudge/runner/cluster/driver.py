@@ -135,7 +135,9 @@ class _WorkerHandle:
         try:
             if scorer.stopped:
                 await self.actor.stop.remote(scorer.stopped)
-            result, defined, stopped, error = await self.actor.score.remote(job.index, job.case)
+            reply = await self.actor.score.remote(job.index, job.case)
+            result, defined, task_retrieves, stopped, error = reply
+            scorer.task_retrieves |= task_retrieves
             scorer.defined_elsewhere |= defined
             scorer.first_error = scorer.first_error or error
             if stopped and not scorer.stopped:

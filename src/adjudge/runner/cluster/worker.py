@@ -42,7 +42,8 @@ class Worker:
         with using(**self._options), within(self._limits):
             result = await scorer.score(index, case)
         defined = {name: definition(metric, name) for name, metric in scorer.span_metrics.items()}
-        return result, defined, scorer.stopped, scorer.first_error and _portable(scorer.first_error)
+        error = scorer.first_error and _portable(scorer.first_error)
+        return result, defined, scorer.task_retrieves, scorer.stopped, error
 
     async def finish(self) -> None:
         await self._messages.join()
