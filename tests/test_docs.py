@@ -35,6 +35,7 @@ def folder(page, standin, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for name, text in FILE.findall(page.read_text("utf-8")):
         (tmp_path / name).write_text(text, "utf-8")
+        monkeypatch.delitem(sys.modules, Path(name).stem, raising=False)  # A test helper's name.
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("OPENAI_BASE_URL", standin.base_url)
