@@ -15,11 +15,11 @@ import written
 from written import DATA, Question, Reply
 
 from adjudge.models.embedded import prompts
-from adjudge.models.embedded.prompts import Prompt, Sentence, in_order
+from adjudge.models.embedded.prompts import Sentence, TextPair, in_order
 from adjudge.retrieval import Context, plain, uncited
 from adjudge.text import sentences
 
-Example = tuple[Prompt, str]
+Example = tuple[TextPair, str]
 """A prompt and its label. Where any of several labels is right, "|" joins them."""
 Kinds = Iterator[tuple[str, Example]]
 Row = dict[str, Any]
@@ -38,11 +38,22 @@ def rows(file: Path) -> list[Row]:
 
 
 def from_written(folder: str, english: bool, rng: random.Random) -> Kinds:
-    for question in written.questions(*sorted((DATA / folder).glob("*.txt"))):
-        if (question.language == "en") == english:
-            yield from _from_context(question, rng)
-            for reply in question.replies:
-                yield from _from_reply(question, reply, rng)
+    found = written.questions(*sorted((DATA / folder).glob("*.txt")))
+    questions = [question for question in found if (question.language == "en") == english]
+    for number, question in enumerate(questions):
+        yield from _from_context(question, rng)
+        for reply in question.replies:
+            yield from _from_reply(question, reply, rng)
+            yield from _to_another(questions[number - len(questions) // 2], reply)
+
+
+def _to_another(question: Question, reply: Reply) -> Kinds:
+    """A reply's claims are irrelevant to a question on another subject, however well they flow."""
+    texts, tags = zip(*reply.sentences(), strict=True)
+    for sentence, tag in zip(in_order(texts), tags, strict=True):
+        if sentence.text and sentence.earlier and tag in _SUPPORT:
+            prompt = prompts.role(sentence, prompts.request(question.input))
+            yield "role other question", (prompt, "irrelevant")
 
 
 def _passage(question: Question, sentence: Sentence, rng: random.Random) -> str:
@@ -188,23 +199,25 @@ def _from_document(name: str, row: Row, bad: list[bool]) -> Kinds:
     asked, context = prompts.request(row["input"]), Context(row["retrieval_context"])
     ordered = in_order([sentence.text for sentence in sentences(row["actual_output"])])
     for sentence, is_bad in zip(ordered, bad, strict=True):
+        kind, label = (f"{name} bad", _NOT_SUPPORTED) if is_bad else (f"{name} good", "supported")
+        if len(sentence.parts()) == 1:
+            for reading, budget in zip(("first", "second"), sentence.budgets, strict=True):
+                lines = context.select(sentence.text, budget, f"{asked} {sentence.earlier}")
+                prompt = prompts.support(sentence, context.passage(lines), asked)
+                yield f"{kind}, {reading}", (prompt, label)
         if len(sentence.text) < 30 or len(sentence.text) > 400 or sentence.text.endswith(":"):
             continue
         passage = context.passage(context.select(sentence.text, 850, asked))
-        label = _NOT_SUPPORTED if is_bad else "supported"
-        yield (
-            f"{name} {'bad' if is_bad else 'good'}",
-            (prompts.support(sentence, passage, asked), label),
-        )
+        yield kind, (prompts.support(sentence, passage, asked), label)
         if row["label"] and row["group"] != "qa":
             yield "summary sentence", (prompts.role(sentence, asked), "relevant")
 
 
 def draw(
-    kinds: Kinds, counts: dict[str, int], rng: random.Random, skip: set[Prompt]
+    kinds: Kinds, counts: dict[str, int], rng: random.Random, skip: set[TextPair]
 ) -> list[Example]:
     """At most so many distinct examples of each kind, none of which is in `skip`."""
-    pools: defaultdict[str, dict[Prompt, str]] = defaultdict(dict)
+    pools: defaultdict[str, dict[TextPair, str]] = defaultdict(dict)
     for kind, (prompt, label) in kinds:
         if prompt not in skip:
             pools[kind][prompt] = label

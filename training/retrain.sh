@@ -4,7 +4,7 @@ set -euo pipefail
 here=$(dirname "$0") public=$1 work=$2
 export ONEDNN_PRIMITIVE_CACHE_CAPACITY=20000 # Texts have many lengths, and each needs its kernels.
 
-for plan in english:3 multilingual:2; do
+for plan in english:6 multilingual:2; do
   model=${plan%:*} rounds=${plan#*:}
   for round in $(seq "$rounds"); do
     python "$here/train.py" "$model" "$round" --public "$public" --work "$work"

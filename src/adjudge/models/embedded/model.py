@@ -12,7 +12,7 @@ from adjudge.questions import Answer, Check, Judge, Question, Task
 
 T = TypeVar("T")
 
-VERSION = "deberta-1"
+VERSION = "deberta-2"
 """Names the weights and the way that they are asked. Runs of two versions are not compared."""
 
 _USE_AN_LLM = (

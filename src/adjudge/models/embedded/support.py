@@ -14,7 +14,7 @@ from adjudge.retrieval import LINE, Context, Line
 from adjudge.text import cited, sentences, shorten
 
 _SURE = 0.9
-_PRIOR = 1.5
+_PRIOR = 2
 """Raises the odds of support, since more real sentences are true than training ones."""
 _MAY_CLAIM = 0.1
 """A claim can hide in a courtesy, so a sentence is checked unless it is plainly only that."""
