@@ -7,6 +7,7 @@ growth is 10 times. The models are a stand-in in another process, and the reply 
 pytest's and the HTTP client's own CPU is left in.
 """
 
+import gc
 import json
 import os
 import re
@@ -241,6 +242,8 @@ def secrets(count):
 
 
 def cpu_ms(work):
+    gc.collect()
+    gc.freeze()  # Or pytest's closing collection would scan all that earlier features have loaded.
     with Path("log").open("w+") as log:
         try:
             with redirect_stdout(log), redirect_stderr(log):
