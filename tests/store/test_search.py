@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from sample_runs import plain, result, run_of, save, scored, varied
 
-from adjudge.store import find_run
+from adjudge.store import RunWriter, find_run
 from adjudge.store.outcome import band, outcome
 from adjudge.store.search import Search, distributions, matching
 from adjudge.test_case import LLMTestCase
@@ -71,6 +71,18 @@ def test_a_case_that_fails_and_has_an_error_is_found_as_both():
         "metric": {"": 3, "Faithfulness": 1, "Tone": 1, "Length": 1},
         "mark": {"": 3, "none": 2, "right": 1, "wrong": 0},
     }
+
+
+def test_a_result_that_was_replaced_is_found_by_its_last_outcome():
+    run, writer = run_of(plain([1, 0])), RunWriter()
+    writer.open(run)
+    for draft in plain([1, 1]):
+        writer.add(draft)
+    writer.flush()
+    assert matching(find_run("latest"), Search(outcome="failed"), {}).indexes == []
+    writer.add(run.test_results[1], replaces=True)
+    writer.close(run)
+    assert matching(find_run("latest"), Search(outcome="failed"), {}).indexes == [1]
 
 
 def test_names_sort_by_their_numbers():

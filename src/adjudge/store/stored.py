@@ -32,6 +32,8 @@ class StoredRun:
     last_index: int
     unfinished: frozenset[int]
     """The indexes below `last_index` that a running run had no result for yet."""
+    running: bool
+    """Whether it is still being written. Until it ends, a result may be replaced."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

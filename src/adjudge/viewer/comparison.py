@@ -46,7 +46,7 @@ def runs(
     if len(run or ()) < 2:
         raise InputError("Tick two or more runs to compare.")
     before, after = sorted(map(render.open_run, run or ()), key=lambda one: one.run.started_at)
-    sides = _sides(before, after, force, (before.state, after.state))
+    sides = _sides(before, after, force)
     rows = sides.groups[show]
     paged = render.Paged(
         render.by_column(rows, sides.columns, sort) if sort else rows.tolist(), page
@@ -80,7 +80,7 @@ def side_by_side(cases: str) -> Response:
 
 
 @lru_cache(maxsize=8)
-def _sides(before: StoredRun, after: StoredRun, force: bool, _states: tuple[str, str]) -> Sides:
+def _sides(before: StoredRun, after: StoredRun, force: bool) -> Sides:
     paired = PairedRuns(before.table(), after.table(), force)
     pairing = paired.pairing
     pairs, removed, added = map(len, (pairing.after, pairing.only_before, pairing.only_after))

@@ -78,7 +78,7 @@ def _page(runs: list[StoredRun], view: View, path: str, ids: list[str] | None) -
     metrics = [name for name in _started(runs)[0].run.summary if _in_all(name, runs)]
     by = "" if view.by == ALL_METRICS else view.by
     counted = matching_metrics(metrics, by) if by else []
-    grid = _grid(tuple(runs), by, view.force, tuple(stored.state for stored in runs))
+    grid = _grid(tuple(runs), by, view.force)
     paged = render.Paged(
         render.by_column(grid.groups[view.show], grid.columns, view.sort), view.page
     )
@@ -110,8 +110,7 @@ def _in_all(metric: str, runs: Sequence[StoredRun]) -> bool:
 
 
 @lru_cache(maxsize=4)
-def _grid(runs: tuple[StoredRun, ...], by: str, force: bool, _states: tuple[str, ...]) -> Grid:
-    """`_states` is for the cache: a run that ends with no new result can now be ranked."""
+def _grid(runs: tuple[StoredRun, ...], by: str, force: bool) -> Grid:
     tables = {stored: stored.table() for stored in runs}
     ranking = refusal = None
     try:
