@@ -142,6 +142,8 @@ def test_a_number_is_read_however_it_is_grouped(number):
         ("not-contains: closed; shut", "semicolon is ambiguous"),
         ("not-contains-any: closed; shut", "semicolon is ambiguous"),
         ("not-contains: closed; contians: Sunday", "semicolon is ambiguous"),
+        ("not-contains: closed\nshut", "line break is ambiguous"),
+        ("not-contains: closed\nnot-contians: shut", "line break is ambiguous"),
         ('not-contains: "closed" or "shut"', "quote is ambiguous"),
         ("not-contains: “closed", "quote is ambiguous"),
         *(

@@ -68,8 +68,8 @@ def _text(value: str) -> str:
     """A text to look for. One that may be meant as several is refused, as it would never match."""
     if (text := unquote(value)) != value or not any(map(str.isalnum, value)):
         return text
-    if ";" in value or _PARTLY_QUOTED.match(value):
-        mark = "semicolon" if ";" in value else "quote"
+    if ";" in value or "\n" in value or _PARTLY_QUOTED.match(value):
+        mark = "semicolon" if ";" in value else "line break" if "\n" in value else "quote"
         raise InputError(
             f"its {mark} is ambiguous. If that is part of the text, put the whole text in quotes "
             "of a kind that it lacks. For several texts, write `contains-any: A, B`"
