@@ -38,13 +38,19 @@ async def parsed(call: Call, send: Send) -> ChatReply:
     """Read the reply into `call.value`, and count whether a short form of reply paid."""
     call.reply = None
     reply = call.reply = await send(call)
-    loss = 1.0
     try:
-        call.value, loss = call.read(reply), -_SHORT_FORM_SAVING
-    finally:
-        if call.abilities.takes_short_form(call.request):
-            call.endpoint.short_form_loss = max(call.endpoint.short_form_loss + loss, 0)
+        call.value = call.read(reply)
+    except BadReplyError:
+        _count_loss(call, 1)
+        raise
+    if call.endpoint.short_form_loss:
+        _count_loss(call, -_SHORT_FORM_SAVING)
     return reply
+
+
+def _count_loss(call: Call, calls: float) -> None:
+    if call.abilities.takes_short_form(call.request):
+        call.endpoint.short_form_loss = max(call.endpoint.short_form_loss + calls, 0)
 
 
 async def retried(call: Call, send: Send) -> ChatReply:
