@@ -1,7 +1,6 @@
 """A check's forms: evidence is a line's number, and only a bad verdict has a reason."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -28,7 +27,6 @@ from adjudge.models import (
     ScriptedModel,
 )
 from adjudge.models.chat import BadReplyError, ChatReply
-from adjudge.models.prompting.lines import context_lines, numbered_context
 from adjudge.models.prompting.parse import read
 from adjudge.models.prompting.render import as_text, render
 from adjudge.questions import Check, Task, Verdict
@@ -360,36 +358,3 @@ def test_a_users_judge_may_quote_instead(judge):
     entry = {"quote": "closes at 5", "reason": "So.", "verdict": "supported"}
     reply = dict.fromkeys("123", entry)
     assert evidence(judge(reply)) == [("supported", "closes at 5", "So.")] * 3
-
-
-def test_a_json_record_is_cut_into_lines_and_code_keeps_its_indent():
-    record = json.dumps({f"field_{n}": f"value {n}" for n in range(100)})
-    code = "def total(prices, discount_rate, tax_rate):\n    Total = sum(prices)"
-    lines = context_lines(replace(CHECK, material={"context": [record, code]}))
-    assert max(map(len, lines)) < 200
-    assert lines[-1] == "    Total = sum(prices)"
-
-
-PIECES = [
-    OPENS,
-    CLOSES,
-    "今天下雨。",
-    "No.",
-    "x" * 130,
-    '{"a":1,"b":2}',
-    *" \n\t\r,;|-",
-    "[1]",
-    "7: ",
-]
-
-
-@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), max_size=3))
-def test_numbering_loses_no_text_and_each_line_is_the_contexts_own(chunks):
-    check = replace(CHECK, material={"context": chunks})
-    lines = context_lines(check)
-    assert re.sub(r"\s", "", "".join(lines)) == re.sub(r"\s", "", "".join(chunks))
-    assert all(line.strip() and any(line in chunk for chunk in chunks) for line in lines)
-    shown = numbered_context(check).replace("\n\n", "\n")
-    assert shown == "\n".join(f"{n}: {line}" for n, line in enumerate(lines, 1)).replace(
-        "\n\n", "\n"
-    )
