@@ -63,3 +63,9 @@ def test_the_architecture_page_names_real_files_every_wrapper_and_the_layers_in_
     rows = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
     for row, layer in zip(rows, layers, strict=True):
         assert set(re.findall(r"`(\w+)`", row)) <= set(re.findall(r"\w+", layer))
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Early releases of Python 3.11, such as Debian 12's, match that wrongly. Use `(?>...)`."""
+    sources = {path.name: path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py")}
+    assert not [name for name, text in sources.items() if re.search(r"(?<!\\)\)[*+?]\+", text)]

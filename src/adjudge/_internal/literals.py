@@ -18,14 +18,14 @@ from adjudge.errors import InputError
 MAX_DEPTH = 100
 _TOO_DEEP = f"Lists and objects may be nested at most {MAX_DEPTH} deep."
 
-_ITEM = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|\d++(?:\.0*+)?(?![.\d])"""
-_FLAT_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})(?:\s*+,\s*+|\s++|(?=\])))*+\]")
+_ITEM = r"""'(?>(?:[^'\\]++|\\.)*)'|"(?>(?:[^"\\]++|\\.)*)"|\d++(?:\.0*+)?(?![.\d])"""
+_FLAT_LIST = re.compile(rf"\[\s*+(?>(?:(?:{_ITEM})(?:\s*+,\s*+|\s++|(?=\])))*)\]")
 _OPENS_LIST = re.compile(r"""\[\s*(?:[{\[]\s*)?['"]|\[(?:\w+\(\w+=|np\.\w+\()""")
 _CURLY_LIST = re.compile(r"\[\s*+(?:\{\s*+)?[“‘„”].*\]", re.DOTALL)
 _CURLY_QUOTE = re.compile(r"(?<=[\[{,:])\s*+[“‘„”]|[”’“](?=\s*+[\]},:])")
 QUOTED = (
-    r""""(?:[^"]|"")++"|["“”„«»][^"“”„«»]++["“”„«»]"""
-    r"|['‘’](?:[^'‘’]|(?<=\w)['’](?=\w))++['‘’]"
+    r""""(?>(?:[^"]++|"")+)"|["“”„«»][^"“”„«»]++["“”„«»]"""
+    r"|['‘’](?>(?:[^'‘’]++|(?<=\w)['’](?=\w))+)['‘’]"
 )
 """A text in straight or curly quotes. It may hold an apostrophe, or a doubled double quote."""
 _NUMPY = re.compile(r"(?:np|numpy)\.\w+|array|tensor")

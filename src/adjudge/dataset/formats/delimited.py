@@ -71,7 +71,7 @@ def _records(
 
     rest = noted()
     parse = partial(_csv().reader, delimiter=mark, skipinitialspace=spaced)
-    padded = re.compile(rf'((?:^|[{mark}]) *"(?:[^"]++|"")*+") *+')
+    padded = re.compile(rf'((?:^|[{mark}]) *"(?>(?:[^"]++|"")*)") *+')
     reader = parse(rest, strict=True)
     while True:
         place = f"{source.file}, row {row}" + ("" if row == line else f" (line {line})")

@@ -15,7 +15,7 @@ _LANDMARK = re.compile(
     rf"""(?P<json>(?:\[\s*+)?\{{\s*+(?:["']|\w++\s*+:))|<(?P<close>/)?(?:{_THINKING})>""",
     re.IGNORECASE,
 )
-_STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
+_STRING = r""""(?>(?:[^"\\]++|\\.)*)"|'(?>(?:[^'\\]++|\\.)*)'"""
 _STRUCTURE = re.compile(rf"""{_STRING}|[\[\]{{}}"']""", re.DOTALL)
 _MENDABLE = re.compile(
     rf"(?P<string>{_STRING})|(?P<key>\b\w++)(?=\s*+:)|,(?=\s*+[\]}}])", re.DOTALL
